@@ -23,14 +23,14 @@ _ENDS = ("done", "failed", "skipped", "cancelled")
 
 @fleet_query
 def job_ids(tx: Tx) -> Sequence[str]:
-    return tx.exec(select(Job.id).order_by(col(Job.created_at))).all()
+    return tx.all(select(Job.id).order_by(col(Job.created_at)))
 
 
 @transition  # for the lock alone: a job that moved between two reads would look wrong
 def faults(tx: Tx) -> list[str]:
     subtasks = tx.subtasks()
-    attempts = tx.exec(select(Attempt).where(Attempt.job_id == tx.job.id)).all()
-    events = Counter(tx.exec(select(Event.kind, Event.subtask_id, Event.attempt).where(Event.job_id == tx.job.id)))
+    attempts = tx.rows(Attempt, tx.job.id)
+    events = Counter(tx.execute(select(Event.kind, Event.subtask_id, Event.attempt).where(Event.job_id == tx.job.id)))
     return [
         *_ending(tx, subtasks),
         *_states(subtasks, {(kind, id) for kind, id, _ in events}),
@@ -47,7 +47,7 @@ def faults(tx: Tx) -> list[str]:
 
 def _ending(tx: Tx, subtasks: Sequence[Subtask]) -> Iterator[str]:
     job = tx.job
-    endings = tx.exec(select(Event).where(Event.job_id == job.id, Event.kind == "job_done"))
+    endings = tx.all(select(Event).where(Event.job_id == job.id, Event.kind == "job_done"))
     told = [str(event.data.get("state")) for event in endings]
     if told != [job.state] * (job.state in JOB_ENDED):
         yield f"it is {job.state}, but by its events it ended {' and '.join(told) or 'never'}"
@@ -78,7 +78,7 @@ def _acceptance(subtasks: Sequence[Subtask], attempts: Sequence[Attempt]) -> Ite
 
 
 def _cost(tx: Tx, attempts: Sequence[Attempt]) -> Iterator[str]:
-    calls = tx.exec(select(func.sum(Call.cost_usd)).where(Call.job_id == tx.job.id, Call.state != "open")).one() or 0
+    calls = tx.first(select(func.sum(Call.cost_usd)).where(Call.job_id == tx.job.id, Call.state != "open")) or 0
     for name, usd in (("calls", calls), ("attempts", sum(attempt.cost_usd for attempt in attempts))):
         if not isclose(usd, tx.job.spent_usd, abs_tol=1e-6):
             yield f"it has spent ${tx.job.spent_usd:.6f}, but its {name} cost ${usd:.6f}"
@@ -87,7 +87,7 @@ def _cost(tx: Tx, attempts: Sequence[Attempt]) -> Iterator[str]:
 def _trees(tx: Tx) -> Iterator[str]:
     parts = select(PackPart.commit, PackPart.parent, PackPart.number).where(PackPart.job_id == tx.job.id)
     parents, numbers = {}, defaultdict(set)
-    for stored, parent, number in tx.exec(parts):
+    for stored, parent, number in tx.execute(parts):
         parents[stored] = parent
         numbers[stored].add(number)
     commit: str | None = tx.job.head

@@ -1,6 +1,6 @@
 """Money and rate limits: each model call is reserved before it is made, and settled after."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import bindparam
@@ -9,13 +9,14 @@ from sqlmodel import col, exists, func, select
 from tierwork.config.prices import Price, Usage
 from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.engine import lock_fleet
+from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import Call, Message, Subtask, Throttle
 from tierwork.orchestrator.store.transactions import Lease, Tx, fleet_transition, leased, transition
 
 DAY = 86_400
 ROOMY_TOKENS = 8192  # with less room for a reply than this, waiting for other calls to settle is better
 LEAST_TOKENS = 1024
-_RESERVED = select(func.sum(Call.cost_usd)).where(Call.job_id == bindparam("job"), Call.state == "open")
+_RESERVED = Prepared(select(func.sum(Call.cost_usd)).where(Call.job_id == bindparam("job"), Call.state == "open"))
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,11 @@ def _affordable(price: Price, request: Request, usd: float) -> int:
 
 def _purses(tx: Tx) -> list[_Purse]:
     job, daily = tx.job, tx.store.settings.daily_budget_usd
-    reserved = tx.scalar(_RESERVED, {"job": job.id}) or 0
+    reserved = tx.fetch(_RESERVED, job=job.id)[0][0] or 0
     spent = f"The budget of ${job.budget_usd:g} cannot pay for the next call; ${job.spent_usd:.2f} is spent."
     purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, Refusal(spent))]
     if daily:
-        lock_fleet(tx.connection())
+        lock_fleet(tx.connection)
         midnight = tx.now - tx.now % DAY
         today = Call.started_at >= midnight
         empty = Refusal(f"The fleet's daily_budget_usd of ${daily:g} is used up until midnight UTC.", midnight + DAY)
@@ -115,7 +116,7 @@ def _purses(tx: Tx) -> list[_Purse]:
 
 
 def _total(tx: Tx, *conditions: Any) -> float:
-    return tx.exec(select(func.sum(Call.cost_usd)).where(*conditions)).one() or 0
+    return tx.first(select(func.sum(Call.cost_usd)).where(*conditions)) or 0
 
 
 def _rate_limit(tx: Tx, request: Request) -> Delay | None:
@@ -126,9 +127,9 @@ def _rate_limit(tx: Tx, request: Request) -> Delay | None:
     max_tokens = min((tier.tokens_per_minute for tier in tiers if tier.tokens_per_minute), default=None)
     if not max_requests and not max_tokens:
         return None
-    lock_fleet(tx.connection())
+    lock_fleet(tx.connection)
     recent = (col(Call.started_at) > tx.now - 60, Call.model == request.model)
-    count, tokens, oldest = tx.exec(
+    count, tokens, oldest = tx.execute(
         select(func.count(), func.sum(Call.tokens), func.min(Call.started_at)).where(*recent)
     ).one()
     if count and (count >= (max_requests or count + 1) or (max_tokens and tokens + request.likely_tokens > max_tokens)):
@@ -141,7 +142,9 @@ def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message, act
     """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
     call, subtask = tx.existing(Call, call_id), lease.held(tx)
     _restate(tx, call, "settled", tx.store.settings.prices[call.model].cost(usage))
-    call.sqlmodel_update({**asdict(usage), "tokens": usage.prompt_tokens + usage.output_tokens})
+    for counter, count in vars(usage).items():
+        setattr(call, counter, count)
+    call.tokens = usage.prompt_tokens + usage.output_tokens
     if subtask:
         reply.notes["latest_revision"] = tx.job.revision
         conversations.append(tx, subtask, reply)
@@ -166,6 +169,6 @@ def _restate(tx: Tx, call: Call, state: str, cost_usd: float) -> None:
 @fleet_transition
 def throttle(tx: Tx, model: str, seconds: float) -> None:
     """Holds back every worker's calls to this model."""
-    lock_fleet(tx.connection())
+    lock_fleet(tx.connection)
     before = tx.row(Throttle, model)
-    tx.merge(Throttle(model=model, until=max(tx.now + seconds, before.until if before else 0)))
+    tx.put(Throttle(model=model, until=max(tx.now + seconds, before.until if before else 0)))

@@ -9,6 +9,8 @@ from sqlalchemy import Dialect, Text, TypeDecorator
 
 from tierwork.config.secrets import redact
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 
 class AnyText(TypeDecorator[str]):
     """Text from users, models and commands. PostgreSQL refuses NUL, and both databases refuse lone surrogates."""
@@ -16,12 +18,15 @@ class AnyText(TypeDecorator[str]):
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+    def to_text(self, value: str | None) -> str | None:
         return value and redact(value).replace("\0", "\ufffd").encode(errors="replace").decode()
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return self.to_text(value)
 
 
 class Json(TypeDecorator[Any]):
-    """Plain data, or a frozen pydantic model. Only assigning to the attribute marks it as changed."""
+    """Plain data, or a frozen pydantic model."""
 
     impl = Text
     cache_ok = True
@@ -30,19 +35,18 @@ class Json(TypeDecorator[Any]):
         super().__init__()
         self.model = model
 
-    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+    def to_text(self, value: Any) -> str | None:
         if isinstance(value, BaseModel):
             value = value.model_dump(exclude_unset=True)
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else _compact(value)
 
-    def compare_values(self, x: Any, y: Any) -> bool:
-        """A setting that was given differs from its default, though pydantic calls them equal."""
-        return bool(x == y and getattr(x, "model_fields_set", None) == getattr(y, "model_fields_set", None))
+    def from_text(self, text: str | None) -> Any:
+        if text is None:
+            return None
+        return _parsed(self.model, text) if self.model else json.loads(text)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        if value is None:
-            return None
-        return _parsed(self.model, value) if self.model else json.loads(value)
+        return self.from_text(value)
 
 
 @lru_cache(maxsize=512)  # every transition loads its job, whose documents rarely change

@@ -3,18 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam
-from sqlmodel import col, select
-
 from tierwork.orchestrator.store import facts, packs
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, query
-
-_NAMED = (
-    select(Subtask)
-    .where(Subtask.job_id == bindparam("job"), col(Subtask.id).in_(bindparam("ids", expanding=True)))
-    .order_by("position")
-)
 
 
 @dataclass(frozen=True)
@@ -27,7 +18,7 @@ class Context:
 
 @query
 def load(tx: Tx, deps: Sequence[str] = ()) -> Context:
-    dependencies = tx.scalars(_NAMED, {"job": tx.job.id, "ids": deps}).all() if deps else []
+    dependencies = sorted(filter(None, map(tx.subtask, set(deps))), key=lambda subtask: subtask.position)
     settled = [question for question in facts.questions(tx) if question.answer and question.kind != "widen"]
     return Context(tx.job, dependencies, settled, packs.documents(tx))
 

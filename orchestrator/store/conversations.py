@@ -28,12 +28,13 @@ def load(tx: Tx, job_id: str, subtask_id: str, conversation: str | None = None) 
 @fleet_query
 def replies(tx: Tx, job_id: str) -> Sequence[Message]:
     """All that models said in a job, in order."""
-    return tx.exec(select(Message).where(Message.job_id == job_id, Message.role == "assistant").order_by("at")).all()
+    return tx.all(select(Message).where(Message.job_id == job_id, Message.role == "assistant").order_by("at"))
 
 
 def append(tx: Tx, subtask: Subtask, message: Message) -> None:
     if not (tx.repeated and tx.row(Message, message.job_id, message.subtask_id, message.conversation, message.number)):
-        tx.append(Message, [{**{name: getattr(message, name) for name in Message.model_fields}, "at": tx.now}])
+        message.at = tx.now
+        tx.add(message)
     for call in message.notes.get("calls", []):
         tx.record("tool", call["text"], subtask, tool=call["tool"], error=call["error"])
 
@@ -71,6 +72,6 @@ def hand_in(tx: Tx, subtask: Subtask, ending: Ending, message: Message | None, w
 def resume_with(tx: Tx, subtask: Subtask, text: str) -> None:
     """Opens a new round of the subtask's conversation with these words."""
     key: dict[str, Any] = {"job_id": subtask.job_id, "subtask_id": subtask.id, "conversation": own(subtask)}
-    if number := tx.exec(select(func.count()).select_from(Message).filter_by(**key)).one():
+    if number := tx.first(select(func.count()).select_from(Message).filter_by(**key)):
         content = [{"type": "text", "text": text}]
         tx.add(Message(**key, number=number, role="user", content=content, notes={"round": True}, at=tx.now))

@@ -97,7 +97,7 @@ def _revise(tx: Tx, question: Question) -> list[str]:
         col(Attempt.ended_at) >= question.answered_at,
     )
     handed_in = tx.subtasks(Subtask.state == "reviewing", col(Subtask.layer).is_not(None))  # too late to be told
-    relied = [*tx.exec(accepted_since.order_by("ended_at")), *(one.id for one in handed_in if not one.spec.run)]
+    relied = [*tx.all(accepted_since.order_by("ended_at")), *(one.id for one in handed_in if not one.spec.run)]
     finished = f"; {', '.join(relied)} relied on that" if relied else ""
     tx.record("revised", f"{question.id} was {question.answer!r}{finished}", question=question.id, relied=relied)
     return relied

@@ -17,7 +17,9 @@ def connect(database_url: str) -> Engine:
     if url.get_backend_name() == "sqlite":
         Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The driver's own BEGIN is deferred, and a deferred writer fails at once when another got there first.
-        engine = create_engine(url, connect_args={"timeout": 20, "isolation_level": None})
+        driver = {"timeout": 20, "isolation_level": None}
+        # The connection that was used last has its pages and statements at hand.
+        engine = create_engine(url, connect_args=driver, paramstyle="named", pool_use_lifo=True)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
     try:

@@ -26,17 +26,17 @@ class QueueState:
 @fleet_transition
 def report_in(tx: Tx, name: str, queues: Sequence[str], slots: int, claimed: dict[str, float]) -> None:
     runner = tx.store.runner
-    tx.merge(Worker(name=name, runner=runner, queues=list(queues), slots=slots, claimed=claimed, seen_at=tx.now))
+    tx.put(Worker(name=name, runner=runner, queues=list(queues), slots=slots, claimed=claimed, seen_at=tx.now))
 
 
 @fleet_transition
 def sign_off(tx: Tx, name: str) -> None:
     """Also forgets the workers that died without a word, a day ago or more."""
-    tx.exec(delete(Worker).where((col(Worker.name) == name) | (col(Worker.seen_at) < tx.now - 86_400)))
+    tx.execute(delete(Worker).where((col(Worker.name) == name) | (col(Worker.seen_at) < tx.now - 86_400)))
 
 
 def alive(tx: Tx, runner: str = FLEET) -> Sequence[Worker]:
-    return tx.exec(select(Worker).where(Worker.runner == runner, Worker.seen_at > tx.now - SILENT_SECONDS)).all()
+    return tx.all(select(Worker).where(Worker.runner == runner, Worker.seen_at > tx.now - SILENT_SECONDS))
 
 
 workers = fleet_query(alive)
@@ -45,7 +45,7 @@ workers = fleet_query(alive)
 @fleet_query
 def queues(tx: Tx) -> list[QueueState]:
     unclaimed = col(Subtask.lease).is_(None).label("unclaimed")
-    rows = tx.exec(
+    rows = tx.execute(
         select(Subtask.queue, unclaimed, func.count(), func.min(Subtask.queued_at))
         .join(Job, col(Job.id) == Subtask.job_id)
         .where(col(Subtask.state).in_(ACTIVE), Job.runner == FLEET)

@@ -29,7 +29,7 @@ def create(
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
     if tx.row(Job, job.id):  # it was committed and the answer got lost
         return
-    tx.job = tx.merge(job)
+    tx.job = tx.add(Job(**dict(job)))  # a copy, as the transaction may be repeated
     tx.job.created_at = tx.job.progress_at = tx.now
     start_clock(tx)
     tx.record("submitted", job.order.task or job.charter.goal)
@@ -55,9 +55,9 @@ def _inherit(tx: Tx, earlier: str) -> None:
         packs.save(tx, pack := packs.read(tx, earlier, commit))
         commit = pack.parent
     settled = select(Question).where(Question.job_id == earlier, col(Question.kind).in_(("ask", "fact")))
-    for number, question in enumerate(tx.exec(settled.where(col(Question.answer).is_not(None))).all(), 1):
-        changes = {"job_id": tx.job.id, "number": number, "kind": "fact", "subtask_id": None, "revision": 0}
-        tx.add(Question.model_validate(question, update=changes))
+    for number, question in enumerate(tx.all(settled.where(col(Question.answer).is_not(None))), 1):
+        fact = tx.add(Question(**{**dict(question), "job_id": tx.job.id, "number": number}))
+        fact.kind, fact.subtask_id, fact.revision = "fact", None, 0
 
 
 def start_clock(tx: Tx) -> None:
@@ -80,7 +80,7 @@ def install(tx: Tx, plan: Plan) -> None:
         else:
             tx.delete(row)
     last = max((row.layer or 0 for row in kept.values()), default=-1)
-    tx.exec(delete(Layer).where(col(Layer.job_id) == job.id, col(Layer.number) > last))
+    tx.execute(delete(Layer).where(col(Layer.job_id) == job.id, col(Layer.number) > last))
     job.charter = Charter.model_validate({name: getattr(plan, name) for name in Charter.model_fields})
     routes.change(tx, lift(job.route, rate_plan(plan, by_person=job.order.own_plan)))
     subtasks.add(tx, [spec for spec in plan.subtasks if spec.id not in kept])
@@ -114,7 +114,7 @@ def load(tx: Tx) -> Job:
 def find(tx: Tx, prefix: str) -> Job:
     prefix = prefix.strip().lower().removeprefix("tierwork/")
     wanted = select(Job).where(col(Job.id).startswith(prefix, autoescape=True)).limit(5)
-    found = tx.exec(wanted).all() if prefix.isascii() and prefix.isalnum() else []
+    found = tx.all(wanted) if prefix.isascii() and prefix.isalnum() else []
     if len(found) > 1:
         raise TierworkError(
             "unknown-job", f"{prefix} could be {' or '.join(job.id for job in found)}. Type more of it."

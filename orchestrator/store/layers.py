@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from sqlalchemy import bindparam, update
+from sqlalchemy import bindparam
 from sqlmodel import col, exists, func, select
 
+from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import UNFINISHED, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 
-_STATES = (
+_STATES = Prepared(
     select(Subtask.state, func.count())
     .where(Subtask.job_id == bindparam("job"), Subtask.layer == bindparam("layer"))
     .group_by(Subtask.state)
@@ -21,25 +22,26 @@ def has_ended() -> Any:
     return col(Layer.closed).is_(False) & ~exists().where(*unfinished, col(Subtask.state).in_(UNFINISHED))
 
 
-def first_open(tx: Tx) -> int:
-    return tx.exec(select(func.min(Layer.number)).where(Layer.job_id == tx.job.id, col(Layer.closed).is_(False))).one()
+def first_open(tx: Tx) -> int | None:
+    return tx.first(select(func.min(Layer.number)).where(Layer.job_id == tx.job.id, col(Layer.closed).is_(False)))
 
 
 def forget_chords(tx: Tx) -> None:
     """For a new runner, whose broker knows none of them."""
-    tx.exec(update(Layer).where(col(Layer.job_id) == tx.job.id).values(opened=False))
+    for layer in tx.rows(Layer, tx.job.id):
+        layer.opened = False
 
 
 def close_ended(tx: Tx, number: int | None = None, *, announce: bool = True) -> bool:
     """Closes that layer, or all layers, if ended; each only once. Says whether it closed any."""
     job_id = tx.job.id
     if number is None:
-        candidates = tx.exec(select(Layer).where(Layer.job_id == job_id, has_ended()).order_by("number")).all()
+        candidates = tx.all(select(Layer).where(Layer.job_id == job_id, has_ended()).order_by("number"))
     else:
         candidates = [layer for layer in tx.rows(Layer, job_id, number) if not layer.closed]
     closed = False
     for layer in candidates:
-        counts = dict(tx.exec(_STATES, params={"job": job_id, "layer": layer.number}).all())
+        counts = dict(tx.fetch(_STATES, job=job_id, layer=layer.number))
         if counts.keys().isdisjoint(UNFINISHED):
             closed = layer.closed = True
             if announce and counts:

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 from sqlmodel import col, select
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.orchestrator.store import policies, subtasks, tiers
+from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import PLAN, Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Lease, Tx, fleet_query, fleet_transition, leased, transition
 from tierwork.routing.remedies import after_loss
 
 LAST_CHANCE_SECONDS = 1.5
+_HELD = Prepared(
+    select(Subtask.lease, Subtask.lease_until, Subtask.overdue).where(Subtask.worker == bindparam("worker"))
+)
 
 
 @fleet_transition
@@ -68,7 +72,7 @@ def _open_attempt(tx: Tx, subtask: Subtask) -> Attempt:
 @fleet_query
 def held_by(tx: Tx, worker: str) -> dict[str | None, float]:
     """The seconds that each of its leases has left. One on its last chance has none."""
-    rows = tx.exec(select(Subtask.lease, Subtask.lease_until, Subtask.overdue).where(Subtask.worker == worker))
+    rows = tx.fetch(_HELD, worker=worker)
     return {token: 0 if overdue else (until or 0) - tx.now for token, until, overdue in rows}
 
 
@@ -80,7 +84,7 @@ def renew(tx: Tx, worker: str, timeouts: Mapping[str, float]) -> None:
         mine = (col(Subtask.worker) == worker, col(Subtask.lease).in_(tokens))
         unlocked = select(Subtask.lease).where(*mine).with_for_update(skip_locked=True)
         renewal = update(Subtask).values(lease_until=tx.now + timeout, overdue=False)
-        tx.exec(renewal.where(*mine, col(Subtask.lease).in_(unlocked)))
+        tx.execute(renewal.where(*mine, col(Subtask.lease).in_(unlocked)))
 
 
 @leased

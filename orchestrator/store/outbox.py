@@ -19,8 +19,8 @@ def _of_own_jobs(tx: Tx) -> Any:
 
 def _next(tx: Tx, channels: list[str]) -> Notice | None:
     ours = col(Notice.channel).in_(channels) | _of_own_jobs(tx)
-    due = select(Notice).where(Notice.due_at <= tx.now, ours).order_by("tries", "id").limit(1)
-    return tx.exec(due).first()
+    due = select(Notice).where(Notice.due_at <= tx.now, ours).order_by("tries", "id")
+    return tx.first(due)
 
 
 def claim(store: Store, channels: list[str]) -> Notice | None:
@@ -33,7 +33,7 @@ def claim(store: Store, channels: list[str]) -> Notice | None:
 
 @fleet_transition
 def _claim(tx: Tx, id: int | None) -> Notice | None:
-    notice = tx.get(Notice, id, with_for_update=True)
+    notice = tx.row(Notice, id, lock=True)
     if notice is None or notice.due_at > tx.now:
         return None
     time = datetime.fromtimestamp(notice.due_at, UTC).isoformat(timespec="milliseconds")
@@ -44,7 +44,7 @@ def _claim(tx: Tx, id: int | None) -> Notice | None:
 
 def _row(tx: Tx, claimed: Notice) -> Notice | None:
     """SQLite gives the id of a deleted row to the next one."""
-    notice = tx.get(Notice, claimed.id, with_for_update=True)
+    notice = tx.row(Notice, claimed.id, lock=True)
     return notice if notice and notice.payload == claimed.payload else None
 
 
@@ -65,11 +65,11 @@ def failed(tx: Tx, claimed: Notice, cause: str) -> None:
         tx.record("notice_dropped", f"{notice.payload['event']}, after {notice.tries + 1} tries: {cause}.")
         return
     notice.due_at, notice.tries = tx.now + RETRY_SECONDS[notice.tries], notice.tries + 1
-    if not tx.exec(select(Event.id).filter_by(job_id=tx.job.id, kind="warning", text=warning)).first():
+    if not tx.first(select(Event.kind).filter_by(job_id=tx.job.id, kind="warning", text=warning)):
         tx.record("warning", warning)
 
 
 @fleet_query
 def failures(tx: Tx) -> list[int]:
     """For each unsent notice of the runner's jobs, how often it has failed."""
-    return list(tx.exec(select(Notice.tries).where(_of_own_jobs(tx))))
+    return tx.all(select(Notice.tries).where(_of_own_jobs(tx)))

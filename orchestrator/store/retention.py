@@ -14,24 +14,24 @@ from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fle
 def by_age(tx: Tx, days: float) -> tuple[Sequence[Job], Sequence[Job]]:
     """The jobs that ended more than `days` ago, and all the others."""
     old = col(Job.state).in_(JOB_ENDED) & (col(Job.ended_at) <= tx.now - days * DAY)
-    return tx.exec(select(Job).where(old).order_by(col(Job.ended_at))).all(), tx.exec(select(Job).where(~old)).all()
+    return tx.all(select(Job).where(old).order_by(col(Job.ended_at))), tx.all(select(Job).where(~old))
 
 
 @fleet_transition
 def forget(tx: Tx, job_id: str) -> None:
     """Deletes an ended job and all its rows but its calls, which are for `forget_calls`."""
-    if not tx.exec(delete(Job).where(col(Job.id) == job_id, col(Job.state).in_(JOB_ENDED))).rowcount:
+    if not tx.execute(delete(Job).where(col(Job.id) == job_id, col(Job.state).in_(JOB_ENDED))).rowcount:
         return
     for name, table in SQLModel.metadata.tables.items():
         if "job_id" in table.c and name != Call.__tablename__:
-            tx.exec(delete(table).where(table.c.job_id == job_id))
+            tx.execute(delete(table).where(table.c.job_id == job_id))
 
 
 @fleet_transition
 def forget_calls(tx: Tx) -> None:
     """Deletes the calls of deleted jobs, but for today's, which the daily budget still counts."""
     midnight = tx.now - tx.now % DAY
-    tx.exec(delete(Call).where(col(Call.started_at) < midnight, col(Call.job_id).not_in(select(Job.id))))
+    tx.execute(delete(Call).where(col(Call.started_at) < midnight, col(Call.job_id).not_in(select(Job.id))))
 
 
 def compact(store: Store) -> None:
@@ -41,6 +41,6 @@ def compact(store: Store) -> None:
 
 
 def _vacuum(tx: Tx) -> None:
-    if not tx.exec(select(Job.id).where(col(Job.state).in_(JOB_MOVING)).limit(1)).first():
+    if not tx.first(select(Job.id).where(col(Job.state).in_(JOB_MOVING))):
         for statement in ("COMMIT", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
-            tx.connection().exec_driver_sql(statement).close()
+            tx.connection.exec_driver_sql(statement).close()

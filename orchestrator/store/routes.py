@@ -32,7 +32,7 @@ rate_change = leased(rise)
 @leased
 def decide(tx: Tx, subtask: Subtask, route: Route) -> None:
     change(tx, route)
-    tx.exec(update(Call).where(col(Call.job_id) == tx.job.id).values(category=route.category))  # the profile's own
+    tx.execute(update(Call).where(col(Call.job_id) == tx.job.id).values(category=route.category))  # the profile's own
 
 
 def judges_commands(job: Job) -> bool:

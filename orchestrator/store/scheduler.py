@@ -91,7 +91,7 @@ def _facts(tx: Tx) -> Next:
 
 def _preflight(tx: Tx) -> Next:
     charter = tx.job.charter
-    specs = tx.exec(select(col(Subtask.spec)).where(Subtask.job_id == tx.job.id))
+    specs = tx.all(select(col(Subtask.spec)).where(Subtask.job_id == tx.job.id))
     if (
         charter.setup
         or charter.checks
@@ -109,7 +109,7 @@ def _work(tx: Tx) -> Next:
     pending = select(Subtask.id).where(
         Subtask.job_id == tx.job.id, Subtask.state == "pending", col(Subtask.layer).is_not(None)
     )
-    if tx.exec(pending.limit(1)).first():
+    if tx.first(pending):
         return None  # the next layer starts when this one's chord closes it
     layers.close_ended(tx)
     return "final"
@@ -144,7 +144,7 @@ def _step(tx: Tx, id: str, queue: str, then: str) -> Next:
     step = tx.subtask(id)
     if step is None:
         spec = SubtaskSpec(id=id[1:], name=_STEP_NAMES[id], brief=_STEP_NAMES[id])
-        tx.add(step := Subtask(job_id=tx.job.id, id=id, spec=spec))
+        step = tx.add(Subtask(job_id=tx.job.id, id=id, spec=spec))
     if step.state == "pending":
         subtasks.enqueue(tx, step, queue)
     if step.state == "waiting":

@@ -1,54 +1,104 @@
-"""A session for many small transactions. Building a statement costs more than running it, so each is built once."""
+"""The rows of one transaction: each is loaded once, and its changes are written before any query and at the end.
 
-from collections.abc import Sequence
-from functools import cache
+The ORM's own session does the same at five times the cost, which was most of what a subtask cost.
+"""
+
+from collections import defaultdict
 from typing import Any, TypeVar
 
-from sqlalchemy import Engine, bindparam, insert, inspect
-from sqlmodel import Session, SQLModel, select
+from sqlalchemy import Connection, CursorResult, Executable
+from sqlmodel.sql.expression import SelectOfScalar
 
-T = TypeVar("T", bound=SQLModel)
+from tierwork.orchestrator.store.prepared import Prepared
+from tierwork.orchestrator.store.rows import Changes, Row, T, layout
+
+V = TypeVar("V")
 
 
-class QuickSession(Session):
+class Session:
     """The rows that it returns stay readable after it has ended."""
 
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine, expire_on_commit=False)
-        self._found: dict[tuple[Any, ...], Any] = {}
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._known: dict[tuple[Any, ...], Any] = {}
+        self._added: dict[type[Row], list[Row]] = defaultdict(list)
+        self._changes: Changes = {}
 
-    def row(self, table: type[T], *key: str | int, lock: bool = False) -> T | None:
-        """As `get`."""
-        if (table, *key) not in self._found:
-            if not (found := self.rows(table, *key, lock=lock)):
-                return None
-            self._found[table, *key] = found[0]
-        row: T = self._found[table, *key]
-        return row
+    def row(self, table: type[T], *key: str | int | None, lock: bool = False) -> T | None:
+        if (table, *key) not in self._known:
+            self._load(table, layout(table).select(len(key), lock), _named(key))
+        return self._known.get((table, *key))
 
     def existing(self, table: type[T], *key: str | int) -> T:
         row = self.row(table, *key)
         assert row, f"{table.__name__} {key} is gone"
         return row
 
-    def rows(self, table: type[T], *key: str | int, lock: bool = False) -> Sequence[T]:
+    def rows(self, table: type[T], *key: str | int) -> list[T]:
         """Those whose primary key starts with these values, in its order."""
-        values = {f"key{index}": value for index, value in enumerate(key)}
-        return self.scalars(_by_key(table, len(key), lock), values).all()
+        return self.fetch_rows(table, layout(table).select(len(key), False), **_named(key))
 
-    def append(self, table: type[SQLModel], rows: Sequence[dict[str, Any]]) -> None:
-        """Inserts rows that nothing will change, without the cost of tracking them."""
-        self.connection().execute(_insert(table), rows)
+    def fetch_rows(self, table: type[T], statement: Prepared, **values: Any) -> list[T]:
+        self.flush()
+        return self._load(table, statement, values)
+
+    def fetch(self, statement: Prepared, **values: Any) -> list[Any]:
+        self.flush()
+        return statement.fetch(self.connection, values)
+
+    def all(self, statement: SelectOfScalar[V]) -> list[V]:
+        """The rows of a table, or the values of one column."""
+        found, table = self.execute(statement), statement.column_descriptions[0]["expr"]
+        if isinstance(table, type):
+            return [self._the(layout(table).read(columns, from_driver=False)) for columns in found]
+        return list(found.scalars())
+
+    def first(self, statement: SelectOfScalar[V]) -> V | None:
+        return next(iter(self.all(statement.limit(1))), None)
+
+    def execute(self, statement: Executable) -> "CursorResult[*tuple[Any, ...]]":
+        """Rows that are already loaded do not learn what it changes."""
+        self.flush()
+        return self.connection.execute(statement)
+
+    def add(self, row: T) -> T:
+        self._added[type(row)].append(row)
+        self._known[type(row), *layout(type(row)).key(row)] = row
+        return row
+
+    def put(self, row: Row) -> None:
+        """Adds it, in place of any with its key."""
+        self.delete(row)
+        self.add(row)
+
+    def delete(self, row: Row) -> None:
+        self.flush()
+        table = layout(type(row))
+        table.delete.write(self.connection, [_named(table.key(row))])
+        self._known.pop((type(row), *table.key(row)), None)
+
+    def flush(self) -> None:
+        for kind, rows in self._added.items():
+            table = layout(kind)
+            table.insert.write(self.connection, (table.written(row, table.given) for row in rows))
+            for row in rows:
+                row.note_changes_in(self._changes)
+        for row, names in self._changes.values():
+            table = layout(type(row))
+            table.update(frozenset(names)).write(self.connection, [table.written(row, names) | _named(table.key(row))])
+        self._added.clear()
+        self._changes.clear()
+
+    def _load(self, table: type[T], statement: Prepared, values: dict[str, Any]) -> list[T]:
+        read = layout(table).read
+        return [self._the(read(columns, from_driver=True)) for columns in statement.fetch(self.connection, values)]
+
+    def _the(self, row: T) -> T:
+        """The one object that stands for this row."""
+        row.note_changes_in(self._changes)
+        known: T = self._known.setdefault((type(row), *layout(type(row)).key(row)), row)
+        return known
 
 
-@cache
-def _by_key(table: type[SQLModel], length: int, lock: bool) -> Any:
-    key = inspect(table, raiseerr=True).primary_key
-    matches = (column == bindparam(f"key{index}") for index, column in enumerate(key[:length]))
-    statement = select(table).where(*matches).order_by(*key[length:])
-    return statement.with_for_update() if lock else statement  # SQLite leaves the clause out
-
-
-@cache
-def _insert(table: type[SQLModel]) -> Any:
-    return insert(table).inline()
+def _named(key: tuple[Any, ...]) -> dict[str, Any]:
+    return {f"key{index}": value for index, value in enumerate(key)}

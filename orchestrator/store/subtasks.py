@@ -10,12 +10,13 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
 from tierwork.orchestrator.store import layers
+from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import UNFINISHED, Attempt, Call, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Dispatch, Tx
 
-_ONE_MORE_MET = (
+_ONE_MORE_MET = Prepared(
     update(Subtask)
-    .where(col(Subtask.job_id) == bindparam("job"), col(Subtask.id).in_(bindparam("ids", expanding=True)))
+    .where(col(Subtask.job_id) == bindparam("job"), col(Subtask.id) == bindparam("dependent"))
     .values(unmet=Subtask.unmet - 1)
 )
 
@@ -26,10 +27,10 @@ def add(tx: Tx, specs: Sequence[SubtaskSpec], parent: Subtask | None = None) -> 
     outside = {dep for spec in specs for dep in spec.deps} - {spec.id for spec in specs}
     rows = {id: row for id in outside if (row := tx.subtask(id))}
     depths, ranks = graph.layers(specs, met=rows), graph.ranks(specs)
-    first_layer = tx.exec(select(func.coalesce(func.max(Layer.number) + 1, 0)).where(Layer.job_id == job_id)).one()
-    last_position = tx.exec(select(func.max(Subtask.position)).where(Subtask.job_id == job_id)).one() or 0
+    first_layer = tx.first(select(func.max(Layer.number) + 1).where(Layer.job_id == job_id)) or 0
+    last_position = tx.first(select(func.max(Subtask.position)).where(Subtask.job_id == job_id)) or 0
     for position, spec in enumerate(specs, last_position + 1):
-        row = rows[spec.id] = Subtask(job_id=job_id, id=spec.id, spec=spec, position=position)
+        row = rows[spec.id] = tx.add(Subtask(job_id=job_id, id=spec.id, spec=spec, position=position))
         row.priority = position - ranks[spec.id] * MAX_SUBTASKS * 100
         if parent:
             row.parent, row.depth, row.priority = parent.id, parent.depth + 1, parent.priority
@@ -38,7 +39,6 @@ def add(tx: Tx, specs: Sequence[SubtaskSpec], parent: Subtask | None = None) -> 
         for id in ids:
             rows[id].layer = number
     _link(specs, rows)
-    tx.add_all(rows.values())
 
 
 def _link(specs: Sequence[SubtaskSpec], rows: dict[str, Subtask]) -> None:
@@ -85,7 +85,7 @@ def let_go(subtask: Subtask, state: str, reason: str | None = None) -> None:
 def abandon_calls(tx: Tx, subtask: Subtask) -> None:
     """Counts its calls in flight at their reservations, since their usage may never arrive."""
     of_subtask = (Call.job_id == subtask.job_id, Call.state == "open", Call.subtask_id == subtask.id)
-    for call in tx.exec(select(Call).where(*of_subtask)).all():
+    for call in tx.all(select(Call).where(*of_subtask)):
         call.state = "estimated"
         charge(tx, call, call.cost_usd)
 
@@ -105,8 +105,7 @@ def end_attempt(tx: Tx, subtask: Subtask, outcome: str, reason: str | None = Non
 def complete(tx: Tx, subtask: Subtask) -> None:
     let_go(subtask, "done")
     tx.record("done", subtask.summary or "", subtask)
-    if subtask.dependents:
-        tx.connection().execute(_ONE_MORE_MET, {"job": subtask.job_id, "ids": subtask.dependents})
+    _ONE_MORE_MET.write(tx.connection, ({"job": subtask.job_id, "dependent": id} for id in subtask.dependents))
     whole = tx.subtask(subtask.parent) if subtask.parent in subtask.dependents else None  # read after that update
     if whole and whole.unmet == 0 and whole.state == "pending":
         parts = tx.subtasks(Subtask.parent == whole.id)

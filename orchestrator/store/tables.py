@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import BigInteger, Index, Integer
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
 
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
@@ -12,6 +12,7 @@ from tierwork.orchestrator.ending import Ending
 from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans.schema import Charter, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Json
+from tierwork.orchestrator.store.rows import Row
 from tierwork.orchestrator.trees.snapshot import Source
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
@@ -34,7 +35,7 @@ def _serial() -> Any:
     return _column(BigInteger().with_variant(Integer, "sqlite"), default=None, primary_key=True)
 
 
-class Job(SQLModel, table=True):
+class Job(Row, table=True):
     id: str = Field(primary_key=True)
     state: str = Field(default="planning", index=True)
     stage: str = "requirements"
@@ -69,7 +70,7 @@ class Job(SQLModel, table=True):
         return find_role(spec.role, self.charter.roles)
 
 
-class Subtask(SQLModel, table=True):
+class Subtask(Row, table=True):
     __table_args__ = (
         Index("subtask_ready", "job_id", "state", "unmet", "priority"),
         Index("subtask_layer", "job_id", "layer", "state"),
@@ -132,7 +133,7 @@ class Subtask(SQLModel, table=True):
         return self.state == "pending" and not self.attempt and not self.parent
 
 
-class Attempt(SQLModel, table=True):
+class Attempt(Row, table=True):
     __table_args__ = (Index("attempt_history", "category", "family", "ended_at"),)
 
     job_id: str = Field(primary_key=True)
@@ -154,7 +155,7 @@ class Attempt(SQLModel, table=True):
     ended_at: float | None = None
 
 
-class Layer(SQLModel, table=True):
+class Layer(Row, table=True):
     job_id: str = Field(primary_key=True)
     number: int = Field(primary_key=True)
     size: int
@@ -162,7 +163,7 @@ class Layer(SQLModel, table=True):
     closed: bool = Field(default=False, index=True)
 
 
-class Message(SQLModel, table=True):
+class Message(Row, table=True):
     """One side of a turn. Rows are only ever added."""
 
     job_id: str = Field(primary_key=True)
@@ -175,7 +176,7 @@ class Message(SQLModel, table=True):
     at: float
 
 
-class Call(SQLModel, table=True):
+class Call(Row, table=True):
     __table_args__ = (Index("call_open", "job_id", "state"), Index("call_recent", "started_at", "model"))
 
     id: str = Field(primary_key=True)
@@ -197,12 +198,12 @@ class Call(SQLModel, table=True):
     started_at: float
 
 
-class Throttle(SQLModel, table=True):
+class Throttle(Row, table=True):
     model: str = Field(primary_key=True)
     until: float
 
 
-class PackPart(SQLModel, table=True):
+class PackPart(Row, table=True):
     job_id: str = Field(primary_key=True)
     commit: str = Field(primary_key=True)
     number: int = Field(primary_key=True)
@@ -210,7 +211,7 @@ class PackPart(SQLModel, table=True):
     data: bytes
 
 
-class Document(SQLModel, table=True):
+class Document(Row, table=True):
     """Long text that belongs to a job, kept apart because every transition loads the job's row."""
 
     job_id: str = Field(primary_key=True)
@@ -218,7 +219,7 @@ class Document(SQLModel, table=True):
     text: str = _column(AnyText)
 
 
-class Question(SQLModel, table=True):
+class Question(Row, table=True):
     job_id: str = Field(primary_key=True)
     number: int = Field(primary_key=True)
     kind: str  # ask, widen, requirements, fact or criterion
@@ -236,7 +237,7 @@ class Question(SQLModel, table=True):
         return f"Q-{self.number:03}"
 
 
-class Event(SQLModel, table=True):
+class Event(Row, table=True):
     __table_args__ = (Index("event_job", "job_id", "id"),)
 
     id: int | None = _serial()
@@ -254,7 +255,7 @@ class Event(SQLModel, table=True):
         return {"time": time, "event": self.kind, **ids, "text": self.text, **self.data}
 
 
-class Notice(SQLModel, table=True):
+class Notice(Row, table=True):
     """The outbox. A row is deleted once it is sent or given up."""
 
     id: int | None = _serial()
@@ -265,7 +266,7 @@ class Notice(SQLModel, table=True):
     tries: int = 0
 
 
-class Worker(SQLModel, table=True):
+class Worker(Row, table=True):
     name: str = Field(primary_key=True)
     runner: str
     queues: list[str] = _column(Json())

@@ -24,19 +24,18 @@ class Tallies:
 
 @fleet_query
 def take(tx: Tx) -> Tallies:
-    run = tx.connection().execute
     jobs = select(col(Job.state), func.count()).group_by(col(Job.state))
     ending = (col(Attempt.tier), col(Attempt.outcome))
     attempts = select(*ending, func.count()).where(*(column.is_not(None) for column in ending)).group_by(*ending)
     sums = (func.sum(getattr(Call, f"{kind}_tokens")).label(kind) for kind in TOKEN_KINDS)
     billed = select(col(Call.tier), func.sum(Call.cost_usd).label("usd"), *sums).where(col(Call.state) != "open")
-    tiers = run(billed.group_by(col(Call.tier))).all()
+    tiers = tx.execute(billed.group_by(col(Call.tier))).all()
     today = select(func.sum(Call.cost_usd)).where(col(Call.started_at) >= tx.now - tx.now % DAY)
     return Tallies(
-        jobs=dict(run(jobs).all()),
-        attempts={(str(tier), str(outcome)): count for tier, outcome, count in run(attempts)},
+        jobs=dict(tx.execute(jobs).all()),
+        attempts={(str(tier), str(outcome)): count for tier, outcome, count in tx.execute(attempts)},
         tokens={(row.tier, kind): getattr(row, kind) for row in tiers for kind in TOKEN_KINDS},
         cost_usd={row.tier: row.usd for row in tiers},
-        today_usd=run(today).scalar() or 0,
-        lost_leases=run(select(func.count()).where(col(Event.kind) == "lost")).scalar_one(),
+        today_usd=tx.execute(today).scalar() or 0,
+        lost_leases=tx.execute(select(func.count()).where(col(Event.kind) == "lost")).scalar_one(),
     )

@@ -73,6 +73,6 @@ def _history(tx: Tx, category: str, family: str) -> list[Try]:
     )
     return [
         Try(tier, outcome == "accepted", cost_usd, first)
-        for tier, model, outcome, cost_usd, first in reversed(tx.exec(latest).all())
+        for tier, model, outcome, cost_usd, first in reversed(tx.execute(latest).all())
         if model == tx.store.settings.tiers[tier].model
     ]

@@ -13,13 +13,13 @@ from functools import wraps
 from itertools import count
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import exc
+from sqlalchemy import Connection, exc
 from sqlmodel import select
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.store.engine import connect, migrate
-from tierwork.orchestrator.store.session import QuickSession
+from tierwork.orchestrator.store.session import Session
 from tierwork.orchestrator.store.tables import FLEET, Attempt, Event, Job, Notice, Subtask
 
 log = logging.getLogger(__name__)
@@ -64,34 +64,34 @@ class Store:
         tries = count()
 
         def once() -> tuple[R, Tx]:
-            with self._writer if write else nullcontext(), Tx(self, repeated=next(tries) > 0) as tx:
+            with self._writer if write else nullcontext(), self.engine.begin() as connection:
+                tx = Tx(self, connection, repeated=next(tries) > 0)
                 if self.is_sqlite:
-                    tx.connection().exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                    connection.connection.cursor().execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 result = work(tx)
-                if tx.events:
-                    tx.append(Event, tx.events)
-                tx.commit()
+                tx.flush()
                 return result, tx
 
         result, tx = self._retrying(once)
         if tx.outgoing and self.publish:
             self.publish(tx.outgoing)
         for event in tx.events:
-            ids = {"job": event["job_id"], "subtask": event["subtask_id"], "attempt": event["attempt"]}
-            log.info("%.200s", event["text"], extra={**ids, "event": event["kind"]})
+            ids = {"job": event.job_id, "subtask": event.subtask_id, "attempt": event.attempt}
+            log.info("%.200s", event.text, extra={**ids, "event": event.kind})
         return result
 
     def _retrying(self, action: Callable[[], R]) -> R:
-        started, next_warning = time.monotonic(), 2
+        started, next_warning, driver = time.monotonic(), 2, self.engine.dialect.loaded_dbapi
         while True:
             try:
                 return action()
-            except (exc.DBAPIError, exc.TimeoutError) as error:
-                if isinstance(error, exc.IntegrityError | exc.DataError):
+            except (driver.Error, exc.DBAPIError, exc.TimeoutError) as wrapped:
+                error = getattr(wrapped, "orig", wrapped)
+                if isinstance(error, driver.IntegrityError | driver.DataError):
                     raise
-                cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+                cause = str(error).strip().splitlines()[0]
                 waited = time.monotonic() - started
-                if waited >= self.patience or isinstance(error, exc.ProgrammingError):  # such as a missing right
+                if waited >= self.patience or isinstance(error, driver.ProgrammingError):  # such as a missing right
                     where = self.engine.url.set(query={}).render_as_string(hide_password=True)
                     message = f"Cannot use the database at {where}: {cause}. Check database_url and the server."
                     raise TierworkError("database", message) from error
@@ -101,22 +101,22 @@ class Store:
                 time.sleep(min(0.05 + waited / 2, 0.5))
 
 
-class Tx(QuickSession):
+class Tx(Session):
     job: Job
 
-    def __init__(self, store: Store, *, repeated: bool) -> None:
-        super().__init__(store.engine)
+    def __init__(self, store: Store, connection: Connection, *, repeated: bool) -> None:
+        super().__init__(connection)
         self.store = store
         self.repeated = repeated  # an earlier try may have been committed, and only its answer lost
         self.outgoing: list[Dispatch] = []
-        self.events: list[dict[str, Any]] = []
+        self.events: list[Event] = []
         self._now: float | None = None
 
     @property
     def now(self) -> float:
         if self._now is None:
             clock = "SELECT extract(epoch FROM clock_timestamp())::float8"
-            self._now = time.time() if self.store.is_sqlite else self.connection().exec_driver_sql(clock).scalar_one()
+            self._now = time.time() if self.store.is_sqlite else self.connection.exec_driver_sql(clock).scalar_one()
         return self._now
 
     def load(self, job_id: str, *, lock: bool) -> None:
@@ -130,7 +130,7 @@ class Tx(QuickSession):
 
     def subtasks(self, *conditions: Any) -> Sequence[Subtask]:
         """In plan order."""
-        rows = self.exec(select(Subtask).where(Subtask.job_id == self.job.id, *conditions))
+        rows = self.all(select(Subtask).where(Subtask.job_id == self.job.id, *conditions))
         return sorted(rows, key=lambda subtask: subtask.position)
 
     def open_attempt(self, subtask: Subtask) -> Attempt | None:
@@ -139,8 +139,8 @@ class Tx(QuickSession):
 
     def record(self, kind: str, text: str, subtask: Subtask | None = None, **data: Any) -> None:
         id, attempt = (subtask.id, subtask.attempt or None) if subtask else (None, None)
-        about = {"job_id": self.job.id, "subtask_id": id, "attempt": attempt}
-        self.events.append({**about, "at": self.now, "kind": kind, "text": text, "data": data})
+        event = Event(job_id=self.job.id, subtask_id=id, attempt=attempt, at=self.now, kind=kind, text=text, data=data)
+        self.events.append(self.add(event))
 
     def announce(self, kind: str, text: str, **data: Any) -> None:
         """An event that also goes out on the job's status channel."""

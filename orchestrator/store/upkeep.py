@@ -29,7 +29,7 @@ def _jobs_with_subtask(tx: Tx, *conditions: Any) -> Any:
 @fleet_query
 def jobs_with_expired_leases(tx: Tx) -> Sequence[str]:
     held = col(Subtask.state).in_(("running", "reviewing"))
-    return list(tx.exec(_jobs_with_subtask(tx, held, col(Subtask.lease_until) < tx.now)))
+    return tx.all(_jobs_with_subtask(tx, held, col(Subtask.lease_until) < tx.now))
 
 
 @fleet_query
@@ -41,7 +41,7 @@ def jobs_due(tx: Tx) -> Sequence[str]:
         _own_jobs(tx, col(Job.id).in_(select(Layer.job_id).where(layers.has_ended()))),
         _jobs_with_subtask(tx, Subtask.state == "waiting", col(Subtask.not_before) < tx.now),
     )
-    return tx.scalars(due).all()
+    return tx.execute(due).scalars().all()
 
 
 @transition
@@ -54,7 +54,7 @@ def catch_up(tx: Tx) -> None:
     advance(tx)
     if job.state in JOB_MOVING and job.progress_at < tx.now - PROGRESS_SECONDS:
         job.progress_at = tx.now
-        states = tx.exec(select(Subtask.state).where(Subtask.job_id == job.id, col(Subtask.layer).is_not(None))).all()
+        states = tx.all(select(Subtask.state).where(Subtask.job_id == job.id, col(Subtask.layer).is_not(None)))
         tx.announce("progress", f"{states.count('done')} of {len(states)} subtasks done, ${job.spent_usd:.2f} spent")
 
 
@@ -71,7 +71,9 @@ def oldest_messages(tx: Tx) -> tuple[float, dict[str | None, float]]:
     """The time now, and per queue when its oldest unclaimed message was sent: 0 if one is still unsent."""
     sent = func.min(func.coalesce(Subtask.sent_at, 0))
     own = col(Subtask.job_id).in_(_own_jobs(tx, col(Job.state).in_(JOB_MOVING)))
-    return tx.now, dict(tx.exec(select(Subtask.queue, sent).where(in_queue(), own).group_by(col(Subtask.queue))).all())
+    return tx.now, dict(
+        tx.execute(select(Subtask.queue, sent).where(in_queue(), own).group_by(col(Subtask.queue))).all()
+    )
 
 
 def _lost(sent_before: Mapping[str, float]) -> Any:
@@ -81,7 +83,7 @@ def _lost(sent_before: Mapping[str, float]) -> Any:
 
 @fleet_query
 def jobs_with_lost_messages(tx: Tx, sent_before: Mapping[str, float]) -> Sequence[str]:
-    return list(tx.exec(_jobs_with_subtask(tx, _lost(sent_before))))
+    return tx.all(_jobs_with_subtask(tx, _lost(sent_before)))
 
 
 @transition

@@ -63,7 +63,7 @@ def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = No
     billed = select(key, col(Call.state), func.count(), *sums).where(
         *chosen, col(Call.state).in_(("settled", "estimated"))
     )
-    for name, state, calls, *counts, usd in tx.connection().execute(billed.group_by(key, col(Call.state))):
+    for name, state, calls, *counts, usd in tx.execute(billed.group_by(key, col(Call.state))):
         counted = dict(zip(COUNTERS, counts, strict=True))
         summary.add(name, calls=calls, cost_usd=usd, estimated_usd=usd * (state == "estimated"), **counted)
     _add_attempts(tx, summary, *_selection(tx, Attempt, by, job_id, days))
@@ -83,7 +83,7 @@ def _add_attempts(tx: Tx, summary: Summary, key: Any, chosen: list[Any]) -> None
         *chosen, col(Attempt.model).is_not(None), col(Attempt.outcome).in_(("accepted", "rejected", "promoted"))
     )
     before: Any
-    tries: list[Any] = [None, *tx.connection().execute(judged.order_by(*order))]
+    tries: list[Any] = [None, *tx.execute(judged.order_by(*order))]
     for before, this in pairwise(tries):
         first = before is None or (before.job_id, before.subtask_id) != (this.job_id, this.subtask_id)
         passed = this.outcome == "accepted"

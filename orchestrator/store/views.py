@@ -54,7 +54,7 @@ class Record:
 def record(tx: Tx) -> Record:
     job, rows = tx.job, tx.subtasks()
     attempts: dict[str, list[Attempt]] = {row.id: [] for row in rows}
-    for attempt in tx.exec(select(Attempt).where(Attempt.job_id == job.id).order_by("number")):
+    for attempt in tx.rows(Attempt, job.id):
         attempts.setdefault(attempt.subtask_id, []).append(attempt)
     estimated = select(func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == "estimated")
     return Record(
@@ -64,7 +64,7 @@ def record(tx: Tx) -> Record:
         attempts=attempts,
         questions=facts.questions(tx),
         workers=fleet.alive(tx, job.runner),
-        estimated_usd=tx.exec(estimated).one() or 0,
+        estimated_usd=tx.first(estimated) or 0,
         now=tx.now,
     )
 
@@ -77,9 +77,9 @@ def subtasks(tx: Tx) -> Sequence[Subtask]:
 @query
 def news(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
     """The job, and all its events after the one with this id."""
-    return tx.job, tx.exec(select(Event).where(Event.job_id == tx.job.id, col(Event.id) > after).order_by("id")).all()
+    return tx.job, tx.all(select(Event).where(Event.job_id == tx.job.id, col(Event.id) > after).order_by("id"))
 
 
 @fleet_query
 def recent_jobs(tx: Tx, limit: int) -> Sequence[Job]:
-    return tx.exec(select(Job).order_by(col(Job.created_at).desc()).limit(limit)).all()
+    return tx.all(select(Job).order_by(col(Job.created_at).desc()).limit(limit))

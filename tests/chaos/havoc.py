@@ -102,4 +102,4 @@ class Havoc:
             col(Subtask.worker).contains(f"-{worker.pid}@"),
         )
         found = select(Call.id, Call.job_id).where(Call.state == "open", *its_own)
-        self.in_flight.update(self.store.run(lambda tx: tx.exec(found).all(), write=False))
+        self.in_flight.update(self.store.run(lambda tx: tx.execute(found).all(), write=False))

@@ -123,7 +123,7 @@ def test_a_job_that_cannot_be_read_does_not_stop_the_sweep_of_others(records):
         records.submit("A")
         records.claim("A")
     spoil = f"UPDATE job SET settings = 'spoilt' WHERE id != '{records.id}'"
-    records.store.run(lambda tx: tx.connection().exec_driver_sql(spoil), write=True)
+    records.store.run(lambda tx: tx.connection.exec_driver_sql(spoil), write=True)
 
     records.let_leases_expire()
 

@@ -74,7 +74,7 @@ class Records:
 
     def rows(self, table, job=None):
         found = select(table).where(table.job_id == (job or self.id))
-        return self.store.run(lambda tx: tx.exec(found).all(), write=False)
+        return self.store.run(lambda tx: tx.all(found), write=False)
 
     def receive(self, message):
         self.messages.remove(message)
