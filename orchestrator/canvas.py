@@ -98,7 +98,8 @@ class Canvas:
         self.member(dispatch).apply_async(group_id=chord_id, chord=callback, **slot)
 
     def _task(self, name: str, queue: str, **ids: Any) -> Signature:
-        return self.app.signature(name, kwargs=ids, queue=queue, immutable=True)
+        """Its result goes to Flower and to its chord, but is not stored: the record is in SQL."""
+        return self.app.signature(name, kwargs=ids, queue=queue, immutable=True, ignore_result=True)
 
     def is_empty(self, queue: str) -> bool:
         with self.app.pool.acquire(block=True) as connection:

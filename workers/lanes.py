@@ -7,7 +7,9 @@ from typing import Any
 
 from celery import current_app
 from celery.concurrency.thread import TaskPool
+from celery.utils.functional import noop
 from celery.worker import state
+from kombu.asynchronous import get_event_loop
 from kombu.utils.scheduling import round_robin_cycle
 
 from tierwork.config.schema import TIERS
@@ -34,7 +36,10 @@ class Slots(TaskPool):  # type: ignore[misc]
                 log.warning("The broker did not take a result: %s", error)
                 return False, None, 0  # failed, result, seconds; the real result is in the database
 
-        return super().on_apply(traced, *args, **options)
+        applied = super().on_apply(traced, *args, **options)
+        if loop := get_event_loop():  # a full worker has stopped asking for messages, and must be woken to ask again
+            applied.f.add_done_callback(lambda _: loop.call_soon(noop))
+        return applied
 
 
 class FreeLanes(round_robin_cycle):  # type: ignore[misc]

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from celery.app.trace import setup_worker_optimizations
 from celery.worker import state
+from celery.worker.consumer import Consumer
 from kombu.transport import virtual
 
 from tierwork.config.errors import TierworkError
@@ -31,6 +32,18 @@ from tierwork.workers.services import Services
 from tierwork.workers.tasks import Tasks
 
 log = logging.getLogger(__name__)
+EVENT_SECONDS = 0.2
+
+
+class _Consumer(Consumer):  # type: ignore[misc]
+    """Lets Flower's events gather until `send_events`. Celery would send each of a task's three by itself."""
+
+    def on_send_event_buffered(self) -> None:
+        pass
+
+    def send_events(self) -> None:
+        if dispatcher := self.event_dispatcher:
+            dispatcher.flush()
 
 
 class Worker(ExitStack):
@@ -58,8 +71,10 @@ class Worker(ExitStack):
             store, self._model, self._sandbox, Cache(store, self.enter_context(scratch.worker_folder()))
         )
         Tasks(canvas, self._services, self._heartbeat)
-        self._consumer = threading.Thread(target=self._celery(canvas).start, name="consumer", daemon=True)
+        self._controller = self._celery(canvas)
+        self._consumer = threading.Thread(target=self._controller.start, name="consumer", daemon=True)
         self._consumer.start()
+        self._every(EVENT_SECONDS, self._controller.consumer.send_events)
         self._every(BEAT_SECONDS, self._heartbeat.beat)
         self._every(30, self._services.cache.evict)
         if "review" in self._queues:
@@ -111,6 +126,7 @@ class Worker(ExitStack):
             hostname=self.name,
             queues=list(self._queues),
             pool_cls=lanes.Slots,
+            consumer_cls=_Consumer,
             concurrency=self._slots * len(served),
             without_mingle=True,
             without_gossip=True,

@@ -157,7 +157,8 @@ def test_each_layer_is_a_real_chord_that_survives_a_fix_round(fleet, model):
 
     backend = redis.Redis.from_url(fleet.redis.url)
     for layer in (0, 1):
-        assert b"SUCCESS" in until(lambda layer=layer: backend.get(f"celery-task-meta-{job.id}-layer-{layer}-close"))
+        # Celery writes this once a chord has counted all its members and sent its callback.
+        assert until(lambda layer=layer: backend.get(f"celery-taskset-meta-{job.id}-layer-{layer}.c") == b"done")
     assert [event["layer"] for event in fleet.events(job.id, "layer_done")] == [0, 1]
 
 
