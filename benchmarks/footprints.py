@@ -64,7 +64,7 @@ def large_repository(rig: Rig) -> str:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"File {number}\n" * 20)
     git = Git(deployment.workspace, ISOLATED)
-    for command in ("init -b main", "add .", "commit -m Files", "repack -ad"):
+    for command in ("init -b main", "-c core.bigFileThreshold=1 add .", "commit -m Files"):  # straight into a pack
         git.run(*command.split())
     chain = graphs.chain(12, "edit").deps
     id = deployment.submit([{"id": node, "deps": deps, "checks": ["true"]} for node, deps in chain.items()])

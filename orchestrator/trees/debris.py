@@ -12,28 +12,28 @@ from tierwork.routing.paths import is_a
 
 def untouched_only(root: Path, files: Collection[str], since_ns: int, trash: Path) -> None:
     """Leaves only those of `files` that nobody has touched since a moment, and the folders that lead to `files`."""
-    folders: set[str] = set()
-    for folder in files:
-        while (folder := folder.rpartition("/")[0]) and folder not in folders:
-            folders.add(folder)
+    wanted = {path.rpartition("/")[0] for path in files}
+    for folder in list(wanted):
+        while (folder := folder.rpartition("/")[0]) not in wanted:
+            wanted.add(folder)
     strays = []
-    for path, entry in _walk(root, enter=folders.__contains__):
-        if entry.is_dir(follow_symlinks=False):
-            if path not in folders:
-                strays.append(root / path)
-        # A program can set a file's mtime back, but not its ctime.
-        elif path not in files or entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
-            os.unlink(entry)
+    for prefix, folders, others in _walk(root, enter=wanted.__contains__):
+        strays += [root / folder for folder in folders if folder not in wanted]
+        for entry in others:
+            # A program can set a file's mtime back, but not its ctime.
+            if prefix + entry.name not in files or entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
+                os.unlink(root / prefix / entry.name)
     discard(strays, trash)
 
 
 def unblock(root: Path) -> None:
     """Opens locked folders and removes named pipes: git would wait for ever on one that is called .gitignore."""
-    for _, entry in _walk(root, enter=lambda path: path != ".git" and not is_a("caches", f"{path}/")):
-        if not (entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)):
-            with suppress(OSError):
-                if stat.S_ISFIFO(entry.stat(follow_symlinks=False).st_mode):
-                    os.unlink(entry)
+    for prefix, _, others in _walk(root, enter=lambda path: path != ".git" and not is_a("caches", f"{path}/")):
+        for entry in others:
+            if not entry.is_file(follow_symlinks=False):
+                with suppress(OSError):
+                    if stat.S_ISFIFO(entry.stat(follow_symlinks=False).st_mode):
+                        os.unlink(root / prefix / entry.name)
 
 
 def discard(paths: Sequence[Path], trash: Path) -> None:
@@ -55,23 +55,30 @@ def remove(folder: Path) -> None:
         subprocess.run(["rm", "-rf", folder], capture_output=True, check=True)
 
 
-def _unlock(path: Path) -> None:
-    mode = path.lstat().st_mode
+def _unlock(path: str | Path) -> None:
+    mode = os.lstat(path).st_mode
     if stat.S_ISDIR(mode) and ~mode & stat.S_IRWXU:
-        path.chmod(mode | stat.S_IRWXU)
+        os.chmod(path, mode | stat.S_IRWXU)
 
 
-def _walk(root: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(root: Path, enter: Callable[[str], bool]) -> Iterator[tuple[str, list[str], list[os.DirEntry[str]]]]:
+    """For each folder: its path as a prefix, the paths of the folders in it, and its other entries."""
     waiting = [""]
     while waiting:
-        folder = waiting.pop()
+        prefix = waiting.pop()
         try:
-            _unlock(root / folder)
-            entries = list(os.scandir(root / folder))
+            _unlock(path := f"{root}/{prefix}".removesuffix("/"))
+            opened = os.open(path, os.O_DIRECTORY)  # so that no `stat` has the whole path to look up
         except OSError:  # Its path is too long for the system, and so for git.
             continue
-        for entry in entries:
-            path = folder + entry.name
-            if entry.is_dir(follow_symlinks=False) and enter(path):
-                waiting.append(f"{path}/")
-            yield path, entry
+        try:
+            folders, others = [], []
+            for entry in os.scandir(opened):
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(prefix + entry.name)
+                else:
+                    others.append(entry)
+            waiting += (f"{folder}/" for folder in folders if enter(folder))
+            yield prefix, folders, others
+        finally:
+            os.close(opened)

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from tierwork.orchestrator.trees import gitdir
 from tierwork.orchestrator.trees.git import ISOLATED, Git
@@ -36,12 +36,6 @@ class Change:
     status: Literal["added", "modified", "deleted"]
 
 
-class Entry(NamedTuple):
-    mode: str
-    kind: str
-    id: str
-
-
 class Repository:
     """A bare repository that no git setting of the machine reaches. Threads and processes may share its folder."""
 
@@ -55,7 +49,7 @@ class Repository:
         self._fetching = threading.Lock()
         # A file for each commit that is here whole, with its ancestors. An object alone could be from a cut-off fetch.
         self._whole = path / "whole"
-        self._trees = cache(lambda commit: self.git.text("rev-parse", f"{commit}^{{tree}}"))
+        self._trees: dict[str, str] = {}
         self._listings = lru_cache(maxsize=4)(self._list)
         if not self._whole.exists():
             _create(path, base)
@@ -71,20 +65,22 @@ class Repository:
 
     def tree(self, commit: str) -> str:
         self.fetch(commit)
-        return self._trees(commit)
+        if commit not in self._trees:
+            self._trees[commit] = self.git.text("rev-parse", f"{commit}^{{tree}}")
+        return self._trees[commit]
 
-    def entries(self, commit: str) -> Mapping[str, Entry]:
-        """Every file, link and submodule, by path."""
+    def entries(self, commit: str) -> Mapping[str, str]:
+        """Every file, link and submodule, by path: its mode, its kind and its id, as git lists them."""
         self.fetch(commit)
         return self._listings(commit)
 
     def files(self, commit: str) -> list[str]:
-        return [path for path, entry in self.entries(commit).items() if entry.mode != SUBMODULE]
+        return [path for path, entry in self.entries(commit).items() if not entry.startswith(SUBMODULE)]
 
     def read(self, commit: str, path: str) -> bytes | None:
         """None unless `path` is a regular file."""
-        entry = self.entries(commit).get(path)
-        return self.git.run("cat-file", "blob", entry.id).stdout if entry and entry.mode.startswith("100") else None
+        entry = self.entries(commit).get(path, "")
+        return self.git.run("cat-file", "blob", entry.split()[-1]).stdout if entry.startswith("100") else None
 
     def changes(self, old: str, new: str) -> list[Change]:
         """A rename is a deletion and an addition; a new type or mode is a modification."""
@@ -112,10 +108,12 @@ class Repository:
         commit = self.git.text("commit-tree", "-p", parent, tree, stdin=text.encode(errors="replace"))
         data = self.git.run("pack-objects", "--revs", "--stdout", stdin=f"{commit}\n^{parent}\n".encode()).stdout
         (self._whole / commit).touch()
+        self._trees[commit] = tree
         return Pack(commit, parent, data)
 
     def _loses_a_link(self, old: str, new: str) -> bool:
-        return any(self.entries(old)[path].mode == _LINK for path in self.entries(old).keys() - self.entries(new))
+        before = self.entries(old)
+        return any(before[path].startswith(_LINK) for path in before.keys() - self.entries(new))
 
     def _missing(self, commit: str | None) -> list[Pack]:
         packs = []
@@ -129,9 +127,9 @@ class Repository:
         self.git.run(*command, stdin=pack.data)
         (self._whole / pack.commit).touch()
 
-    def _list(self, commit: str) -> dict[str, Entry]:
+    def _list(self, commit: str) -> dict[str, str]:
         records = (record.partition("\t") for record in self.git.records("ls-tree", "-r", commit))
-        return {path: Entry(*about.split()) for about, _, path in records}
+        return {path: about for about, _, path in records}
 
 
 def _create(path: Path, base: str) -> None:
