@@ -8,10 +8,9 @@ from typer import Option
 from tierwork.cli import terminal
 from tierwork.cli.app import Json, app, open_store
 from tierwork.cli.terminal import dollars, table
-from tierwork.config.prices import Usage
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.store import jobs
-from tierwork.orchestrator.store.usage import COUNTERS, By, Totals, summarize
+from tierwork.orchestrator.store.usage import By, Totals, summarize
 
 _HEADER = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cost", "Accepted", "First try", "Per accepted")
 
@@ -58,7 +57,7 @@ def usage(
 def _on_high_alone(total: Totals, settings: Settings) -> float:
     # The long-prompt price goes by one call's size, which a sum does not have.
     price = settings.prices[settings.tiers["high"].model].model_copy(update={"long_prompt_factor": 1})
-    return price.cost(Usage(*(getattr(total, counter) for counter in COUNTERS)))
+    return price.cost(total)
 
 
 def _json(row: Totals) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat
 from tierwork.config.schema import Form
 
 
-@dataclass(frozen=True)
+@dataclass
 class Usage:
     """As the API counts: `input_tokens` leaves out the cached ones."""
 

@@ -1,7 +1,7 @@
 """What calls cost and what attempts came to, summed up."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, Literal
@@ -9,23 +9,18 @@ from typing import Any, Literal
 from sqlalchemy import select
 from sqlmodel import col, func
 
+from tierwork.config.prices import Usage
 from tierwork.orchestrator.store.calls import DAY
 from tierwork.orchestrator.store.tables import Attempt, Call
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 By = Literal["model", "tier", "role", "category", "job", "day"]
-COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "web_searches")
 
 
-@dataclass
-class Totals:
+@dataclass(kw_only=True)
+class Totals(Usage):
     key: str
     calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    web_searches: int = 0
     cost_usd: float = 0
     estimated_usd: float = 0
     accepted: int = 0
@@ -45,12 +40,12 @@ class Totals:
 @dataclass
 class Summary:
     rows: dict[str, Totals] = field(default_factory=dict)
-    total: Totals = field(default_factory=lambda: Totals("total"))
+    total: Totals = field(default_factory=lambda: Totals(key="total"))
     promotions: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # from, to, why
 
     def add(self, key: str | float, **amounts: float) -> None:
         name = key if isinstance(key, str) else datetime.fromtimestamp(int(key) * DAY, UTC).date().isoformat()
-        for totals in (self.rows.setdefault(name, Totals(name)), self.total):
+        for totals in (self.rows.setdefault(name, Totals(key=name)), self.total):
             for counter, amount in amounts.items():
                 setattr(totals, counter, getattr(totals, counter) + amount)
 
@@ -59,12 +54,13 @@ class Summary:
 def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = None) -> Summary:
     summary = Summary()
     key, chosen = _selection(tx, Call, by, job_id, days)
-    sums = (func.sum(getattr(Call, name)) for name in (*COUNTERS, "cost_usd"))
+    counters = [counter.name for counter in fields(Usage)]
+    sums = (func.sum(getattr(Call, name)) for name in (*counters, "cost_usd"))
     billed = select(key, col(Call.state), func.count(), *sums).where(
         *chosen, col(Call.state).in_(("settled", "estimated"))
     )
     for name, state, calls, *counts, usd in tx.execute(billed.group_by(key, col(Call.state))):
-        counted = dict(zip(COUNTERS, counts, strict=True))
+        counted = dict(zip(counters, counts, strict=True))
         summary.add(name, calls=calls, cost_usd=usd, estimated_usd=usd * (state == "estimated"), **counted)
     _add_attempts(tx, summary, *_selection(tx, Attempt, by, job_id, days))
     return summary
@@ -73,7 +69,7 @@ def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = No
 def _selection(tx: Tx, table: Any, by: By, job_id: str | None, days: float | None) -> tuple[Any, list[Any]]:
     key = func.floor(table.started_at / DAY) if by == "day" else getattr(table, "job_id" if by == "job" else by)
     chosen = [table.job_id == job_id] if job_id else []
-    return key.label("key"), chosen + ([table.started_at > tx.now - days * DAY] if days else [])
+    return key.label("key"), chosen + ([table.started_at > tx.now - days * DAY] if days is not None else [])
 
 
 def _add_attempts(tx: Tx, summary: Summary, key: Any, chosen: list[Any]) -> None:
