@@ -62,11 +62,22 @@ def _overview(store: Store) -> None:
         for job, shown in zip(recent, jobs, strict=True)
     )
     lines = table(("Job", "State", "Age", "Cost", "Goal"), rows) if jobs else ["No jobs yet. Try: tierwork demo"]
-    queues = fleet.queues(store)
+    loads = fleet.queues(store)
+    queues = [
+        {
+            "queue": one.queue,
+            "queued": one.depth,
+            "running": one.busy,
+            "oldest_wait_seconds": one.oldest_wait,
+            "workers": one.workers,
+            "slots": one.slots,
+        }
+        for one in loads
+    ]
     workers = [{"name": one.name, "queues": one.queues, "slots": one.slots} for one in fleet.workers(store)]
     if workers or store.settings.broker_url:
-        loads = ((q.queue, q.depth, duration(q.oldest_wait), q.workers, f"{q.busy}/{q.slots}") for q in queues)
-        lines += ["", *table(("Queue", "Depth", "Oldest wait", "Workers", "Busy slots"), loads)]
+        cells = ((q.queue, q.depth, q.busy, duration(q.oldest_wait), q.workers, q.slots) for q in loads)
+        lines += ["", *table(("Queue", "Queued", "Running", "Oldest wait", "Workers", "Slots"), cells)]
     terminal.result({"jobs": jobs, "queues": queues, "workers": workers}, *lines)
 
 

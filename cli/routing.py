@@ -19,6 +19,8 @@ from tierwork.routing.roles import catalogue
 from tierwork.routing.route import by_rules, decide
 
 PANEL = "Routing"
+_FROM_RULES = {"risk", "mode", "reasons"}
+_FROM_MODEL = {"category", "confidence", "alternatives", "assumptions"}
 evaluate = typer.Typer(help="Measure the ladder or the routes on recorded data.")
 app.add_typer(evaluate, name="eval", rich_help_panel=PANEL)
 
@@ -40,7 +42,7 @@ def route(
 
         chosen = decide(Profiler(load_settings()).read(task), rating)
     terminal.result(
-        chosen.model_dump(),
+        chosen.model_dump(include=_FROM_RULES if rules_only else _FROM_RULES | _FROM_MODEL),
         f"Risk {chosen.risk}, {chosen.mode} mode" + f", {chosen.category}" * (not rules_only) + ".",
         *(f"Because: {reason}" for reason in chosen.reasons),
         *(f"Assumes: {assumption}" for assumption in chosen.assumptions),
