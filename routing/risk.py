@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from tierwork.config.schema import Risk, Tier
 from tierwork.routing.paths import is_a
@@ -52,17 +53,16 @@ def floor(level: Risk) -> Floor:
     )
 
 
-def rate_text(text: str) -> Rating:
-    """The risk of doing what a task, a brief or a command says. A mention is not an act; R0 is a pure question."""
-    grammar, rules = rulebook().grammar, rulebook().text
-    clauses = dict.fromkeys(filter(None, _clauses(text)))
-    acts = [clause for clause in clauses if not grammar.inquiry.match(clause)]
-    if len(acts) < len(clauses) and all(map(grammar.background.match, acts)):
+def rate_text(*texts: str) -> Rating:
+    """The risk of doing what tasks, briefs or commands say. A mention is not an act; R0 is a pure question."""
+    orders = [acts for acts in map(_acts, dict.fromkeys(texts)) if acts is not None]
+    if not orders:
         return Rating("R0")
+    harmless, rules = rulebook().grammar.harmless, rulebook().text
     return _rating(
         _Hit(kind, rule.level, rule.reason, act)
-        for act in acts
-        if not grammar.harmless.match(act)
+        for act in dict.fromkeys(chain.from_iterable(orders))  # a plan's briefs share most of their clauses
+        if not harmless.match(act)
         for kind, rule in rules.items()
         if rule.applies(act)
     )
@@ -79,6 +79,13 @@ def rate_paths(paths: Sequence[str]) -> Rating:
     if len(modules) >= SEVERAL_MODULES:
         hits.append(_Hit("modules", "R2", f"changes source in {len(modules)} modules", ", ".join(modules)))
     return _rating(hits)
+
+
+def _acts(text: str) -> list[str] | None:
+    """The clauses that are no questions; None if those are only the background of a question."""
+    grammar, clauses = rulebook().grammar, dict.fromkeys(filter(None, _clauses(text)))
+    acts = [clause for clause in clauses if not grammar.inquiry.match(clause)]
+    return None if len(acts) < len(clauses) and all(map(grammar.background.match, acts)) else acts
 
 
 def _clauses(text: str) -> Iterator[str]:

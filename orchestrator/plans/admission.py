@@ -9,7 +9,7 @@ from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.expansion import expand
 from tierwork.orchestrator.plans.schema import Charter, Plan, SubtaskSpec, inside
-from tierwork.routing.paths import is_glob, matches, overlap
+from tierwork.routing.paths import is_glob, matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
 from tierwork.routing.roles import find_role
 from tierwork.routing.strategies import Strategy
@@ -69,14 +69,8 @@ def within_strategy(plan: Plan, strategy: Strategy) -> None:
         if family not in strategy.families:
             allowed = ", ".join(strategy.families)
             raise _fault(f"Subtask {spec.id} would change files or has a role of the {family} family. Use: {allowed}.")
-    if strategy.disjoint_owners:
-        specs = {spec.id: spec for spec in plan.subtasks}
-        for layer in graph.layers(plan.subtasks, met={dep for spec in plan.subtasks for dep in spec.deps} - set(specs)):
-            owned: list[str] = []
-            for spec in map(specs.__getitem__, layer):
-                if overlap(spec.outputs, owned):
-                    raise _fault(f"Subtask {spec.id} shares outputs with another of its layer. Give a file one owner.")
-                owned += spec.outputs
+    if strategy.disjoint_owners and (shared := graph.sharing_outputs(plan.subtasks)):
+        raise _fault(f"Subtasks {shared[0]} share outputs in one layer. Give a file one owner.")
 
 
 def reviewed(specs: Sequence[SubtaskSpec]) -> list[SubtaskSpec]:
@@ -113,14 +107,13 @@ def admit_parts(parts: Sequence[SubtaskSpec], whole: SubtaskSpec, charter: Chart
 
 def rate_plan(plan: Plan, *, by_person: bool) -> Rating:
     """The rules on what a plan declares. A person's words are the task's text; a model's are not."""
-    texts = {spec.run for spec in plan.subtasks if spec.run}
-    if by_person:
-        texts |= {text for spec in plan.subtasks for text in (spec.name, spec.brief, spec.acceptance, *spec.steps)}
-        texts.add(plan.goal)
-    ratings = [*map(rate_text, sorted(texts)), *(rate_paths(spec.outputs) for spec in plan.subtasks if spec.outputs)]
     if not any(find_role(spec.role, plan.roles).writes for spec in plan.subtasks):
-        return Rating("R0", (), frozenset())
-    worst = max([Rating("R1", (), frozenset()), *ratings], key=lambda rating: rating.level)
+        return Rating("R0")
+    texts = [spec.run for spec in plan.subtasks]
+    if by_person:
+        texts += [plan.goal, *(text for s in plan.subtasks for text in (s.name, s.brief, s.acceptance, *s.steps))]
+    ratings = [rate_text(*filter(None, texts)), *(rate_paths(spec.outputs) for spec in plan.subtasks)]
+    worst = max([Rating("R1"), *ratings], key=lambda rating: rating.level)
     return Rating(worst.level, worst.reasons, frozenset().union(*(rating.kinds for rating in ratings)))
 
 

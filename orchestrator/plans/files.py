@@ -84,11 +84,9 @@ def dump_plan(plan: Plan) -> str:
     return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
 
 
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
+class _Dumper(yaml.CSafeDumper):
     def text(self, value: str) -> yaml.Node:
+        value = value.encode(errors="replace").decode()  # JSON can hold half a surrogate pair, and YAML cannot
         needs_escapes = not value.replace("\n", "").isprintable()
         return self.represent_scalar("tag:yaml.org,2002:str", value, '"' if needs_escapes else "|" * ("\n" in value))
 

@@ -10,7 +10,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.routing.paths import overlap
 
-_NEIGHBOURS = 20  # how many similar paths each one is compared with; a warning may miss, but must not be slow
+_NEIGHBOURS = 20  # how many similar paths each one is compared with; a pair that is missed still takes turns
 
 
 def layers(subtasks: Sequence[SubtaskSpec], met: Collection[str] = ()) -> list[list[str]]:
@@ -87,13 +87,11 @@ def ranks(subtasks: Sequence[SubtaskSpec]) -> dict[str, int]:
 
 def warnings(subtasks: Sequence[SubtaskSpec]) -> list[str]:
     """What the author of a valid plan may not expect, in one line for each kind."""
-    by_id = {subtask.id: subtask for subtask in subtasks}
-    grouped = [[by_id[id] for id in layer] for layer in layers(subtasks)]
     unchecked = [s for s in subtasks if not (s.run or s.checks or s.interim_checks)]
     found = {
-        "Outputs overlap, so these take turns": [pair for layer in grouped for pair in _sharing_outputs(layer)],
+        "Outputs overlap, so these take turns": sharing_outputs(subtasks),
         "An input is written in the same layer, so a dependency may be missing": [
-            case for layer in grouped for case in _reading_early(layer)
+            case for layer in _grouped(subtasks) for case in _reading_early(layer)
         ],
         "No check, so a model's verdict decides": [s.id for s in unchecked if s.review != "never"],
         "No check and no review, so any result may be accepted": [s.id for s in unchecked if s.review == "never"],
@@ -101,7 +99,19 @@ def warnings(subtasks: Sequence[SubtaskSpec]) -> list[str]:
     return [f"{warning}: {_few(list(dict.fromkeys(cases)))}." for warning, cases in found.items() if cases]
 
 
-def _sharing_outputs(layer: list[SubtaskSpec]) -> Iterator[str]:
+def sharing_outputs(subtasks: Sequence[SubtaskSpec]) -> list[str]:
+    """Pairs in one layer that may change the same path, each as `A and B (path)`."""
+    return [pair for layer in _grouped(subtasks) for pair in _overlapping(layer)]
+
+
+def _grouped(subtasks: Sequence[SubtaskSpec]) -> list[list[SubtaskSpec]]:
+    """By layer. An edited plan may also depend on subtasks that have started and that it no longer lists."""
+    by_id = {subtask.id: subtask for subtask in subtasks}
+    started = {dep for subtask in subtasks for dep in subtask.deps} - by_id.keys()
+    return [[by_id[id] for id in layer] for layer in layers(subtasks, met=started)]
+
+
+def _overlapping(layer: list[SubtaskSpec]) -> Iterator[str]:
     """Two patterns can meet only if the text before one's first wildcard starts the other's."""
     outputs = [(path.split("*")[0].split("?")[0], path, subtask.id) for subtask in layer for path in subtask.outputs]
     above: list[tuple[str, str, str]] = []

@@ -12,7 +12,7 @@ _IN_EVERY_SHELL = frozenset(
 )
 _SCRIPT = re.compile(
     r"(?:^|[;&|(\n]|\b(?:sh|bash|zsh|source|python[\d.]*|node|tsx|ruby|perl|php|run)\s)"
-    r"""\s*(?:(?:\w+=\S*|-\w+|\.)\s+)*(?=["']?(?:\./)?([\w./-]+))"""
+    r"""[^\S\n]*(?:(?:\w+=\S*|-\w+|\.)\s+)*(?=["']?(?:\./)?([\w./-]+))"""
 )
 _RECIPES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile",), "rake": ("Rakefile",)}
 

@@ -41,29 +41,32 @@ Commands = Annotated[list[Command], OneOrMany]
 
 
 class SubtaskSpec(Form):
+    # `default=[]` would be deep-copied for each subtask that is read.
     id: Id
     name: str = Field(default="", description="A few words; the subject of its commit.")
     role: Annotated[str, AnyCase] = "executor"
     tier: Annotated[Tier, AnyCase] | None = Field(
         default=None, description="Where it starts. Leave it out unless the work is plainly hard."
     )
-    deps: Annotated[list[Id], OneOrMany] = Field(default=[], description="Subtasks whose results it needs.")
+    deps: Annotated[list[Id], OneOrMany] = Field(default_factory=list, description="Subtasks whose results it needs.")
     brief: Prose = Field(default="", description="What must be true afterwards, and why.")
     run: Command | None = Field(default=None, description="A shell command in place of a brief; no agent runs.")
     for_each: str | list[str] | None = Field(
         default=None, description="A glob or a list: one subtask per match, with {item} filled in."
     )
-    steps: Strings = Field(default=[])
-    inputs: Paths = Field(default=[], description="Files to read first.")
-    outputs: Paths = Field(default=[], description="Paths or globs: the only ones it may change.")
+    steps: Strings = Field(default_factory=list)
+    inputs: Paths = Field(default_factory=list, description="Files to read first.")
+    outputs: Paths = Field(default_factory=list, description="Paths or globs: the only ones it may change.")
     acceptance: Annotated[str, BeforeValidator(lambda v: "\n".join(map(str, v)) if isinstance(v, list) else v)] = Field(
         default="", description="What a reviewer should be able to confirm."
     )
-    checks: Commands = Field(default=[], description="Commands that must exit 0 now and on the final result.")
-    interim_checks: Commands = Field(default=[], description="Commands that must exit 0 now, but not at the end.")
+    checks: Commands = Field(default_factory=list, description="Commands that must exit 0 now and on the final result.")
+    interim_checks: Commands = Field(
+        default_factory=list, description="Commands that must exit 0 now, but not at the end."
+    )
     review: Annotated[Literal["auto", "always", "never"], AnyCase] = "auto"
     reviewers: Annotated[list[Annotated[str, AnyCase]], OneOrMany] = Field(
-        default=[], description="Specialist reviewer roles that must pass it too."
+        default_factory=list, description="Specialist reviewer roles that must pass it too."
     )
 
     @model_validator(mode="after")
@@ -74,7 +77,7 @@ class SubtaskSpec(Form):
 
     @property
     def title(self) -> str:
-        return (self.name.strip() or self.run or self.brief.strip()).splitlines()[0][:72]
+        return (self.name.strip() or self.run or self.brief.strip())[:72].splitlines()[0]
 
 
 class Criterion(Form):

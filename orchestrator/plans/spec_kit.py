@@ -17,8 +17,9 @@ _TASK = re.compile(rf"{_BOX}[*`\[]*(?P<id>{_ID})[*`\]:.]*\s*(?P<labels>(?:\[\w+\
 _NEEDS = re.compile(
     rf"\b(?:depends(?: on)?|dependenc(?:y|ies)|requires|after|blocked by)[\s:*]+({_IDS})", re.IGNORECASE
 )
+# A list of ids with no verb matches too, or it would be tried again from each of its ids.
 _RULE = re.compile(
-    rf"\b({_IDS})\)?\s+(blocks?|before|depends? on|requires?)\s[\w\s]{{0,40}}?\(?\b({_IDS})", re.IGNORECASE
+    rf"\b({_IDS})(?:\)?\s+(blocks?|before|depends? on|requires?)\s[\w\s]{{0,40}}?\(?\b({_IDS}))?", re.IGNORECASE
 )
 _HIDDEN = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
 

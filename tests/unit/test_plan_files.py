@@ -145,7 +145,7 @@ def test_a_models_fault_names_the_subtask_by_id(wrap):
 def test_a_dumped_plan_is_tidy():
     plan = parse_plan({"subtasks": [{"id": "A", "deps": ["B"], "brief": "One\nTwo é", "review": "auto"}], "goal": "G"})
 
-    assert dump_plan(plan) == "goal: G\nsubtasks:\n  - id: A\n    deps: [B]\n    brief: |-\n      One\n      Two é\n"
+    assert dump_plan(plan) == "goal: G\nsubtasks:\n- id: A\n  deps: [B]\n  brief: |-\n    One\n    Two é\n"
 
 
 def test_any_dumped_plan_reads_back_equal(read):

@@ -1,8 +1,11 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.plans.admission import within_strategy
+from tierwork.orchestrator.plans.files import parse_plan
 from tierwork.orchestrator.plans.graph import layers, ranks, warnings
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
+from tierwork.routing.strategies import strategy
 
 
 def subtask(id, *deps, **fields):
@@ -79,3 +82,15 @@ def test_many_cases_make_one_short_warning():
     (warning,) = warnings([subtask(str(n), outputs="same.txt") for n in range(2000)])
 
     assert warning.endswith("and 1,994 more.")
+
+
+def test_a_collaboration_gives_each_file_one_owner_in_a_layer():
+    def check(**second):
+        many = [{"id": n, "brief": "Do it.", "outputs": f"lib/{n}.py"} for n in range(3000)]
+        owners = [{"id": "A", "deps": "started", "outputs": "src"}, {"id": "B", "outputs": "src/till.py", **second}]
+        plan = parse_plan({"subtasks": [*many, *({"brief": "Do it.", **owner} for owner in owners)]})
+        within_strategy(plan, strategy("collaboration"))
+
+    check(deps="A")
+    with pytest.raises(TierworkError, match=r"A and B \(src/till.py\) share outputs"):
+        check()
