@@ -13,6 +13,7 @@ from tierwork.cli.app import Json, app, open_store
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.client import connect
+from tierwork.routing.overrides import check_overrides
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def worker(
         raise TierworkError(
             "no-broker", "A worker needs a broker. Set broker_url, or use `tierwork up` or `tierwork run`."
         )
+    check_overrides()
     connect(store).check()
     logs.to_terminal(logging.DEBUG if debug else logging.INFO, as_json=json)
     from tierwork.workers.process import Worker  # it loads the SDK

@@ -20,6 +20,7 @@ from tierwork.cli.children import STOP_SIGNALS, Child
 from tierwork.cli.watching import listening
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
+from tierwork.routing.overrides import check_overrides
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.05
@@ -71,6 +72,7 @@ def _check(flower_port: int) -> None:
     if store.settings.broker_url:
         message = "broker_url is set, so jobs would not come here. Unset it, or join that fleet with `tierwork worker`."
         raise TierworkError("invalid-settings", message)
+    check_overrides()
     with listening(LOOPBACK, flower_port):
         socket.create_server((LOOPBACK, flower_port)).close()
     from tierwork.workers.process import Worker  # it loads the SDK

@@ -3,16 +3,21 @@
 import json
 import os
 import tomllib
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from platformdirs import user_data_path
+from pydantic import TypeAdapter, ValidationError
 
-from tierwork.config.errors import TierworkError
+from tierwork.config.errors import TierworkError, suggestion
+from tierwork.config.schema import explain
 
 PACKAGED = Path(__file__).parent
 MAX_FILE_MB = 20
+
+T = TypeVar("T")
 
 
 def home() -> Path:
@@ -75,3 +80,20 @@ def overlay(*layers: dict[str, Any]) -> dict[str, Any]:
 def data(name: str) -> dict[str, Any]:
     """A packaged TOML file, with the operator's file of the same name laid over it."""
     return overlay(*(read_toml(folder / name) for folder in data_folders() if (folder / name).exists()))
+
+
+def entries(name: str, keys: Collection[str], form: type[T]) -> dict[str, T]:
+    """A data file that may have only these keys at its top, each with a value of this form."""
+    for key in data(name):
+        if key not in keys:
+            hint = suggestion(key, keys) or f" The keys are: {', '.join(keys)}."
+            raise bad_override(name, f"unknown key {key!r:.80}.{hint}")
+    try:
+        return TypeAdapter(dict[str, form]).validate_python(data(name))  # type: ignore[valid-type]
+    except ValidationError as error:
+        raise bad_override(name, explain(error)) from error
+
+
+def bad_override(name: str, fault: str) -> TierworkError:
+    """The packaged files are tested, so a fault in a data file is the operator's."""
+    return TierworkError("invalid-settings", f"{data_folders()[-1] / name}: {fault}")

@@ -29,6 +29,7 @@ from tierwork.orchestrator.trees.branches import check_branch
 from tierwork.orchestrator.trees.clone import around
 from tierwork.orchestrator.trees.repository import Pack
 from tierwork.orchestrator.trees.snapshot import Source
+from tierwork.routing.overrides import check_overrides
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
 
@@ -85,6 +86,7 @@ class Submission:
 def prepare(store: Store, task: str | None, options: Options) -> Submission:
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"unknown option {unknown[0]!r}.{suggestion(unknown[0], Options.__optional_keys__)}")
+    check_overrides()
     id, workspace = secrets.token_hex(4), Path(options.get("workspace", ".")).expanduser().resolve()
     budget = [] if (usd := options.get("budget_usd")) is None else [f"budget_usd={usd}"]
     settings = load_settings(workspace, [*options.get("settings", ()), *budget]).job

@@ -1,13 +1,13 @@
 """Matches paths against a plan's globs, and knows the kinds of file that get special treatment."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
 from pathspec import GitIgnoreSpec
 
-from tierwork.config.files import data
+from tierwork.config.files import bad_override, entries
 
 Kind = Literal["caches", "secrets", "manifests", "locks", "tests", "test_settings"]
 _WILDCARD = re.compile(r"[*?]")
@@ -46,9 +46,13 @@ def _may_meet(one: str, other: str) -> bool:
 
 
 @cache
-def _kind(kind: Kind) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(data("paths.toml")[kind])
+def kinds() -> Mapping[str, GitIgnoreSpec]:
+    patterns = entries("paths.toml", get_args(Kind), list[str])
+    try:
+        return {kind: GitIgnoreSpec.from_lines(lines) for kind, lines in patterns.items()}
+    except (ValueError, re.error) as error:
+        raise bad_override("paths.toml", f"{error}. Write each pattern as in a .gitignore.") from error
 
 
 def is_a(kind: Kind, path: str) -> bool:
-    return _kind(kind).match_file(path)
+    return kinds()[kind].match_file(path)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import yaml
 from pydantic import Field, StringConstraints, ValidationError
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.config.files import data, data_folders, read_text
+from tierwork.config.files import data_folders, entries, read_text
 from tierwork.config.schema import AnyCase, Form, OneOrMany, Tier, explain
 
 Family = Literal["explorer", "analyst", "librarian", "executor", "tester", "reviewer"]
@@ -60,7 +60,7 @@ def catalogue() -> Mapping[str, Role]:
 def _read_role(path: Path) -> Role:
     parts = _FRONT_MATTER.match(read_text(path, "invalid-settings"))
     try:
-        fields = parts and yaml.safe_load(parts[1])
+        fields = parts and yaml.load(parts[1], yaml.CSafeLoader)
         if not parts or not isinstance(fields, dict):
             raise TierworkError(
                 "invalid-settings", f"{path} must start with front matter: `---`, `family: …`, `---`, a line each."
@@ -75,7 +75,10 @@ def _read_role(path: Path) -> Role:
 def find_role(name: str, own: Sequence[Role] = ()) -> Role:
     """The role with this name or alias, among a plan's `own` first."""
     wanted = name.strip().lower()
-    known = _by_any_name(catalogue().values()) | _by_any_name(own)
+    known = _by_any_name(own)
+    if role := known.get(wanted) or catalogue().get(wanted):
+        return role
+    known |= _by_any_name(catalogue().values())
     if wanted not in known:
         raise TierworkError(
             "invalid-plan",
@@ -106,17 +109,15 @@ def _calls_for(role: Role, finding: str) -> bool:
 
 def tools(family: Family, tier: Tier, web: bool) -> list[str]:
     """The family's tools on this tier, beyond those that every agent has. `web` is the plan's permission."""
-    entry = _family(family)
+    entry = families()[family]
     return [*entry.tools, *(("web_search", "web_fetch") if web and tier in entry.web_tiers else ())]
 
 
 def rules(family: Family) -> str:
     """The family's paragraph of the system prompt: what it may do and what it owes."""
-    return _family(family).rules.strip()
+    return families()[family].rules.strip()
 
 
-def _family(family: Family) -> _FamilyEntry:
-    try:
-        return _FamilyEntry.model_validate(data("families.toml")[family])
-    except ValidationError as error:
-        raise TierworkError("invalid-settings", f"families.toml, [{family}]: {explain(error)}") from error
+@cache
+def families() -> Mapping[str, _FamilyEntry]:
+    return entries("families.toml", get_args(Family), _FamilyEntry)

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tierwork.config.files import data
 from tierwork.config.schema import AnyCase, Form, Mode, Risk, Strings, Tier
 from tierwork.routing.risk import Floor, Rating, floor, rate_paths
 from tierwork.routing.roles import Family
+from tierwork.routing.rulebook import facts
 from tierwork.routing.strategies import Category, Strategy, strategy
 
 OpenAnswer = Literal["unknown", "mixed", "needs_spec", "needs_user_decision"]
@@ -73,7 +73,7 @@ class Route(Form):
     def required_facts(self) -> dict[str, str]:
         """The question for each fact that must be known before a writer starts."""
         kinds = self.kinds if self.mode == "normal" else []
-        return {name: text for kind in kinds for name, text in data("facts.toml").get(kind, {}).items()}
+        return {name: text for kind in kinds for name, text in facts().get(kind, {}).items()}
 
     def under(self, category: Category, reason: str) -> "Route":
         changes = {"category": category, "strategy_version": strategy(category).version}

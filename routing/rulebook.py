@@ -1,13 +1,14 @@
-"""Reads risk.toml: checks it, and turns its patterns into regular expressions."""
+"""Reads the rules of risk, with their patterns as regular expressions, and the facts that each requires."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ValidationError, ValidationInfo
+from pydantic import BeforeValidator, ValidationError, ValidationInfo, model_validator
 
-from tierwork.config.errors import TierworkError, suggestion
-from tierwork.config.files import data, data_folders
+from tierwork.config.errors import suggestion
+from tierwork.config.files import bad_override, data, entries
 from tierwork.config.schema import Form, Risk, explain
 
 # Unlike \b, this holds between Chinese characters, and at the underscores of `STRIPE_API_KEY`.
@@ -53,6 +54,14 @@ class Rewrite(Form):
     match: Pattern
     to: str
 
+    @model_validator(mode="after")
+    def _names_its_own_groups(self) -> Self:
+        try:
+            self.match.sub(self.to, "")
+        except (re.error, IndexError) as error:
+            raise ValueError(f"`to` does not fit `match`: {error}") from error
+        return self
+
 
 class Grammar(Form):
     sentence_end: Pattern
@@ -70,10 +79,13 @@ class Files(Form):
     source: Pattern
 
 
-class Rulebook(Form):
+class _Words(Form):
+    words: dict[str, str]
+
+
+class Rulebook(_Words):
     """`text` and `paths` hold the rules by the kind of risk that each finds."""
 
-    words: dict[str, str]
     rewrites: dict[str, Rewrite]
     grammar: Grammar
     text: dict[str, Rule]
@@ -85,6 +97,12 @@ class Rulebook(Form):
 def rulebook() -> Rulebook:
     tables = data("risk.toml")
     try:
-        return Rulebook.model_validate(tables, context=tables["words"])
+        return Rulebook.model_validate(tables, context=_Words(words=tables["words"]).words)
     except ValidationError as error:
-        raise TierworkError("invalid-settings", f"{data_folders()[-1] / 'risk.toml'}: {explain(error)}") from error
+        raise bad_override("risk.toml", explain(error)) from error
+
+
+@cache
+def facts() -> Mapping[str, Mapping[str, str]]:
+    """By kind of risk, the question for each fact that must be known."""
+    return entries("facts.toml", rulebook().text | rulebook().paths, dict[str, str])

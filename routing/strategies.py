@@ -1,13 +1,13 @@
 """The eight ways to work a task, as `strategies.toml` has them."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Literal, get_args
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from tierwork.config.errors import TierworkError
-from tierwork.config.files import data
-from tierwork.config.schema import Form, Mode, Risk, Tier, explain
+from tierwork.config.files import entries
+from tierwork.config.schema import Form, Mode, Risk, Tier
 from tierwork.routing.roles import Family
 
 Category = Literal[
@@ -47,8 +47,9 @@ class Strategy(Form):
 
 
 @cache
+def strategies() -> Mapping[str, Strategy]:
+    return entries("strategies.toml", get_args(Category), Strategy)
+
+
 def strategy(category: Category) -> Strategy:
-    try:
-        return Strategy.model_validate(data("strategies.toml")[category])
-    except ValidationError as error:
-        raise TierworkError("invalid-settings", f"strategies.toml, [{category}]: {explain(error)}") from error
+    return strategies()[category]

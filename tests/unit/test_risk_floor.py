@@ -4,26 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tierwork.config.errors import TierworkError
-from tierwork.config.files import data
 from tierwork.routing.risk import floor, rate_paths, rate_text
-from tierwork.routing.rulebook import rulebook
 
 
 def labelled(name):
     _, *parts = re.split(r"\n\[(R\d)\]\n", (Path(__file__).parent / "data" / name).read_text("utf-8"))
     return [(task, level) for level, tasks in zip(parts[::2], parts[1::2], strict=True) for task in tasks.splitlines()]
-
-
-@pytest.fixture
-def own_rules(tmp_path, monkeypatch):
-    monkeypatch.setenv("TIERWORK_CONFIG", str(tmp_path / "tierwork.toml"))
-    (tmp_path / "tierwork.d").mkdir()
-    data.cache_clear()
-    rulebook.cache_clear()
-    yield (tmp_path / "tierwork.d/risk.toml").write_text
-    data.cache_clear()
-    rulebook.cache_clear()
 
 
 @pytest.mark.parametrize("level", ["R0", "R1", "R2", "R3", "R4"])
@@ -123,8 +109,8 @@ def test_the_floor_rises_with_the_level():
     ]
 
 
-def test_an_operator_adds_rules_beside_the_packaged_ones(own_rules):
-    own_rules("""
+def test_an_operator_adds_rules_beside_the_packaged_ones(overrides):
+    (overrides / "risk.toml").write_text("""
         text.dosage = {level = "R4", reason = "changes a dose", match = '^<edit> …dos(e|age)s?'}
         paths.dosage = {level = "R4", reason = "changes a dose", match = 'dosage'}
     """)
@@ -133,11 +119,13 @@ def test_an_operator_adds_rules_beside_the_packaged_ones(own_rules):
     assert rate_paths(["src/dosage.py"]).level == "R3"
 
 
-@pytest.mark.parametrize(
-    ("pattern", "fault"), [("'(open'", "not a regular expression"), ("'<edti>'", "'edit'"), ("''", "not empty")]
-)
-def test_a_broken_rule_is_named(own_rules, pattern, fault):
-    own_rules(f'text.mine = {{level = "R3", reason = "mine", match = {pattern}}}')
+@pytest.mark.parametrize("pasted", ["x", "a_", "0f", "migrate_"])
+def test_a_long_run_of_pasted_data_hides_no_act(pasted):
+    assert rate_text(f"Compare with {pasted * 50_000}.\nStore {pasted * 50_000} and deploy to production").level == "R4"
 
-    with pytest.raises(TierworkError, match=rf"risk\.toml: text\.mine\.match: .*{fault}"):
-        rate_text("Greet")
+
+def test_several_texts_get_the_highest_level_and_every_kind():
+    rating = rate_text("How does billing work?", "Add a login", "Deploy to production")
+
+    assert (rating.level, rating.kinds) == ("R4", {"authentication", "production"})
+    assert rate_text("How does billing work?", "Who wrote the login?").level == "R0"

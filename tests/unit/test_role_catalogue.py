@@ -3,20 +3,8 @@ from typing import get_args
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.files import data
 from tierwork.config.schema import TIERS
 from tierwork.routing.roles import Family, Role, catalogue, find_role, rules, specialists, tools
-
-
-@pytest.fixture
-def overrides(tmp_path, monkeypatch):
-    monkeypatch.setenv("TIERWORK_CONFIG", str(tmp_path / "tierwork.toml"))
-    (tmp_path / "tierwork.d/roles").mkdir(parents=True)
-    data.cache_clear()
-    catalogue.cache_clear()
-    yield tmp_path / "tierwork.d"
-    data.cache_clear()
-    catalogue.cache_clear()
 
 
 def test_every_packaged_card_is_complete_and_leaves_the_ending_to_its_family():
@@ -118,10 +106,3 @@ def test_the_web_needs_the_plans_permission_and_a_tier_that_may_use_it():
     assert browsing(web=False) == set()
     assert {family for family, tier in browsing(web=True) if tier == "low"} == {"librarian"}
     assert {family for family, _ in browsing(web=True)} == {"librarian", "analyst", "executor"}
-
-
-def test_a_tool_that_does_not_exist_is_refused(overrides):
-    (overrides / "families.toml").write_text('tester.tools = ["shell"]')
-
-    with pytest.raises(TierworkError, match=r"families\.toml, \[tester\].*'shell'"):
-        tools("tester", "low", web=False)

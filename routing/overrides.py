@@ -1,0 +1,21 @@
+"""Checks the operator's data files ahead of a job, which would otherwise meet their faults halfway."""
+
+from tierwork.config.errors import TierworkError, suggestion
+from tierwork.config.files import bad_override, data_folders
+from tierwork.routing import paths, roles, rulebook
+from tierwork.routing.strategies import strategies
+
+
+def check_overrides() -> None:
+    """Raises a `TierworkError` that names the first file at fault."""
+    packaged, own = ({path.name for path in folder.glob("[!.]*.toml")} for folder in data_folders())
+    for name in sorted(own - packaged):
+        raise bad_override(name, f"no data file has this name.{suggestion(name, packaged)} Rename it, or remove it.")
+    for read in (paths.kinds, roles.catalogue, roles.families, rulebook.facts):
+        read()
+    for category, strategy in strategies().items():
+        try:
+            for name in strategy.reviewers:
+                roles.find_role(name)
+        except TierworkError as error:
+            raise bad_override("strategies.toml", f"{category}.reviewers: {error}") from error
