@@ -12,7 +12,7 @@ from tierwork.orchestrator.answers import is_placeholder, question_id
 from tierwork.orchestrator.plans import admission
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.requirements import read_requirements
+from tierwork.orchestrator.requirements import read_requirements, without_secrets
 from tierwork.orchestrator.store import decisions, views
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
@@ -63,6 +63,7 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
     for question in views.record(store, job_id).questions:
         if question.kind == "requirements" and (text := given.get(question.id)):
             requirements = _requirements(text)
+            given[question.id] = without_secrets(text) if requirements else text  # every brief repeats an answer
     return decisions.answer(store, job_id, given, revise=revise, requirements=requirements)
 
 
@@ -70,8 +71,8 @@ def read_requirements_again(store: Store, job: Job) -> None:
     """Settles the question about unreadable requirements if they can be read by now."""
     if job.stage == "requirements" and job.order.requirements:
         with suppress(TierworkError):
-            text = read_requirements(job.order.requirements)
-            asked = {q.id: job.order.requirements for q in views.record(store, job.id).questions if q.answer is None}
+            text, name = read_requirements(job.order.requirements), without_secrets(job.order.requirements)
+            asked = {q.id: name for q in views.record(store, job.id).questions if q.answer is None}
             decisions.answer(store, job.id, asked, revise=False, requirements=text)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from tierwork.config.secrets import redact
 from tierwork.orchestrator import history, markdown
 from tierwork.orchestrator.evidence import Evidence
+from tierwork.orchestrator.requirements import without_secrets
 from tierwork.orchestrator.status import result_of
 from tierwork.orchestrator.store import facts, packs, views
 from tierwork.orchestrator.store.tables import Event, Job
@@ -54,6 +55,7 @@ def _values(record: Record, events: Sequence[Event]) -> dict[str, Any]:
         "route": job.route,
         "charter": job.charter,
         "goal": job.charter.goal or job.order.task or f"Job {job.id}",
+        "requirements": without_secrets(job.order.requirements or ""),
         "roles": [job.role(spec) for spec in roles.values()],
         "commands": _commands(record),
         "established": facts.established(job.charter),

@@ -24,9 +24,9 @@ def read_requirements(source: str) -> str:
     if not source.strip():
         raise TierworkError(CODE, "The requirements have no name. Give a file, a folder or a URL.")
     if re.match(r"https?://", source, re.IGNORECASE):
-        source, text = _without_secrets(source), _from_url(source)
+        source, text = without_secrets(source), _from_url(source)
     elif "://" in source:
-        raise unreadable(_without_secrets(source), "only http and https URLs are read. Download it and name the file.")
+        raise unreadable(without_secrets(source), "only http and https URLs are read. Download it and name the file.")
     else:
         path = Path(os.path.expanduser(source))
         text = _from_folder(path) if os.path.isdir(path) else _from_file(path)
@@ -77,7 +77,7 @@ def _contents(folder: Path) -> tuple[list[str], list[str]]:
 def _from_url(url: str) -> str:
     import httpx2
 
-    name = _without_secrets(url)
+    name = without_secrets(url)
     deadline = time.monotonic() + TIMEOUT
     content = bytearray()
     try:
@@ -102,5 +102,6 @@ def _from_url(url: str) -> str:
     return to_text(bytes(content), name, "html" in response.headers.get("content-type", ""), response.charset_encoding)
 
 
-def _without_secrets(url: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
+def without_secrets(source: str) -> str:
+    """A URL without its login and its query. A path stays as it is."""
+    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", source) if "://" in source else source

@@ -1,5 +1,6 @@
 """Checks all that a user hands in and takes the snapshot, before anything is stored or spent."""
 
+import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -137,14 +138,14 @@ def _order(id: str, task: str | None, options: Options, earlier: Job | None) -> 
         raise TierworkError(
             "invalid-option", f"The task is over {MAX_TASK_CHARS:,} characters. Use --requirements FILE."
         )
-    given = {
-        name: options.get(name)
-        for name in ("requirements", "setup", "checks", "unattended", "tier", "mode", "category")
-    }
+    given = {name: options.get(name) for name in ("setup", "checks", "unattended", "tier", "mode", "category")}
+    if (source := str(options.get("requirements") or "")).strip() and "://" not in source:
+        source = str(Path(os.path.expanduser(source)).absolute())  # `resume` may read it again, from another folder
     try:
         return Order(
             task=redact(task).encode(errors="replace").decode(),
             own_plan=own_plan,
+            requirements=source or None,
             yes=options.get("yes") or options.get("unattended"),
             branch=options.get("branch") or f"tierwork/{id}",
             output_dir=str(Path(options.get("output_dir") or home() / "jobs" / id).expanduser().absolute()),
