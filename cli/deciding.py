@@ -11,8 +11,9 @@ from tierwork.cli import terminal
 from tierwork.cli.app import JobArgument, Json, app, open_job
 from tierwork.cli.closing import closing
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import Client, notifications, outputs, runners
+from tierwork.orchestrator import Client, notifications, runners
 from tierwork.orchestrator.answers import read_answers
+from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.store import fleet, jobs, views
 from tierwork.orchestrator.store.transactions import Store
 

@@ -18,7 +18,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.files import PACKAGED
 from tierwork.config.loading import load_settings
 from tierwork.config.settings import SandboxSettings, Settings
-from tierwork.orchestrator import report
+from tierwork.orchestrator.documents import report
 from tierwork.orchestrator.submission import Options
 from tierwork.orchestrator.trees.git import ISOLATED, Git, require_git
 

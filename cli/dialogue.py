@@ -11,8 +11,9 @@ from pathlib import Path
 
 from tierwork.cli import terminal
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import Client, JobStatus, approvals, outputs
+from tierwork.orchestrator import Client, JobStatus, approvals
 from tierwork.orchestrator.answers import is_placeholder
+from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.plans.files import dump_plan
 from tierwork.orchestrator.store import context, decisions, jobs, views
 from tierwork.orchestrator.store.tables import Job, Question

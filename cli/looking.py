@@ -18,7 +18,8 @@ from tierwork.cli.closing import closing
 from tierwork.cli.progress import event_line
 from tierwork.cli.terminal import dollars, duration, table
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import history, outputs, runners
+from tierwork.orchestrator import history, runners
+from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.status import status_of
 from tierwork.orchestrator.store import conversations, fleet, views
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event, Job, Message

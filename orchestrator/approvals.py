@@ -7,8 +7,9 @@ from shlex import quote
 from typing import cast, get_args
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.orchestrator import history, outputs
+from tierwork.orchestrator import history
 from tierwork.orchestrator.answers import is_placeholder, question_id
+from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.plans import admission
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import Plan

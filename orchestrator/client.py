@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals, history, outputs, runners
+from tierwork.orchestrator import approvals, history, runners
+from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.status import JobStatus, status_of
 from tierwork.orchestrator.store import decisions, fleet, jobs, views
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event

@@ -15,7 +15,8 @@ from tierwork.config.loading import load_settings
 from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator import history, layout, notifications, outputs
+from tierwork.orchestrator import history, layout, notifications
+from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans import admission
 from tierwork.orchestrator.plans.files import read_plan

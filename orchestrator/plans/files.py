@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
 from tierwork.config.schema import Place, dotted, explain, listed, plain_key
-from tierwork.orchestrator.plans.documents import Document, parse_document
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, Plan
 from tierwork.orchestrator.plans.spec_kit import from_spec_kit
+from tierwork.orchestrator.plans.syntax import Document, parse_document
 from tierwork.orchestrator.plans.task_master import from_task_master, task_lists
 
 

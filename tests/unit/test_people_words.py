@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tierwork.orchestrator import markdown
+from tierwork.orchestrator.documents import markdown
 from tierwork.orchestrator.store.facts import is_yes, key
 
 PIECES = [*"`*_#-+=|~\\[]()!<>&: \n\t", "```", "1.", "a", "<b>", "<!--", "&lt;", "---", "    ", "[a](b)", "\r"]

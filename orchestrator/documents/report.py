@@ -13,10 +13,10 @@ from tierwork.config.files import data_folders
 from tierwork.config.secrets import redact
 from tierwork.config.text import plain
 from tierwork.orchestrator import history
-from tierwork.orchestrator.evidence import Evidence
-from tierwork.orchestrator.report_diffs import Diff, read_diff
-from tierwork.orchestrator.report_graph import Graph
-from tierwork.orchestrator.report_timeline import SETBACKS, Timeline
+from tierwork.orchestrator.documents.evidence import Evidence
+from tierwork.orchestrator.documents.report_diffs import Diff, read_diff
+from tierwork.orchestrator.documents.report_graph import Graph
+from tierwork.orchestrator.documents.report_timeline import SETBACKS, Timeline
 from tierwork.orchestrator.status import status_of
 from tierwork.orchestrator.store import usage, views
 from tierwork.orchestrator.store.tables import Event, Subtask

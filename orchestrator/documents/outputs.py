@@ -10,7 +10,7 @@ from pathlib import Path
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import home
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator import pages
+from tierwork.orchestrator.documents import pages
 from tierwork.orchestrator.plans.files import dump_plan, read_plan
 from tierwork.orchestrator.store import jobs, views
 from tierwork.orchestrator.store.tables import Job

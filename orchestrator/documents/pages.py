@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tierwork.config.secrets import redact
-from tierwork.orchestrator import history, markdown
-from tierwork.orchestrator.evidence import Evidence
+from tierwork.orchestrator import history
+from tierwork.orchestrator.documents import markdown
+from tierwork.orchestrator.documents.evidence import Evidence
 from tierwork.orchestrator.requirements import without_secrets
 from tierwork.orchestrator.status import result_of
 from tierwork.orchestrator.store import facts, packs, views

@@ -1,0 +1,1 @@
+"""What a job leaves for people to read: its output folder and its HTML report."""
