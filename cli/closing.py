@@ -2,7 +2,7 @@
 
 import shlex
 
-from tierwork.cli.terminal import dollars
+from tierwork.config.text import dollars
 from tierwork.orchestrator.status import JobStatus
 from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED
 from tierwork.orchestrator.store.views import Record

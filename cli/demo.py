@@ -13,11 +13,11 @@ from tierwork.cli.app import Json, app
 from tierwork.cli.closing import exit_status
 from tierwork.cli.following import run_here
 from tierwork.cli.replays import Recording, played
-from tierwork.cli.terminal import dollars
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import PACKAGED
 from tierwork.config.loading import load_settings
 from tierwork.config.settings import SandboxSettings, Settings
+from tierwork.config.text import dollars
 from tierwork.orchestrator.documents import report
 from tierwork.orchestrator.submission import Options
 from tierwork.orchestrator.trees.git import ISOLATED, Git, require_git

@@ -26,14 +26,13 @@ class _Overtaken(Exception):
     """It was decided elsewhere while the prompt was open."""
 
 
-def resolve(store: Store, job: JobStatus) -> bool:
-    """Says whether anything was decided, here or elsewhere, so that the job is worth following again."""
+def resolve(store: Store, job: JobStatus, after: int) -> bool:
+    """Says whether anything was decided after that event, here or elsewhere, so that the job may go on."""
     if job.waiting_for not in ("approval", "answer"):
         return False
-    before = views.news(store, job.job)[1][-1].id or 0
     with suppress(EOFError, _Overtaken):
         (_approval if job.waiting_for == "approval" else _answers)(store, job.job)
-    now, events = views.news(store, job.job, before)
+    now, events = views.news(store, job.job, after)
     return now.state != "waiting" or any(event.kind in ("plan_rejected", "approved", "woken") for event in events)
 
 

@@ -65,7 +65,7 @@ def follow(
         if not (asks and job.state == "waiting" and terminal.is_interactive()):
             return job
         after = last_event(store, job_id)
-        if not dialogue.resolve(store, job):
+        if not dialogue.resolve(store, job, after):
             return client.status(job_id)
 
 

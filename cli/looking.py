@@ -16,8 +16,9 @@ from tierwork.cli import replays, terminal
 from tierwork.cli.app import JobArgument, Json, app, open_job, open_store
 from tierwork.cli.closing import closing
 from tierwork.cli.progress import event_line
-from tierwork.cli.terminal import dollars, duration, table
+from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
+from tierwork.config.text import counted, dollars
 from tierwork.orchestrator import history, runners
 from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.status import status_of
@@ -50,7 +51,7 @@ def status(job: Annotated[str | None, Argument(metavar="[JOB]")] = None, json: J
 
 def _overview(store: Store) -> None:
     def state(job: Job) -> str:
-        stopped = job.state in JOB_MOVING and runners.is_gone(job.runner, fleet.workers(store, job.runner))
+        stopped = job.state in JOB_MOVING and runners.has_left(store, job.runner)
         return "waiting" if stopped else job.state
 
     recent = views.recent_jobs(store, 20)
@@ -103,7 +104,7 @@ def apply(
     """Write a job's change into the workspace: all of it, or on a conflict none."""
     store, found = open_job(job)
     paths = history.apply(store, found, workspace and workspace.resolve())
-    said = f"Changed {len(paths)} file{'s' * (len(paths) != 1)} in {workspace or found.source.path}."
+    said = f"Changed {counted(len(paths), 'file')} in {workspace or found.source.path}."
     caveat = [f"The job is {found.state}, so this is only what was accepted."] * (found.state != "succeeded")
     terminal.result({"job": found.id, "paths": paths}, said, *caveat)
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tierwork.cli import terminal
-from tierwork.cli.terminal import dollars, duration, one_line
+from tierwork.cli.terminal import duration, one_line
+from tierwork.config.text import dollars
 from tierwork.orchestrator.status import status_of
 from tierwork.orchestrator.store import views
 from tierwork.orchestrator.store.tables import ACTIVE, Event, Subtask

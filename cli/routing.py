@@ -9,10 +9,11 @@ from typer import Argument, Option
 
 from tierwork.cli import terminal
 from tierwork.cli.app import Json, app
-from tierwork.cli.terminal import dollars, table
+from tierwork.cli.terminal import table
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
 from tierwork.config.loading import load_settings
+from tierwork.config.text import dollars
 from tierwork.routing import evaluation
 from tierwork.routing.risk import floor, rate_text
 from tierwork.routing.roles import catalogue

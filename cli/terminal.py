@@ -52,16 +52,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
 
 
-def dollars(usd: float) -> str:
-    return f"${usd:.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}"
-
-
 def duration(seconds: float) -> str:
     minutes, seconds = divmod(int(seconds), 60)
-    return (
-        f"{minutes // 60}h{minutes % 60:02}m"
-        if minutes >= 60
-        else f"{minutes}m{seconds:02}s"
-        if minutes
-        else f"{seconds}s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"

@@ -10,6 +10,7 @@ from typer import Option
 from tierwork.cli import terminal
 from tierwork.cli.app import Json, app, open_store
 from tierwork.config.errors import TierworkError
+from tierwork.config.text import counted
 from tierwork.orchestrator import garbage
 
 Workspace = Annotated[Path, Option(metavar="DIR", exists=True, file_okay=False, help="The project's folder.")]
@@ -65,11 +66,10 @@ def gc(
     if not dry_run:
         garbage.delete(store, found)
     rows = [(job.id, job.state, job.branch, job.charter.goal) for job in found.jobs]
-    jobs, folders = len(found.jobs), len(found.folders)
+    jobs, folders = counted(len(found.jobs), "job"), counted(len(found.folders), "folder")
     terminal.result(
         {"dry_run": dry_run, "jobs": [job.id for job in found.jobs], "folders": found.folders},
         *(terminal.table(("Job", "State", "Branch, which stays", "Goal"), rows) if rows else []),
         *found.folders,
-        f"{'Would delete' if dry_run else 'Deleted'} {jobs} job{'s' * (jobs != 1)} "
-        f"and {folders} folder{'s' * (folders != 1)}.",
+        f"{'Would delete' if dry_run else 'Deleted'} {jobs} and {folders}.",
     )

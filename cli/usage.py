@@ -7,8 +7,9 @@ from typer import Option
 
 from tierwork.cli import terminal
 from tierwork.cli.app import Json, app, open_store
-from tierwork.cli.terminal import dollars, table
+from tierwork.cli.terminal import table
 from tierwork.config.settings import Settings
+from tierwork.config.text import dollars
 from tierwork.orchestrator.store import jobs
 from tierwork.orchestrator.store.usage import By, Totals, summarize
 

@@ -11,7 +11,7 @@ from tierwork.config.loading import load_settings
 from tierwork.orchestrator import approvals, history, runners
 from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.status import JobStatus, status_of
-from tierwork.orchestrator.store import decisions, fleet, jobs, views
+from tierwork.orchestrator.store import decisions, jobs, views
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
@@ -96,7 +96,7 @@ class Client:
         return jobs.find(self._store, prefix).id
 
     def _is_orphan(self, runner: str) -> bool:
-        return runner != self._store.runner and runners.is_gone(runner, fleet.workers(self._store, runner))
+        return runner != self._store.runner and runners.has_left(self._store, runner)
 
 
 def connect(store: Store) -> "Canvas":

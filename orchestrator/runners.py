@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import psutil
 
+from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import FLEET, Worker
+from tierwork.orchestrator.store.transactions import Store
 
 
 def this_run() -> str:
@@ -15,6 +17,10 @@ def this_run() -> str:
 def _name(process: psutil.Process) -> str:
     """The start time tells it from a later process with the same id."""
     return f"run:{socket.gethostname()}:{process.pid}:{process.create_time():.0f}"
+
+
+def has_left(store: Store, runner: str) -> bool:
+    return runner != FLEET and is_gone(runner, fleet.workers(store, runner))
 
 
 def is_gone(runner: str, alive: Sequence[Worker]) -> bool:

@@ -34,6 +34,11 @@ class Finding:
 class Evidence:
     def __init__(self, record: Record, events: Sequence[Event]) -> None:
         self._record = record
+        # By subtask and attempt: what was run and judged, each with its line in the ledger.
+        self.seen: dict[tuple[str | None, int | None], list[tuple[int, Event]]] = defaultdict(list)
+        for line, event in enumerate(events, 1):
+            if event.kind in ("setup", "run", "check", "verdict"):
+                self.seen[event.subtask_id, event.attempt].append((line, event))
         self._runs = {e.data["command"]: e for e in events if e.kind == "check" and e.data["commit"] == record.job.head}
         self._verdicts: dict[str, dict[str, Event]] = defaultdict(dict)  # each reviewer's last word on a subtask
         for event in (event for event in events if event.kind == "verdict"):

@@ -4,8 +4,8 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from tierwork.config.files import data_folders
-from tierwork.config.text import plain
+from tierwork.config.text import counted, dollars, plain
+from tierwork.orchestrator.documents import templates
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -62,15 +62,5 @@ def block(value: str) -> str:
 
 @cache
 def environment() -> "Environment":
-    import jinja2  # only a job that ends or waits needs it
-
-    jinja = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([folder / "templates" for folder in reversed(data_folders())]),
-        undefined=jinja2.StrictUndefined,
-        finalize=text,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    jinja.filters |= {"paragraphs": paragraphs, "code": code, "block": block}
-    return jinja
+    filters = {"paragraphs": paragraphs, "code": code, "block": block, "usd": dollars, "of": counted}
+    return templates.environment(filters, finalize=text, keep_trailing_newline=True)

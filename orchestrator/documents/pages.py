@@ -1,15 +1,13 @@
 """What the files of a job's output folder say."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from tierwork.config.secrets import redact
 from tierwork.orchestrator import history
-from tierwork.orchestrator.documents import markdown
+from tierwork.orchestrator.documents import markdown, templates
 from tierwork.orchestrator.documents.evidence import Evidence
 from tierwork.orchestrator.requirements import without_secrets
 from tierwork.orchestrator.status import result_of
@@ -31,7 +29,7 @@ def contents(store: Store, record: Record) -> dict[str, bytes]:
     normal = job.route.mode == "normal"
     due = {"SPEC.md": normal or job.charter.spec, "SHIP.md": normal and job.ended_at, "RESULT.md": values["result"]}
     names = [*_ALWAYS, *(name for name, wanted in due.items() if wanted)]
-    texts = {name: markdown.environment().get_template(f"{name}.jinja").render(values, pages=names) for name in names}
+    texts = {name: templates.render(markdown.environment(), name, **values, pages=names) for name in names}
     texts[LEDGER] = "".join(f"{json.dumps(event.as_json())}\n" for event in events)
     return {name: redact(text).encode() for name, text in texts.items()} | {PATCH: patch}
 
@@ -45,10 +43,6 @@ def _change(store: Store, job: Job) -> tuple[bytes, Sequence[object]]:
 
 def _values(record: Record, events: Sequence[Event]) -> dict[str, Any]:
     job, evidence = record.job, Evidence(record, events)
-    seen: dict[tuple[str | None, int | None], list[tuple[int, Event]]] = defaultdict(list)
-    for line, event in enumerate(events, 1):
-        if event.kind in ("setup", "run", "check", "verdict"):
-            seen[event.subtask_id, event.attempt].append((line, event))
     roles = {one.spec.role: one.spec for one in record.subtasks if not one.spec.run}
     return {
         "record": record,
@@ -62,12 +56,11 @@ def _values(record: Record, events: Sequence[Event]) -> dict[str, Any]:
         "established": facts.established(job.charter),
         "events": events,
         "warnings": [event.text for event in events if event.kind == "warning"],
-        "seen": seen,  # by subtask and attempt: the evidence, with its line in the ledger
+        "seen": evidence.seen,
         "findings": evidence.findings(),
         "checks": evidence.checks(),
         "done": [subtask for subtask in record.subtasks if subtask.state == "done"],
         "result": result_of(record),
-        "usd": lambda usd: re.sub(r"0{1,2}$", "", f"${usd:.4f}"),
         "clock": lambda at: datetime.fromtimestamp(at, UTC).isoformat(" ", "seconds")[:19],
     }
 

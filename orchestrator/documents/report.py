@@ -2,17 +2,17 @@
 
 import base64
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.files import data_folders
 from tierwork.config.secrets import redact
-from tierwork.config.text import plain
+from tierwork.config.text import counted, dollars, plain
 from tierwork.orchestrator import history
+from tierwork.orchestrator.documents import templates
 from tierwork.orchestrator.documents.evidence import Evidence
 from tierwork.orchestrator.documents.report_diffs import Diff, read_diff
 from tierwork.orchestrator.documents.report_graph import Graph
@@ -53,14 +53,12 @@ def _page(store: Store, record: Record, events: Sequence[Event]) -> str:
     notable = sorted(record.subtasks, key=lambda one: _dullness(record, one, one.id in critical))
     detailed = notable[:MOST_SUBTASKS]
     steps = [step for step in record.steps if record.attempts[step.id]]
-    seen: dict[tuple[str | None, int | None], list[Event]] = defaultdict(list)
-    for event in events:
-        if event.kind in ("setup", "run", "check", "verdict"):
-            seen[event.subtask_id, event.attempt].append(event)
     change, attempt_diffs = _diffs(store, record, detailed)
     jinja = _environment()
-    style = jinja.get_template("report.css.jinja").render()
-    return jinja.get_template("report.html.jinja").render(
+    style = templates.render(jinja, "report.css")
+    return templates.render(
+        jinja,
+        "report.html",
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         record=record,
@@ -81,7 +79,7 @@ def _page(store: Store, record: Record, events: Sequence[Event]) -> str:
         detailed=sorted(detailed, key=lambda one: (one.layer, one.position)),
         steps=sorted(steps, key=lambda step: record.attempts[step.id][0].started_at),
         anchors={one.id: f"s{number}" for number, one in enumerate([*detailed, *steps])},
-        seen=seen,
+        seen=evidence.seen,
         change=change,
         attempt_diffs=attempt_diffs,
     )
@@ -110,24 +108,14 @@ def _diffs(store: Store, record: Record, subtasks: Sequence[Subtask]) -> tuple[D
 
 
 def _environment() -> "Environment":
-    import jinja2  # slow to import
-
-    jinja = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([folder / "templates" for folder in reversed(data_folders())]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_text,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.filters |= {
-        "usd": lambda usd: f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}",
+    filters = {
+        "usd": dollars,
         "number": "{:,}".format,
-        "of": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+        "of": counted,
         "clock": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC",
         "duration": _duration,
     }
-    return jinja
+    return templates.environment(filters, autoescape=True, finalize=_text)
 
 
 def _text(value: Any) -> Any:

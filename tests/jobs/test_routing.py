@@ -164,6 +164,7 @@ def test_the_ladder_learns_from_the_fleets_own_attempts(user, model, database_ur
     assert "cap" in job["reason"]
     days = user("usage", "--by", "day", "--days", 1)["rows"]
     assert sum(row["cost_usd"] for row in days) == pytest.approx(model.bill)
+    assert user("usage", "--days", 0)["rows"] == []
 
 
 def test_roles_come_from_the_catalogue_the_operator_and_the_plan(user, model):
@@ -196,7 +197,11 @@ def test_the_web_needs_the_plans_leave_and_its_searches_are_paid_for(user, model
 
 
 def test_route_and_eval_look_into_routing(user, model):
-    assert user("route", "Switch password hashing to Argon2", "--rules-only")["risk"] == "R3"
+    assert user("route", "Switch password hashing to Argon2", "--rules-only") == {
+        "risk": "R3",
+        "mode": "normal",
+        "reasons": ["changes authentication or permissions: 'switch password hashing to argon2'"],
+    }
     assert not model.calls
 
     model.profile(category="refactor", assumptions=["The tests are green."])

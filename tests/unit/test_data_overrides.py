@@ -1,8 +1,9 @@
-"""The operator's TOML files in tierwork.d."""
+"""The operator's files in tierwork.d."""
 
 import pytest
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.documents import templates
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.paths import is_a
 from tierwork.routing.risk import rate_text
@@ -50,3 +51,14 @@ def test_a_fault_is_named_with_its_file(overrides, name, text, fault):
     with pytest.raises(TierworkError, match=f"tierwork.d/{name}: .*{fault}") as caught:
         check_overrides()
     assert caught.value.code == "invalid-settings"
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"), [("{% if %}", "Expected an expression"), ("{{ gaol }}", "'gaol' is undefined")]
+)
+def test_a_broken_template_is_named(overrides, text, fault):
+    (overrides / "templates").mkdir()
+    (overrides / "templates/TASK.md.jinja").write_text(text)
+
+    with pytest.raises(TierworkError, match=f"TASK.md: {fault}.*tierwork.d/templates"):
+        templates.render(templates.environment({}), "TASK.md", goal="Greet")
