@@ -13,7 +13,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS, AnyCase, explain
 from tierwork.routing.ladder import Ladder, Policy, Try
 from tierwork.routing.route import OpenAnswer
-from tierwork.routing.strategies import Category, strategy
+from tierwork.routing.strategies import Category, strategies
 
 MAX_SHUFFLES = 40
 TASKS_TO_REPLAY = 20_000  # over all shuffles: a long file averages itself
@@ -116,7 +116,7 @@ def _error_cost(labelled: str, predicted: str) -> float:
 
 
 def _weight(category: str) -> float:
-    return strategy("spec_driven" if category in OPEN_ANSWERS else category).weight
+    return strategies()["spec_driven" if category in OPEN_ANSWERS else category].weight
 
 
 def _read_lines(text: str, form: type[Line]) -> list[Line]:
