@@ -3,13 +3,14 @@
 import os
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.trees import debris, gitdir, index
-from tierwork.orchestrator.trees.git import ISOLATED, Git, GitError
+from tierwork.orchestrator.trees.git import ISOLATED, Git, GitError, terminated
 from tierwork.orchestrator.trees.repository import Repository
 
 MOST_BYTES = 100 * index.MEGABYTE
@@ -33,20 +34,29 @@ class Checkout:
         self._trash = self._private / "trash"
         self._last_reset = self._private / "last-reset"
         self._tree = ""
+        self._written: dict[str, str] = {}  # the entries of the last reset that the index still has
         places = {"GIT_DIR": self._private, "GIT_WORK_TREE": self.path, "GIT_OBJECT_DIRECTORY": repository.objects}
         self._git = Git(self.path, ISOLATED | {name: str(place) for name, place in places.items()})
+        self._git_for_index = Git(self._private, {**self._git.env, "GIT_WORK_TREE": str(self._private)})
         self.path.mkdir(parents=True, exist_ok=True)
         gitdir.lay_out(self._private, like=repository.base, ignore=repository.ignore)
 
     def reset(self, commit: str, head: str | None = None) -> None:
         """Makes the work tree exactly `commit`. To an agent's own git, it looks like uncommitted work on `head`."""
         self.repository.fetch(commit, head or commit)
-        since_ns = self._last_reset.stat().st_ctime_ns if self._last_reset.exists() else 0
-        debris.untouched_only(self.path, self.repository.entries(commit), since_ns, self._trash)
-        (self._private / "index.lock").unlink(missing_ok=True)  # A worker that was killed may have left it.
-        self._git.run("read-tree", "--reset", "-u", commit)
+        wanted, written, self._written = self.repository.entries(commit), self._written, {}
+        same = {path for path, entry in written.items() if wanted.get(path) == entry}
+        since_ns = self._last_reset.stat().st_ctime_ns if written else 0
+        (self._private / "index.lock").unlink(missing_ok=True)  # A git that was killed may have left it.
+        # `read-tree -u` would look at every file a second time, and miss an edit that kept the size and the time.
+        with ThreadPoolExecutor(1) as beside:
+            indexing = beside.submit(self._git_for_index.run, "read-tree", "--reset", commit)
+            missing = wanted.keys() - debris.untouched_only(self.path, same, since_ns, self._trash)
+        indexing.result()
+        if missing:
+            self._git.run("checkout-index", "--index", "--force", "-z", "--stdin", stdin=terminated(sorted(missing)))
         self._last_reset.touch()
-        self._tree = self.repository.tree(commit)
+        self._tree, self._written = self.repository.tree(commit), dict(wanted)
         self._lay_out_for_agents(commit, head or commit)
 
     def changed(self) -> list[str]:
@@ -71,9 +81,7 @@ class Checkout:
         for file in (self.path / path for path in sizes):
             if not file.is_symlink() and not os.access(file, os.R_OK):
                 file.chmod(file.stat().st_mode | stat.S_IRUSR)
-        index.record(self._git, paths, sizes)
-        self._tree = self._git.text("write-tree")
-        return self._tree
+        return self._record(paths, sizes)
 
     def merge(self, base: str, ours: str, theirs: str) -> Merge:
         """Merges three commits. Afterwards the work tree holds the result, as uncommitted work on `ours`."""
@@ -84,14 +92,20 @@ class Checkout:
         try:
             self._merge(base, ours, theirs)
         except GitError:  # Git gives up on some tangles of renames, links and folders.
+            self._written = {}
             self._merge(base, ours, theirs, "--no-renames")
         conflicts = index.unmerged(self._git)
         if conflicts:
             # When a file and a folder want the same name, the file is set aside, untracked, under another.
             conflicts = sorted({*conflicts, *self._git.records("ls-files", "--others")})
-            index.record(self._git, conflicts, index.sizes(self.path, conflicts))
+        return Merge(self._record(conflicts, index.sizes(self.path, conflicts)), conflicts)
+
+    def _record(self, paths: Sequence[str], present: Collection[str]) -> str:
+        for path in paths:
+            self._written.pop(path, None)
+        index.record(self._git, paths, present)
         self._tree = self._git.text("write-tree")
-        return Merge(self._tree, conflicts)
+        return self._tree
 
     def _merge(self, base: str, ours: str, theirs: str, *options: str) -> None:
         self.reset(ours)

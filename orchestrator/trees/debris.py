@@ -10,20 +10,23 @@ from pathlib import Path
 from tierwork.routing.paths import is_a
 
 
-def untouched_only(root: Path, files: Collection[str], since_ns: int, trash: Path) -> None:
-    """Leaves only those of `files` that nobody has touched since a moment, and the folders that lead to `files`."""
+def untouched_only(root: Path, files: Collection[str], since_ns: int, trash: Path) -> set[str]:
+    """Returns those of `files` that nobody has touched since a moment. Only they and the folders of `files` stay."""
     wanted = {path.rpartition("/")[0] for path in files}
     for folder in list(wanted):
         while (folder := folder.rpartition("/")[0]) not in wanted:
             wanted.add(folder)
-    strays = []
+    kept, strays = set(), []
     for prefix, folders, others in _walk(root, enter=wanted.__contains__):
         strays += [root / folder for folder in folders if folder not in wanted]
         for entry in others:
             # A program can set a file's mtime back, but not its ctime.
-            if prefix + entry.name not in files or entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
-                os.unlink(root / prefix / entry.name)
+            if (path := prefix + entry.name) in files and entry.stat(follow_symlinks=False).st_ctime_ns < since_ns:
+                kept.add(path)
+            else:
+                os.unlink(root / path)
     discard(strays, trash)
+    return kept
 
 
 def unblock(root: Path) -> None:

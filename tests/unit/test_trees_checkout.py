@@ -83,7 +83,7 @@ def test_reset_removes_all_that_an_agent_left(job):
     write(job.path, {"build/out": "", "locked/in/file": "", "src/new.py": "", "poem.txt": None, ".git/hooks/x": ""})
     project(job.path / "nested", {"a": ""})
     project(job.path / "src", {})
-    os.mkfifo(job.path / "pipe")
+    os.mkfifo(job.path / ".gitattributes")  # git would wait for ever to read it
     subprocess.run(["mkdir", "-p", "deep/" * 1100], cwd=job.path, check=True)
     for path, mode in {"locked/in": 0, "locked": 0o500, "src/a.py": 0o444, "src": 0o500, "": 0o500}.items():
         (job.path / path).chmod(mode)
