@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from textwrap import indent
@@ -65,22 +66,11 @@ def _overview(store: Store) -> None:
     )
     lines = table(("Job", "State", "Age", "Cost", "Goal"), rows) if jobs else ["No jobs yet. Try: tierwork demo"]
     loads = fleet.queues(store)
-    queues = [
-        {
-            "queue": one.queue,
-            "queued": one.depth,
-            "running": one.busy,
-            "oldest_wait_seconds": one.oldest_wait,
-            "workers": one.workers,
-            "slots": one.slots,
-        }
-        for one in loads
-    ]
     workers = [{"name": one.name, "queues": one.queues, "slots": one.slots} for one in fleet.workers(store)]
     if workers or store.settings.broker_url:
-        cells = ((q.queue, q.depth, q.busy, duration(q.oldest_wait), q.workers, q.slots) for q in loads)
+        cells = ((q.queue, q.queued, q.running, duration(q.oldest_wait_seconds), q.workers, q.slots) for q in loads)
         lines += ["", *table(("Queue", "Queued", "Running", "Oldest wait", "Workers", "Slots"), cells)]
-    terminal.result({"jobs": jobs, "queues": queues, "workers": workers}, *lines)
+    terminal.result({"jobs": jobs, "queues": list(map(asdict, loads)), "workers": workers}, *lines)
 
 
 @_command()

@@ -20,9 +20,6 @@ class TierSettings(Form):
     max_files: PositiveInt | None = None
     command_timeout: PositiveFloat | None = None
 
-    def model_for(self, *, backup: bool) -> str:
-        return (self.backup_model if backup else None) or self.model
-
 
 class SandboxSettings(Form):
     mode: Annotated[Literal["auto", "none"], AnyCase] = "auto"

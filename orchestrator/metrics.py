@@ -42,9 +42,9 @@ class _Database(Collector):
 
 
 def _queues(queues: Sequence[fleet.QueueState]) -> Iterator[Metric]:
-    work = {(q.queue, state): count for q in queues for state, count in (("queued", q.depth), ("running", q.busy))}
+    work = {(q.queue, state): count for q in queues for state, count in (("queued", q.queued), ("running", q.running))}
     yield _gauge("work", "Subtasks that wait for a worker, or are held by one.", work, "queue", "state")
-    waits = {q.queue: q.oldest_wait for q in queues}
+    waits = {q.queue: q.oldest_wait_seconds for q in queues}
     yield _gauge("oldest_wait_seconds", "How long the oldest queued subtask has waited.", waits, "queue")
     yield _gauge("workers", "Workers that are reporting in.", {q.queue: q.workers for q in queues}, "queue")
     yield _gauge("slots", "The slots of those workers.", {q.queue: q.slots for q in queues}, "queue")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tierwork.config.text import dollars
 from tierwork.orchestrator import briefs
 from tierwork.orchestrator.compiler import Brief, listing
 from tierwork.orchestrator.ending import Ending
@@ -110,7 +111,7 @@ class Agent:
         if conversation.turns >= limits.turns + limits.last_call:
             return outgrown(self.caller.tier, f"It did not finish within {limits.turns} turns.")
         if limits.usd is not None and sum(notes.get("usd", 0) for notes in conversation.round) >= limits.usd:
-            return outgrown(self.caller.tier, f"It spent its cap of ${limits.usd:.2f} without finishing.")
+            return outgrown(self.caller.tier, f"It spent its cap of {dollars(limits.usd)} without finishing.")
         return None
 
     def _open(self, handoff: str) -> None:

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from tierwork.orchestrator.store.fencing import Interrupted, Lease
 from tierwork.orchestrator.store.tables import Job, Subtask
-from tierwork.orchestrator.store.transactions import Interrupted, Lease
 from tierwork.routing.scope import Bounds
 from tierwork.workers.cache import JobCache
 from tierwork.workers.services import Services

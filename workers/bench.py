@@ -12,7 +12,7 @@ from typing import Self
 from tierwork.orchestrator import scratch
 from tierwork.orchestrator.compiler import ATTACHMENTS
 from tierwork.orchestrator.plans.programs import scripts
-from tierwork.orchestrator.store.transactions import Interrupted
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.trees import debris
 from tierwork.orchestrator.trees.checkout import Checkout
 from tierwork.orchestrator.trees.repository import Pack

@@ -10,8 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from tierwork.orchestrator.store import packs
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Job
-from tierwork.orchestrator.store.transactions import Interrupted, Store
+from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.trees import debris
 from tierwork.orchestrator.trees.checkout import Checkout
 from tierwork.orchestrator.trees.repository import Repository

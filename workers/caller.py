@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.store import calls, leases
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Message
-from tierwork.orchestrator.store.transactions import Interrupted
 from tierwork.workers.assignment import Assignment
 from tierwork.workers.conversation import Conversation, text_block
 from tierwork.workers.model import CallFailed, Reply
@@ -34,7 +34,7 @@ class Caller:
     subtask: str | None = None  # for the header by which a gateway attributes cost
 
     def next_reply(self, conversation: Conversation) -> Message:
-        """Returns the reply, stored. Raises `CallFailed` only for what neither time nor an admin can mend."""
+        """Returns the reply, stored. Raises `CallFailed` only for what neither time nor the operator can mend."""
         lease, failing_since, garbled = self.assignment.lease, 0.0, 0
         request = self._request(conversation)
         for tries in count():

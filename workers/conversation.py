@@ -10,8 +10,8 @@ from itertools import takewhile
 from typing import Any
 
 from tierwork.orchestrator.store import conversations
+from tierwork.orchestrator.store.fencing import Lease
 from tierwork.orchestrator.store.tables import Message
-from tierwork.orchestrator.store.transactions import Lease
 
 Block = dict[str, Any]
 IMAGE_TOKENS = 20_000  # well above what the API counts for one, once it has scaled it down

@@ -13,6 +13,7 @@ from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.store import audit, fleet
+from tierwork.orchestrator.store.engine import address
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.trees.git import require_git
 from tierwork.workers.model import NO_KEY, CallFailed, Model
@@ -97,7 +98,7 @@ class _Doctor:
 
     def database(self) -> str:
         fleet.queues(self._store)
-        return self._store.engine.url.set(query={}).render_as_string(hide_password=True)
+        return address(self._store.engine)
 
     def broker(self) -> str:
         Canvas(self.in_force.broker_url).check()
@@ -107,7 +108,7 @@ class _Doctor:
         state = next(state for state in fleet.queues(self._store) if state.queue == name)
         if not state.workers:
             raise TierworkError("no-worker", f"No worker serves it. Start one: tierwork worker --queue {name}")
-        return f"{state.busy} of {state.slots} slots busy, {state.depth} queued"
+        return f"{state.running} running in {state.slots} slots, {state.queued} queued"
 
     def key(self, *, ask_fleet: bool = False) -> str:
         self.has_key = self._model.has_key

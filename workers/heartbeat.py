@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from tierwork.orchestrator.store import fleet, leases
-from tierwork.orchestrator.store.transactions import Lease, Store
+from tierwork.orchestrator.store.fencing import Lease
+from tierwork.orchestrator.store.transactions import Store
 
 BEAT_SECONDS = 0.3
 REPORT_SECONDS = 3

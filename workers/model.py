@@ -13,7 +13,7 @@ import httpx2
 from anthropic.types import Message
 
 from tierwork.config.prices import Usage
-from tierwork.orchestrator.store.transactions import Interrupted
+from tierwork.orchestrator.store.fencing import Interrupted
 
 NO_KEY = "No API key is set. Set ANTHROPIC_API_KEY where the workers run, or try `tierwork demo`, which needs none."
 WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
@@ -24,7 +24,7 @@ _BROKEN = (anthropic.APIError, httpx2.HTTPError, OSError, ValueError, LookupErro
 
 @dataclass
 class CallFailed(Exception):
-    """`account` needs an admin, `too_long` a shorter conversation, and `invalid` would fail again as it is."""
+    """`account` needs the operator, `too_long` a shorter conversation, and `invalid` would fail again as it is."""
 
     kind: Literal["passing", "throttled", "garbled", "account", "too_long", "invalid"]
     cause: str

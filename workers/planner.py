@@ -108,10 +108,9 @@ def read_profile(assignment: Assignment) -> Profile | Ending:
 
 def _run(assignment: Assignment, role: str, tier: Tier, system: str, brief: Brief, tools: Sequence[type[Tool]]) -> Any:
     job, step = assignment.job, assignment.subtask
-    model = assignment.services.store.settings.tiers[tier].model_for(backup=step.losses > job.settings.retry_count)
     with Bench(assignment, "check", job.head) as bench:
-        caller, gateway = Caller(assignment, role, tier, model), Gateway(Desk(assignment, bench, tier), tools)
-        limits = Limits(MAX_TURNS, last_call=True)
+        caller = Caller(assignment, role, tier, assignment.lease.model(tier))
+        gateway, limits = Gateway(Desk(assignment, bench, tier), tools), Limits(MAX_TURNS, last_call=True)
         return Agent(f"{role} {step.conversation}", caller, gateway, system, brief, job.revision, limits).run().value
 
 

@@ -13,9 +13,9 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator import scratch
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.store import leases, upkeep
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.outcomes import Outcome
 from tierwork.orchestrator.store.tables import FINAL, PLAN, PREFLIGHT
-from tierwork.orchestrator.store.transactions import Interrupted
 from tierwork.workers import executor, final, planner, preflight, review
 from tierwork.workers.assignment import Assignment
 from tierwork.workers.heartbeat import Heartbeat

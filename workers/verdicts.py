@@ -94,13 +94,12 @@ def _role(job: Job, name: str) -> Role:
 
 
 def _ask(assignment: Assignment, case: Case, reviewer: str, brief: Brief, revision: int) -> SubmitVerdict:
-    holder, job = assignment.subtask, assignment.job
-    backup = holder.review_losses > job.settings.retry_count
-    model = assignment.services.store.settings.tiers[case.tier].model_for(backup=backup)
+    lease, job = assignment.lease, assignment.job
+    backup = " backup" if lease.on_backup else ""
     with Bench(assignment, "check", case.commit) as bench:
         agent = Agent(
-            name=f"{reviewer} on {case.subtask.id}, attempt {holder.attempt}, {case.tier}{' backup' * backup}",
-            caller=Caller(assignment, reviewer, case.tier, model, case.subtask.id),
+            name=f"{reviewer} on {case.subtask.id}, attempt {lease.subtask.attempt}, {case.tier}{backup}",
+            caller=Caller(assignment, reviewer, case.tier, lease.model(case.tier), case.subtask.id),
             gateway=Gateway(Desk(assignment, bench, case.tier), [ReadFile, Grep, Glob, SubmitVerdict]),
             system=system_prompt(_role(job, reviewer)),
             brief=brief,

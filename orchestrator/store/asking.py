@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from tierwork.orchestrator.store import facts, policies, routes
+from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.release import held_outputs
 from tierwork.orchestrator.store.tables import Question, Subtask
-from tierwork.orchestrator.store.transactions import Tx, leased
+from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing.paths import matches, overlap
 
 

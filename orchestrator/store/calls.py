@@ -7,11 +7,13 @@ from sqlalchemy import bindparam
 from sqlmodel import col, exists, func, select
 
 from tierwork.config.prices import Price, Usage
+from tierwork.config.text import dollars
 from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.engine import lock_fleet
+from tierwork.orchestrator.store.fencing import Lease, leased
 from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import Call, Message, Subtask, Throttle
-from tierwork.orchestrator.store.transactions import Lease, Tx, fleet_transition, leased, transition
+from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 
 DAY = 86_400
 ROOMY_TOKENS = 8192  # with less room for a reply than this, waiting for other calls to settle is better
@@ -100,7 +102,7 @@ def _affordable(price: Price, request: Request, usd: float) -> int:
 def _purses(tx: Tx) -> list[_Purse]:
     job, daily = tx.job, tx.store.settings.daily_budget_usd
     reserved = tx.fetch(_RESERVED, job=job.id)[0][0] or 0
-    spent = f"The budget of ${job.budget_usd:g} cannot pay for the next call; ${job.spent_usd:.2f} is spent."
+    spent = f"The budget of ${job.budget_usd:g} cannot pay for the next call; {dollars(job.spent_usd)} is spent."
     purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, Refusal(spent))]
     if daily:
         lock_fleet(tx.connection)

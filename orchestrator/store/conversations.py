@@ -7,8 +7,9 @@ from sqlmodel import func, select
 
 from tierwork.orchestrator.ending import Ending
 from tierwork.orchestrator.store import packs, subtasks
+from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.tables import Message, Subtask
-from tierwork.orchestrator.store.transactions import Tx, fleet_query, leased
+from tierwork.orchestrator.store.transactions import Tx, fleet_query
 from tierwork.orchestrator.trees.repository import Pack
 
 
@@ -63,8 +64,8 @@ def hand_in(tx: Tx, subtask: Subtask, ending: Ending, message: Message | None, w
     attempt = tx.open_attempt(subtask)
     assert attempt
     attempt.ending = ending
-    subtasks.let_go(subtask, "reviewing")
-    subtask.queue, subtask.queued_at, subtask.sent_at, subtask.review_losses = "review", tx.now, tx.now, 0
+    subtasks.line_up(tx, subtask, "review")
+    subtask.sent_at, subtask.review_losses = tx.now, 0
     tx.record("handed_in", ending.kind, subtask)
     return attempt.cost_usd
 

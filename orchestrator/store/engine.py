@@ -27,9 +27,15 @@ def connect(database_url: str) -> Engine:
             url.set(drivername="postgresql+psycopg"), connect_args={"connect_timeout": 4, "tcp_user_timeout": 20_000}
         )
     except ImportError as error:
-        raise TierworkError("database", "PostgreSQL needs Tierwork's `postgres` extra. Install it.") from error
+        message = "PostgreSQL needs the `postgres` extra. In Tierwork's clone, run: pipx install --force '.[postgres]'"
+        raise TierworkError("database", message) from error
     event.listen(engine, "connect", _prepare_postgresql)
     return engine
+
+
+def address(engine: Engine) -> str:
+    """Its URL, fit to be shown."""
+    return engine.url.set(query={}).render_as_string(hide_password=True)
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

@@ -16,11 +16,11 @@ SILENT_SECONDS = 15
 @dataclass(frozen=True)
 class QueueState:
     queue: str
-    depth: int
-    oldest_wait: float
+    queued: int
+    running: int
+    oldest_wait_seconds: float
     workers: int
     slots: int
-    busy: int
 
 
 @fleet_transition
@@ -56,7 +56,8 @@ def queues(tx: Tx) -> list[QueueState]:
     states = []
     for queue in QUEUES:
         slots = [worker.slots for worker in fleet if queue in worker.queues]
-        depth, since = work.get((queue, True), (0, None))
-        busy = work.get((queue, False), (0, None))[0]
-        states.append(QueueState(queue, depth, round(tx.now - since, 1) if since else 0, len(slots), sum(slots), busy))
+        queued, since = work.get((queue, True), (0, None))
+        running = work.get((queue, False), (0, None))[0]
+        waited = round(tx.now - since, 1) if since else 0
+        states.append(QueueState(queue, queued, running, waited, len(slots), sum(slots)))
     return states

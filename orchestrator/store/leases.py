@@ -8,9 +8,10 @@ from sqlmodel import col, select
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.orchestrator.store import policies, subtasks, tiers
+from tierwork.orchestrator.store.fencing import Lease, leased
 from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import PLAN, Attempt, Subtask
-from tierwork.orchestrator.store.transactions import Lease, Tx, fleet_query, fleet_transition, leased, transition
+from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, transition
 from tierwork.routing.remedies import after_loss
 
 LAST_CHANCE_SECONDS = 1.5
@@ -36,15 +37,13 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
         subtask.state = "reviewing" if queue == "review" else "running"
         subtask.lease, subtask.worker, subtask.lease_until = token, worker, tx.now + job.settings.heartbeat_timeout
         subtask.overdue, subtask.reason = False, None
-    first, cap_usd = not subtask.attempt, None
-    attempt = found or _open_attempt(tx, subtask)
-    if queue in TIERS and subtask.tier and not subtask.spec.run:  # anew each time: an admin may have mended its name
-        cap_usd = tiers.spending_cap(tx, subtask)
-        attempt.model = tx.store.settings.tiers[subtask.tier].model_for(
-            backup=subtask.losses > job.settings.retry_count
-        )
+    first = not subtask.attempt
+    lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
+    if queue in TIERS and subtask.tier and not subtask.spec.run:
+        lease.cap_usd = tiers.spending_cap(tx, subtask)
+        lease.attempt.model = lease.model(subtask.tier)  # anew each time: the operator may have mended its name
     tx.record("claimed", queue, subtask, worker=worker, waited=tx.now - (subtask.queued_at or tx.now))
-    return Lease(tx.store, token, job, subtask, attempt, first, cap_usd)
+    return lease
 
 
 def _open_attempt(tx: Tx, subtask: Subtask) -> Attempt:
@@ -91,8 +90,7 @@ def renew(tx: Tx, worker: str, timeouts: Mapping[str, float]) -> None:
 def give_back(tx: Tx, subtask: Subtask, why: str) -> None:
     """Puts it back in its queue, for the sweeper to send. Its attempt stays open, and no loss is counted."""
     subtasks.abandon_calls(tx, subtask)
-    subtasks.let_go(subtask, "reviewing" if subtask.queue == "review" else "queued", why)
-    subtask.queued_at, subtask.sent_at = tx.now, None
+    subtasks.line_up(tx, subtask, str(subtask.queue), why)
     tx.record("given_back", why, subtask)
 
 

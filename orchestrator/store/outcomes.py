@@ -8,9 +8,10 @@ from sqlmodel import col
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import conversations, packs, policies, subtasks, tiers
+from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Attempt, Subtask
-from tierwork.orchestrator.store.transactions import Dispatch, Tx, leased
+from tierwork.orchestrator.store.transactions import Dispatch, Tx
 from tierwork.orchestrator.trees.repository import Pack
 from tierwork.routing.remedies import MAX_CONFLICTS, after_rejection
 

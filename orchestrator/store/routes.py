@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import update
 from sqlmodel import col
 
+from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.tables import Call, Job, Subtask
-from tierwork.orchestrator.store.transactions import Tx, leased
+from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing import route as routing
 from tierwork.routing.remedies import highest
 from tierwork.routing.route import Route

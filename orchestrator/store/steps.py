@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from tierwork.config.schema import Tier
+from tierwork.config.text import counted
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.store import jobs, packs, policies, subtasks
+from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.outcomes import Outcome, Shortfall, outcome
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import FINAL, Subtask
-from tierwork.orchestrator.store.transactions import Tx, leased
+from tierwork.orchestrator.store.transactions import Tx
 
 
 @leased
 def planned(tx: Tx, step: Subtask, plan: Plan) -> Outcome:
     jobs.install(tx, plan)
-    return _finish(tx, step, f"{len(plan.subtasks)} subtask{'s' * (len(plan.subtasks) > 1)}")
+    return _finish(tx, step, counted(len(plan.subtasks), "subtask"))
 
 
 @leased

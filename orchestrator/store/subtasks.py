@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, update
 from sqlmodel import col, func, select
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.text import dollars
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
 from tierwork.orchestrator.store import layers
@@ -55,9 +56,14 @@ def _link(specs: Sequence[SubtaskSpec], rows: dict[str, Subtask]) -> None:
 
 
 def enqueue(tx: Tx, subtask: Subtask, queue: str) -> None:
-    let_go(subtask, "reviewing" if queue == "review" else "queued")
-    subtask.queue, subtask.queued_at = queue, tx.now
+    line_up(tx, subtask, queue)
     dispatch(tx, subtask)
+
+
+def line_up(tx: Tx, subtask: Subtask, queue: str, reason: str | None = None) -> None:
+    """Puts it in a queue without sending its message."""
+    let_go(subtask, "reviewing" if queue == "review" else "queued", reason)
+    subtask.queue, subtask.queued_at, subtask.sent_at = queue, tx.now, None
 
 
 def dispatch(tx: Tx, subtask: Subtask) -> None:
@@ -140,5 +146,5 @@ def end_job(tx: Tx, state: str, reason: str | None = None) -> None:
     layers.close_ended(tx, announce=False)
     job = tx.job
     job.state, job.reason, job.waiting_for, job.ended_at = state, reason, None, tx.now
-    text = f"{state}, ${job.spent_usd:.2f}" + (f". {reason}" if reason else "")
+    text = f"{state}, {dollars(job.spent_usd)}" + (f". {reason}" if reason else "")
     tx.announce("job_done", text, state=state, cost_usd=job.spent_usd)

@@ -1,4 +1,4 @@
-"""How the store is entered: a query, a transition of one job, or a transition under a lease.
+"""How the store is entered: a query or a transition, of one job or of the fleet.
 
 A transition holds its job's lock, so it can read, decide and write as if it were alone.
 """
@@ -8,17 +8,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import wraps
 from itertools import count
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, exc
+from sqlalchemy import Connection
 from sqlmodel import select
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.store.engine import connect, migrate
+from tierwork.orchestrator.store.outages import sit_out
 from tierwork.orchestrator.store.session import Session
 from tierwork.orchestrator.store.tables import FLEET, Attempt, Event, Job, Notice, Subtask
 
@@ -56,11 +57,10 @@ class Store:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite makes waiting writers poll; a lock hands over at once.
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
-        self._retrying(lambda: migrate(self.engine))
+        sit_out(self.engine, lambda: self.patience, lambda: migrate(self.engine))
 
     def run(self, work: Callable[["Tx"], R], *, write: bool) -> R:
         """Runs `work` in one transaction, and again from its start if the database was away."""
-
         tries = count()
 
         def once() -> tuple[R, Tx]:
@@ -72,33 +72,13 @@ class Store:
                 tx.flush()
                 return result, tx
 
-        result, tx = self._retrying(once)
+        result, tx = sit_out(self.engine, lambda: self.patience, once)
         if tx.outgoing and self.publish:
             self.publish(tx.outgoing)
         for event in tx.events:
             ids = {"job": event.job_id, "subtask": event.subtask_id, "attempt": event.attempt}
             log.info("%.200s", event.text, extra={**ids, "event": event.kind})
         return result
-
-    def _retrying(self, action: Callable[[], R]) -> R:
-        started, next_warning, driver = time.monotonic(), 2, self.engine.dialect.loaded_dbapi
-        while True:
-            try:
-                return action()
-            except (driver.Error, exc.DBAPIError, exc.TimeoutError) as wrapped:
-                error = getattr(wrapped, "orig", wrapped)
-                if isinstance(error, driver.IntegrityError | driver.DataError):
-                    raise
-                cause = str(error).strip().splitlines()[0]
-                waited = time.monotonic() - started
-                if waited >= self.patience or isinstance(error, driver.ProgrammingError):  # such as a missing right
-                    where = self.engine.url.set(query={}).render_as_string(hide_password=True)
-                    message = f"Cannot use the database at {where}: {cause}. Check database_url and the server."
-                    raise TierworkError("database", message) from error
-                if waited > next_warning:
-                    log.warning("Waiting for the database: %s", cause)
-                    next_warning += 30
-                time.sleep(min(0.05 + waited / 2, 0.5))
 
 
 class Tx(Session):
@@ -150,28 +130,6 @@ class Tx(Session):
             self.add(Notice(job_id=self.job.id, channel=channel, payload=payload, due_at=self.now))
 
 
-class Interrupted(Exception):
-    """The work ends here with no result: its subtask was cancelled or lost, waits, or is to be handed back."""
-
-
-@dataclass
-class Lease:
-    """A worker's hold on a subtask, with the rows as they stood when it was claimed."""
-
-    store: Store
-    token: str
-    job: Job
-    subtask: Subtask
-    attempt: Attempt
-    first: bool  # nobody has held this subtask before, so it has no stored turn
-    cap_usd: float | None  # the most that the attempt may spend
-    stop: threading.Event = field(default_factory=threading.Event)  # set when whatever runs under it must end now
-
-    def held(self, tx: Tx) -> Subtask | None:
-        subtask = tx.subtask(self.subtask.id)
-        return subtask if subtask and subtask.lease == self.token else None
-
-
 def fleet_query(function: Callable[Concatenate[Tx, P], R]) -> Callable[Concatenate[Store, P], R]:
     return _entered(function, write=False)
 
@@ -188,23 +146,6 @@ def query(function: Callable[Concatenate[Tx, P], R]) -> Callable[Concatenate[Sto
 def transition(function: Callable[Concatenate[Tx, P], R]) -> Callable[Concatenate[Store, str, P], R]:
     """Callers pass a store and a job's id in place of `tx`."""
     return _entered_with_job(function, write=True)
-
-
-def leased(function: Callable[Concatenate[Tx, Subtask, P], R]) -> Callable[Concatenate[Lease, P], R]:
-    """Callers pass their lease in place of `tx` and the subtask. Once it is lost, nothing changes: `Interrupted`."""
-
-    @transition
-    def fenced(tx: Tx, lease: Lease, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        subtask = lease.held(tx)
-        if subtask is None:
-            raise Interrupted
-        return function(tx, subtask, *args, **kwargs)
-
-    @wraps(function)
-    def call(lease: Lease, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return fenced(lease.store, lease.job.id, lease, *args, **kwargs)
-
-    return call
 
 
 def _entered(function: Callable[Concatenate[Tx, P], R], *, write: bool) -> Callable[Concatenate[Store, P], R]:

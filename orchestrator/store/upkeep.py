@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlmodel import col, func, or_, select, union
 
+from tierwork.config.text import dollars
 from tierwork.orchestrator.store import layers, policies, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import JOB_MOVING, Job, Layer, Subtask
@@ -55,7 +56,9 @@ def catch_up(tx: Tx) -> None:
     if job.state in JOB_MOVING and job.progress_at < tx.now - PROGRESS_SECONDS:
         job.progress_at = tx.now
         states = tx.all(select(Subtask.state).where(Subtask.job_id == job.id, col(Subtask.layer).is_not(None)))
-        tx.announce("progress", f"{states.count('done')} of {len(states)} subtasks done, ${job.spent_usd:.2f} spent")
+        tx.announce(
+            "progress", f"{states.count('done')} of {len(states)} subtasks done, {dollars(job.spent_usd)} spent"
+        )
 
 
 @transition

@@ -11,6 +11,7 @@ import yaml
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
+from sqlmodel import SQLModel
 from support.model import Gate, tool, write
 from support.processes import free_port, until
 from support.user import subtask
@@ -18,7 +19,6 @@ from support.user import subtask
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator.metrics import registry
 from tierwork.orchestrator.store import audit, fleet, retention, tallies
-from tierwork.orchestrator.store.tables import SQLModel
 from tierwork.orchestrator.store.transactions import Store
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yaml"

@@ -6,7 +6,7 @@ import pytest
 from support.records import MODEL
 
 from tierwork.orchestrator.store import decisions, leases, outcomes, upkeep
-from tierwork.orchestrator.store.transactions import Interrupted
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.heartbeat import Heartbeat
 
 

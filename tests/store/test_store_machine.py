@@ -12,9 +12,10 @@ from support.records import USD_PER_TOKEN
 from tierwork.orchestrator.ending import Ending
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import conversations, decisions, leases, outcomes, steps, upkeep
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import ACTIVE, JOB_ENDED, UNFINISHED, Call, Event
-from tierwork.orchestrator.store.transactions import Dispatch, Interrupted, transition
+from tierwork.orchestrator.store.transactions import Dispatch, transition
 
 PLAN = (
     {"id": "A", "outputs": ["a"]},

@@ -8,7 +8,7 @@ from tierwork.orchestrator.ending import Ending
 from tierwork.orchestrator.plans.admission import admit_parts
 from tierwork.orchestrator.plans.schema import Paths, SubtaskSpec
 from tierwork.orchestrator.store import asking
-from tierwork.orchestrator.store.transactions import Interrupted
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.tools.tool import Desk, Finished, Tool, ToolError
 
 MAX_SPLIT_DEPTH = 2
