@@ -17,7 +17,12 @@ from tierwork.orchestrator.store.transactions import Dispatch
 
 log = logging.getLogger(__name__)
 _STEP_TASKS = {PLAN: "tierwork.plan", PREFLIGHT: "tierwork.preflight", FINAL: "tierwork.final_checks"}
-_SOCKET = {"socket_timeout": 2, "socket_connect_timeout": 2}  # without them, a frozen Redis blocks for minutes
+_REDIS = {
+    "socket_timeout": 2,  # without timeouts, a frozen Redis blocks for minutes
+    "socket_connect_timeout": 2,
+    "max_retries": 0,  # a sender does not hold its slot until Redis is back
+    "ack_emulation": False,
+}
 
 
 def make_app(broker_url: str | None) -> Celery:
@@ -31,7 +36,7 @@ def make_app(broker_url: str | None) -> Celery:
         broker_channel_error_retry=True,  # a Redis whose disk or memory is full answers with errors
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
-        broker_transport_options={**_SOCKET, "ack_emulation": False} if broker_url else {"polling_interval": 0.005},
+        broker_transport_options=_REDIS if broker_url else {"polling_interval": 0.005},
         redis_socket_timeout=2,
         redis_socket_connect_timeout=2,
         result_backend_always_retry=True,

@@ -3,20 +3,28 @@
 import gc
 import os
 import sys
+import tempfile
+from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 import anthropic
+import jinja2
 from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
 from tierwork.cli.main import main
 from tierwork.config.files import data
+from tierwork.routing.paths import kinds
 from tierwork.routing.rulebook import rulebook
 from tierwork.workers import playback
+from tierwork.workers.sandbox.editables import import_roots
+from tierwork.workers.sandbox.toolchains import toolchains
 
 LOADED_ON_USE = """
-    alembic.command celery.app.amqp celery.app.events celery.apps.worker celery.backends.cache celery.backends.redis
-    celery.worker.autoscale celery.worker.components celery.worker.consumer celery.worker.strategy jinja2
+    alembic.command alembic.config anyio._backends._asyncio celery.app.control
+    celery.app.amqp celery.app.events celery.apps.worker celery.backends.cache celery.backends.redis
+    celery.worker.autoscale celery.worker.components celery.worker.consumer celery.worker.strategy
     kombu.transport.memory kombu.transport.redis sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
     support.processes tierwork.orchestrator.dashboard tierwork.workers.process
 """
@@ -48,7 +56,13 @@ _build_models(BaseModel)
 _stream_once()
 configure_mappers()
 rulebook()
-data.cache_clear()  # a test may bring data files of its own
+kinds()
+toolchains()
+import_roots(Path())
+for loaded in (data, kinds):  # a test may bring data files of its own; the patterns stay compiled
+    loaded.cache_clear()
+_templates = tempfile.TemporaryDirectory(prefix="tierwork-templates-")
+jinja2.Environment = partial(jinja2.Environment, bytecode_cache=jinja2.FileSystemBytecodeCache(_templates.name))
 gc.freeze()
 
 
