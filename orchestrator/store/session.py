@@ -4,6 +4,7 @@ The ORM's own session does the same at five times the cost, which was most of wh
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable
@@ -19,7 +20,7 @@ class Session:
     """The rows that it returns stay readable after it has ended."""
 
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+        self.connection, self.cursor = connection, connection.connection.cursor()
         self._known: dict[tuple[Any, ...], Any] = {}
         self._added: dict[type[Row], list[Row]] = defaultdict(list)
         self._changes: Changes = {}
@@ -44,7 +45,15 @@ class Session:
 
     def fetch(self, statement: Prepared, **values: Any) -> list[Any]:
         self.flush()
-        return statement.fetch(self.connection, values)
+        return self._fetch(statement, values)
+
+    def write(self, statement: Prepared, *each: Mapping[str, Any]) -> None:
+        """Runs it once for each of these sets of values. Rows that are already loaded do not learn of it."""
+        sql, constants = statement.sql(self.connection.dialect)
+        if len(each) == 1:  # psycopg makes a pipeline for `executemany`, which only pays for several
+            self.cursor.execute(sql, {**constants, **each[0]})
+        elif each:
+            self.cursor.executemany(sql, [{**constants, **values} for values in each])
 
     def all(self, statement: SelectOfScalar[V]) -> list[V]:
         """The rows of a table, or the values of one column."""
@@ -74,24 +83,29 @@ class Session:
     def delete(self, row: Row) -> None:
         self.flush()
         table = layout(type(row))
-        table.delete.write(self.connection, [_named(table.key(row))])
+        self.write(table.delete, _named(table.key(row)))
         self._known.pop((type(row), *table.key(row)), None)
 
     def flush(self) -> None:
         for kind, rows in self._added.items():
             table = layout(kind)
-            table.insert.write(self.connection, (table.written(row, table.given) for row in rows))
+            self.write(table.insert, *(table.written(row, table.given) for row in rows))
             for row in rows:
                 row.note_changes_in(self._changes)
         for row, names in self._changes.values():
             table = layout(type(row))
-            table.update(frozenset(names)).write(self.connection, [table.written(row, names) | _named(table.key(row))])
+            self.write(table.update(frozenset(names)), table.written(row, names) | _named(table.key(row)))
         self._added.clear()
         self._changes.clear()
 
+    def _fetch(self, statement: Prepared, values: dict[str, Any]) -> list[Any]:
+        sql, constants = statement.sql(self.connection.dialect)
+        self.cursor.execute(sql, {**constants, **values})
+        return list(self.cursor.fetchall())
+
     def _load(self, table: type[T], statement: Prepared, values: dict[str, Any]) -> list[T]:
         read = layout(table).read
-        return [self._the(read(columns, from_driver=True)) for columns in statement.fetch(self.connection, values)]
+        return [self._the(read(columns, from_driver=True)) for columns in self._fetch(statement, values)]
 
     def _the(self, row: T) -> T:
         """The one object that stands for this row."""

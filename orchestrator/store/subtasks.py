@@ -111,7 +111,7 @@ def end_attempt(tx: Tx, subtask: Subtask, outcome: str, reason: str | None = Non
 def complete(tx: Tx, subtask: Subtask) -> None:
     let_go(subtask, "done")
     tx.record("done", subtask.summary or "", subtask)
-    _ONE_MORE_MET.write(tx.connection, ({"job": subtask.job_id, "dependent": id} for id in subtask.dependents))
+    tx.write(_ONE_MORE_MET, *({"job": subtask.job_id, "dependent": id} for id in subtask.dependents))
     whole = tx.subtask(subtask.parent) if subtask.parent in subtask.dependents else None  # read after that update
     if whole and whole.unmet == 0 and whole.state == "pending":
         parts = tx.subtasks(Subtask.parent == whole.id)

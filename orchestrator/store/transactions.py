@@ -13,19 +13,21 @@ from functools import wraps
 from itertools import count
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 from sqlmodel import select
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.store.engine import connect, migrate
 from tierwork.orchestrator.store.outages import sit_out
+from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.session import Session
 from tierwork.orchestrator.store.tables import FLEET, Attempt, Event, Job, Notice, Subtask
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
 R = TypeVar("R")
+_CLOCK = Prepared(text("SELECT extract(epoch FROM clock_timestamp())::float8"))
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Store:
             with self._writer if write else nullcontext(), self.engine.begin() as connection:
                 tx = Tx(self, connection, repeated=next(tries) > 0)
                 if self.is_sqlite:
-                    connection.connection.cursor().execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    tx.cursor.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 result = work(tx)
                 tx.flush()
                 return result, tx
@@ -94,9 +96,8 @@ class Tx(Session):
 
     @property
     def now(self) -> float:
-        if self._now is None:
-            clock = "SELECT extract(epoch FROM clock_timestamp())::float8"
-            self._now = time.time() if self.store.is_sqlite else self.connection.exec_driver_sql(clock).scalar_one()
+        if self._now is None:  # before Python 3.12, a `cached_property` would make all threads share one lock
+            self._now = time.time() if self.store.is_sqlite else self._fetch(_CLOCK, {})[0][0]
         return self._now
 
     def load(self, job_id: str, *, lock: bool) -> None:
