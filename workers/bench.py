@@ -30,6 +30,7 @@ class Bench(ExitStack):
         self.attachments: Mapping[str, str] = {}
         self.tree: str | None = None  # once files have been touched
         self._purpose, self._base = purpose, base
+        self._checkout: Checkout | None = None
         self._touched = False
         self._setup_due = bool(assignment.job.charter.setup)
         self.left_by_setup: dict[str, tuple[int, int] | None] = {}
@@ -37,8 +38,13 @@ class Bench(ExitStack):
     def __enter__(self) -> Self:
         return self
 
-    @cached_property
+    @property
     def checkout(self) -> Checkout:
+        # Before Python 3.12, a `cached_property` would let a worker make only one checkout at a time.
+        self._checkout = self._checkout or self._check_out()
+        return self._checkout
+
+    def _check_out(self) -> Checkout:
         checkout = self.enter_context(self.assignment.cache.checkout(self._purpose))
         checkout.reset(self.commit, self._base)
         folder = checkout.path / ATTACHMENTS

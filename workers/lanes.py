@@ -9,7 +9,6 @@ from celery import current_app
 from celery.concurrency.thread import TaskPool
 from celery.utils.functional import noop
 from celery.worker import state
-from kombu.asynchronous import get_event_loop
 from kombu.utils.scheduling import round_robin_cycle
 
 from tierwork.config.schema import TIERS
@@ -28,6 +27,11 @@ def lanes(queues: Iterable[str]) -> set[str]:
 class Slots(TaskPool):  # type: ignore[misc]
     """Celery's thread pool, which by itself never frees the slot of a task whose result Redis did not take."""
 
+    _loop: Any = None  # there is none without a broker
+
+    def register_with_event_loop(self, loop: Any) -> None:
+        self._loop = loop
+
     def on_apply(self, target: Callable[..., Any], *args: Any, **options: Any) -> Any:
         def traced(*args: Any, **kwargs: Any) -> Any:
             try:
@@ -37,7 +41,7 @@ class Slots(TaskPool):  # type: ignore[misc]
                 return False, None, 0  # failed, result, seconds; the real result is in the database
 
         applied = super().on_apply(traced, *args, **options)
-        if loop := get_event_loop():  # a full worker has stopped asking for messages, and must be woken to ask again
+        if loop := self._loop:  # a full worker has stopped asking for messages, and must be woken to ask again
             applied.f.add_done_callback(lambda _: loop.call_soon(noop))
         return applied
 

@@ -45,6 +45,10 @@ class _Consumer(Consumer):  # type: ignore[misc]
         if dispatcher := self.event_dispatcher:
             dispatcher.flush()
 
+    def shutdown(self) -> None:
+        self.send_events()
+        super().shutdown()
+
 
 class Worker(ExitStack):
     """Serves the jobs of the store's runner from `__enter__` until it is drained or left. One to a process."""

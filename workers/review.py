@@ -1,7 +1,6 @@
 """The second link of a chord member: scope, merge, checks, a verdict if one is due, and then the job's head moves."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator import briefs
@@ -51,6 +50,9 @@ class _Review:
         self.lease, self.job, self.subtask = self.assignment.lease, self.assignment.job, self.assignment.subtask
         self.base, self.work = self.subtask.base or self.job.head, self.subtask.work or self.job.head
         self.commands = [*self.subtask.spec.checks, *self.subtask.spec.interim_checks]
+        changes = self.repository.changes(self.base, self.work) if self.subtask.changed else []
+        self.changes: dict[str, str] = {change.path: change.status for change in changes}
+        self.diff = self.repository.diff(self.base, self.work).decode(errors="replace") if changes else ""
 
     def run(self) -> Outcome:
         if faults := self._faults():
@@ -71,15 +73,6 @@ class _Review:
     @property
     def commit(self) -> str:
         return self.merged.commit if self.merged else self.job.head
-
-    @cached_property
-    def changes(self) -> dict[str, str]:
-        changed = self.repository.changes(self.base, self.work) if self.subtask.changed else []
-        return {change.path: change.status for change in changed}
-
-    @cached_property
-    def diff(self) -> str:
-        return self.repository.diff(self.base, self.work).decode(errors="replace") if self.changes else ""
 
     def _text(self, commit: str, path: str) -> str:
         return (self.repository.read(commit, path) or b"").decode(errors="replace")

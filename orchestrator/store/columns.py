@@ -45,6 +45,9 @@ class Json(TypeDecorator[Any]):
             return None
         return _parsed(self.model, text) if self.model else json.loads(text)
 
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return self.to_text(value)
+
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return self.from_text(value)
 

@@ -35,10 +35,9 @@ T = TypeVar("T", bound=Row)
 class Layout(Generic[T]):
     """How one table's rows are read and written. In its statements, the primary key is `key0`, `key1` and so on."""
 
-    def __init__(self, kind: type[T]) -> None:
-        mapper = inspect(kind, raiseerr=True)
-        self._table = mapper.tables[0]
-        self._new = mapper.class_manager.new_instance
+    def __init__(self, model: type[T]) -> None:
+        mapper = inspect(model, raiseerr=True)
+        self._table, self._new = mapper.tables[0], mapper.class_manager.new_instance
         self._names = [column.key for column in mapper.column_attrs]
         self._key = [column.name for column in self._table.primary_key]
         self._matches = [column == bindparam(f"key{index}") for index, column in enumerate(self._table.primary_key)]
@@ -49,10 +48,10 @@ class Layout(Generic[T]):
             for name, kind in types.items()
             if isinstance(kind, Json | Boolean)
         }
-        optional = {name: field for name, field in kind.model_fields.items() if not field.is_required()}
-        self.defaults = {name: field.get_default(call_default_factory=True) for name, field in optional.items()}
-        self.given = [name for name in self._names if name not in self._key or name not in optional]  # no serial id
-        self.insert = Prepared(insert(self._table).values({name: bindparam(name) for name in self.given}).inline())
+        self.defaults = {name: field.default for name, field in model.model_fields.items() if not field.is_required()}
+        serial = self.defaults.keys() & self._key  # the database gives it
+        self.inserted = [name for name in self._names if name not in serial]
+        self.insert = Prepared(insert(self._table).values({name: bindparam(name) for name in self.inserted}).inline())
         self.delete = Prepared(delete(self._table).where(*self._matches))
         self.select, self.update = cache(self._select), lru_cache(maxsize=256)(self._update)
 

@@ -26,6 +26,7 @@ class Session:
         self._changes: Changes = {}
 
     def row(self, table: type[T], *key: str | int | None, lock: bool = False) -> T | None:
+        """Only the first load of a row can lock it."""
         if (table, *key) not in self._known:
             self._load(table, layout(table).select(len(key), lock), _named(key))
         return self._known.get((table, *key))
@@ -89,7 +90,7 @@ class Session:
     def flush(self) -> None:
         for kind, rows in self._added.items():
             table = layout(kind)
-            self.write(table.insert, *(table.written(row, table.given) for row in rows))
+            self.write(table.insert, *(table.written(row, table.inserted) for row in rows))
             for row in rows:
                 row.note_changes_in(self._changes)
         for row, names in self._changes.values():

@@ -111,9 +111,15 @@ def end_attempt(tx: Tx, subtask: Subtask, outcome: str, reason: str | None = Non
 def complete(tx: Tx, subtask: Subtask) -> None:
     let_go(subtask, "done")
     tx.record("done", subtask.summary or "", subtask)
-    tx.write(_ONE_MORE_MET, *({"job": subtask.job_id, "dependent": id} for id in subtask.dependents))
-    whole = tx.subtask(subtask.parent) if subtask.parent in subtask.dependents else None  # read after that update
-    if whole and whole.unmet == 0 and whole.state == "pending":
+    others = [id for id in subtask.dependents if id != subtask.parent]  # there may be thousands, so none is loaded
+    tx.write(_ONE_MORE_MET, *({"job": subtask.job_id, "dependent": id} for id in others))
+    if subtask.parent in subtask.dependents:
+        _part_done(tx, tx.existing(Subtask, subtask.job_id, str(subtask.parent)))
+
+
+def _part_done(tx: Tx, whole: Subtask) -> None:
+    whole.unmet -= 1
+    if whole.unmet == 0:
         parts = tx.subtasks(Subtask.parent == whole.id)
         whole.summary = "\n".join(f"{part.id}: {part.summary}" for part in parts)
         complete(tx, whole)

@@ -1,5 +1,6 @@
 """The schema. Times are seconds since the epoch, on the database's clock."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -87,7 +88,7 @@ class Subtask(Row, table=True):
     position: int = 0
     priority: int = _column(BigInteger, default=0)  # the lowest goes first
     unmet: int = 0
-    dependents: list[str] = _column(Json(), default_factory=list)
+    dependents: Sequence[str] = _column(Json(), default=())
     parent: str | None = None  # the subtask that was split, or the final checks for a repair
     depth: int = 0  # how many parents it has above it
 
@@ -112,7 +113,7 @@ class Subtask(Row, table=True):
     handoff: str | None = _column(AnyText, default=None)
     base: str | None = None
     work: str | None = None
-    widened: list[str] = _column(Json(), default_factory=list)  # outputs that it may change, but does not owe
+    widened: Sequence[str] = _column(Json(), default=())  # outputs that it may change, but does not owe
     fix_rounds: int = 0
     conflicts: int = 0
     losses: int = 0

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,9 +34,11 @@ class Checkout:
         self._trash = self._private / "trash"
         self._last_reset = self._private / "last-reset"
         self._tree = ""
-        self._written: dict[str, str] = {}  # the entries of the last reset that the index still has
+        self._entries: Mapping[str, str] = {}  # of the last reset
+        self._inodes: dict[str, int] = {}  # of those of its files that the next reset may spare
         places = {"GIT_DIR": self._private, "GIT_WORK_TREE": self.path, "GIT_OBJECT_DIRECTORY": repository.objects}
         self._git = Git(self.path, ISOLATED | {name: str(place) for name, place in places.items()})
+        # It runs before the work tree is cleared, where a named pipe called .gitattributes would make it hang.
         self._git_for_index = Git(self._private, {**self._git.env, "GIT_WORK_TREE": str(self._private)})
         self.path.mkdir(parents=True, exist_ok=True)
         gitdir.lay_out(self._private, like=repository.base, ignore=repository.ignore)
@@ -44,19 +46,21 @@ class Checkout:
     def reset(self, commit: str, head: str | None = None) -> None:
         """Makes the work tree exactly `commit`. To an agent's own git, it looks like uncommitted work on `head`."""
         self.repository.fetch(commit, head or commit)
-        wanted, written, self._written = self.repository.entries(commit), self._written, {}
-        same = {path for path, entry in written.items() if wanted.get(path) == entry}
-        since_ns = self._last_reset.stat().st_ctime_ns if written else 0
+        wanted = self.repository.entries(commit)
+        inodes = {path: inode for path, inode in self._inodes.items() if wanted.get(path) == self._entries[path]}
+        self._inodes = {}  # if this fails halfway, the next reset trusts no file
+        since_ns = self._last_reset.stat().st_ctime_ns if inodes else 0
         (self._private / "index.lock").unlink(missing_ok=True)  # A git that was killed may have left it.
         # `read-tree -u` would look at every file a second time, and miss an edit that kept the size and the time.
         with ThreadPoolExecutor(1) as beside:
             indexing = beside.submit(self._git_for_index.run, "read-tree", "--reset", commit)
-            missing = wanted.keys() - debris.untouched_only(self.path, same, since_ns, self._trash)
+            missing = sorted(wanted.keys() - debris.clear_all_but(self.path, inodes, since_ns, self._trash))
         indexing.result()
         if missing:
-            self._git.run("checkout-index", "--index", "--force", "-z", "--stdin", stdin=terminated(sorted(missing)))
+            self._git.run("checkout-index", "--index", "--force", "-z", "--stdin", stdin=terminated(missing))
+        self._inodes = inodes | {path: os.lstat(f"{self.path}/{path}").st_ino for path in missing}
         self._last_reset.touch()
-        self._tree, self._written = self.repository.tree(commit), dict(wanted)
+        self._tree, self._entries = self.repository.tree(commit), wanted
         self._lay_out_for_agents(commit, head or commit)
 
     def changed(self) -> list[str]:
@@ -92,7 +96,7 @@ class Checkout:
         try:
             self._merge(base, ours, theirs)
         except GitError:  # Git gives up on some tangles of renames, links and folders.
-            self._written = {}
+            self._inodes = {}
             self._merge(base, ours, theirs, "--no-renames")
         conflicts = index.unmerged(self._git)
         if conflicts:
@@ -102,7 +106,7 @@ class Checkout:
 
     def _record(self, paths: Sequence[str], present: Collection[str]) -> str:
         for path in paths:
-            self._written.pop(path, None)
+            self._inodes.pop(path, None)  # the index may forget it, even if the file was not touched
         index.record(self._git, paths, present)
         self._tree = self._git.text("write-tree")
         return self._tree

@@ -3,30 +3,29 @@
 import os
 import stat
 import subprocess
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tierwork.routing.paths import is_a
 
 
-def untouched_only(root: Path, files: Collection[str], since_ns: int, trash: Path) -> set[str]:
-    """Returns those of `files` that nobody has touched since a moment. Only they and the folders of `files` stay."""
-    wanted = {path.rpartition("/")[0] for path in files}
-    for folder in list(wanted):
-        while (folder := folder.rpartition("/")[0]) not in wanted:
-            wanted.add(folder)
-    kept, strays = set(), []
+def clear_all_but(root: Path, inodes: Mapping[str, int], since_ns: int, trash: Path) -> set[str]:
+    """Spares these files, unless touched since that moment, and their folders. Returns the files that it spared."""
+    wanted = {path.rpartition("/")[0] for path in inodes}
+    wanted |= {str(above) for folder in wanted for above in PurePosixPath(folder).parents}
+    spared, strays = set(), []
     for prefix, folders, others in _walk(root, enter=wanted.__contains__):
         strays += [root / folder for folder in folders if folder not in wanted]
         for entry in others:
-            # A program can set a file's mtime back, but not its ctime.
-            if (path := prefix + entry.name) in files and entry.stat(follow_symlinks=False).st_ctime_ns < since_ns:
-                kept.add(path)
+            path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+            # A program can set a file's mtime back, but not its ctime. Moving a folder changes neither.
+            if status.st_ino == inodes.get(path) and status.st_ctime_ns < since_ns:
+                spared.add(path)
             else:
                 os.unlink(root / path)
     discard(strays, trash)
-    return kept
+    return spared
 
 
 def unblock(root: Path) -> None:

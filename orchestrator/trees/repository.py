@@ -13,7 +13,7 @@ from tierwork.orchestrator.trees import gitdir
 from tierwork.orchestrator.trees.git import ISOLATED, Git
 from tierwork.orchestrator.trees.index import SUBMODULE
 
-_LINK = "120000"
+_FILE, _LINK = "100", "120000"  # how their modes start
 # Git searches packs one after the other, so the many small ones are unpacked.
 _SMALLEST_KEPT_PACK = 50_000
 
@@ -80,7 +80,7 @@ class Repository:
     def read(self, commit: str, path: str) -> bytes | None:
         """None unless `path` is a regular file."""
         entry = self.entries(commit).get(path, "")
-        return self.git.run("cat-file", "blob", entry.split()[-1]).stdout if entry.startswith("100") else None
+        return self.git.run("cat-file", "blob", entry.split()[-1]).stdout if entry.startswith(_FILE) else None
 
     def changes(self, old: str, new: str) -> list[Change]:
         """A rename is a deletion and an addition; a new type or mode is a modification."""

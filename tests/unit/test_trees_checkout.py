@@ -106,6 +106,14 @@ def test_reset_undoes_an_edit_that_kept_the_size_and_the_time(job):
     assert file.read_text() == "a = 2\n"
 
 
+def test_reset_undoes_a_folder_that_was_moved_onto_another(job):
+    job.checkout.reset(job.accept({"live/app.ini": "real", "example/app.ini": "made up"}))
+    job.checkout.reset(job.head)  # by now the files count as old
+    subprocess.run("rm -r live && mv example live", shell=True, cwd=job.path, check=True)
+    job.checkout.reset(job.head)
+    assert [(job.path / folder / "app.ini").read_text() for folder in ("live", "example")] == ["real", "made up"]
+
+
 def test_a_worker_that_starts_again_takes_over_its_old_checkout(job):
     write(job.path, {"src/a.py": "half done", "stray": "", "../work.git/index.lock": ""})
     Checkout(job.empty_cache(), job.path).reset(job.base)
