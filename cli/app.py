@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import typer
+from typer.core import TyperOption
 
 from tierwork.cli import terminal
 from tierwork.config.loading import load_settings
@@ -17,6 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _value_in_help(option: TyperOption, ctx: typer.Context) -> str | None:
+    """Typer would show `<bool>` after a flag, as if it took a value, and has no setting for that of --help."""
+    return None if option.is_flag else option.metavar or option.display_type(ctx)
+
+
+TyperOption.display_type_rich = _value_in_help  # type: ignore[assignment, method-assign]
 
 
 def _use_json(wanted: bool) -> bool:

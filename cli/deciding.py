@@ -36,8 +36,8 @@ def approve(
 @_command()
 def answer(
     job: JobArgument,
-    question: Annotated[str | None, Argument(metavar="[Q-001]")] = None,
-    text: Annotated[list[str] | None, Argument(metavar="[TEXT]")] = None,
+    question: Annotated[str | None, Argument(metavar="Q-001", help="The question's id.")] = None,
+    text: Annotated[list[str] | None, Argument(metavar="TEXT", help="Your answer.")] = None,
     file: Annotated[Path | None, Option(help="A file of `Q-001: text` lines.")] = None,
     revise: Annotated[bool, Option("--revise", help="Replace an earlier answer.")] = False,
     json: Json = False,

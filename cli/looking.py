@@ -27,12 +27,12 @@ from tierwork.orchestrator.store import conversations, fleet, views
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event, Job, Message
 from tierwork.orchestrator.store.transactions import Store
 
-SubtaskArgument = Annotated[str | None, Argument(metavar="[ID]", help="One subtask.")]
+SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]
 _command = partial(app.command, rich_help_panel="Look and take")
 
 
 @_command()
-def status(job: Annotated[str | None, Argument(metavar="[JOB]")] = None, json: Json = False) -> None:
+def status(job: Annotated[str | None, Argument(metavar="JOB")] = None, json: Json = False) -> None:
     """Show one job; or the recent jobs, the queues and the workers."""
     if job is None:
         return _overview(open_store())
