@@ -49,7 +49,22 @@ def send(notify: NotifySettings, channel: str, payload: dict[str, Any]) -> None:
     except smtplib.SMTPResponseException as error:
         raise Undelivered(f"the mail server answered {error.smtp_code}") from None
     except (OSError, ValueError) as error:
-        raise Undelivered(type(error).__name__) from None
+        raise Undelivered(_cause(error)) from None
+
+
+def _cause(error: BaseException) -> str:
+    """Only words that are fixed in the system or the library, since other messages may quote the URL."""
+    match error:
+        case smtplib.SMTPNotSupportedError():
+            return str(error).rstrip(".")
+        case ssl.SSLError(reason=str(reason)):
+            return f"TLS failed ({reason})"
+        case TimeoutError():
+            return f"no answer within {TIMEOUT} s"
+        case OSError(strerror=str(words)):
+            return words
+    inner = error.__cause__ or error.__context__
+    return _cause(inner) if inner else type(error).__name__
 
 
 def _post(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
@@ -69,7 +84,7 @@ def _post(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
             if not response.is_success:
                 raise Undelivered(f"the endpoint answered {response.status_code}")
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise Undelivered(type(error).__name__) from None
+        raise Undelivered(_cause(error)) from None
 
 
 def _mail(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
@@ -79,7 +94,8 @@ def _mail(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
         raise Undelivered("notify.smtp_url names no host")
     message = EmailMessage()
     message["From"], message["To"] = notify.email_from, ", ".join(notify.email_to)
-    message["Subject"] = f"Tierwork job {payload['job']} {_SUBJECTS[payload['event']].format_map(payload)}"
+    news = _SUBJECTS[payload["event"]].format_map(payload).removesuffix(" (admin)")
+    message["Subject"] = f"Tierwork job {payload['job']} {news}"
     message["Date"], message["Message-ID"] = formatdate(), f"<{payload['id']}@tierwork>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(f"{text}\n\nFor more: tierwork status {payload['job']}\n", cte="quoted-printable")

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.text import counted
 from tierwork.orchestrator import channels
 from tierwork.orchestrator.store import outbox
 from tierwork.orchestrator.store.tables import FLEET, Notice
@@ -37,7 +38,8 @@ def flush(store: Store) -> None:
         if not _send_next(store):
             time.sleep(0.05)
     if unsent := outbox.failures(store):
-        log.warning("%d notification(s) could not be sent yet. A later run or worker will try again.", len(unsent))
+        count, why = counted(len(unsent), "notification"), "; ".join(outbox.causes(store)) or "no answer so far"
+        log.warning("%s could not be sent yet: %s. A later run or worker will try again.", count, why)
 
 
 def _send_next(store: Store) -> bool:

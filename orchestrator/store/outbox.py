@@ -66,10 +66,18 @@ def failed(tx: Tx, claimed: Notice, cause: str) -> None:
         return
     notice.due_at, notice.tries = tx.now + RETRY_SECONDS[notice.tries], notice.tries + 1
     if not tx.first(select(Event.kind).filter_by(job_id=tx.job.id, kind="warning", text=warning)):
-        tx.record("warning", warning)
+        tx.record("warning", warning, undelivered=cause)
 
 
 @fleet_query
 def failures(tx: Tx) -> list[int]:
     """For each unsent notice of the runner's jobs, how often it has failed."""
     return tx.all(select(Notice.tries).where(_of_own_jobs(tx)))
+
+
+@fleet_query
+def causes(tx: Tx) -> list[str]:
+    """Why notices failed, in the runner's jobs that still have some."""
+    unsent = col(Event.job_id).in_(select(Notice.job_id).where(_of_own_jobs(tx)))
+    warnings = tx.all(select(Event).where(unsent, Event.kind == "warning"))
+    return sorted({event.data["undelivered"] for event in warnings if "undelivered" in event.data})

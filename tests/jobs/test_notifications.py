@@ -127,7 +127,7 @@ def test_what_a_dead_endpoint_missed_goes_out_with_a_later_run_and_its_url_is_ke
     user.env["TIERWORK_NOTIFY__WEBHOOK_URL"] = f"http://127.0.0.1:{free_port()}/T0KEN"
     job = user.run(subtask("A"), status_channel="webhook")
 
-    assert (job.code, "could not be sent yet" in job.stderr) == (0, True)
+    assert (job.code, "could not be sent yet: Connection refused" in job.stderr) == (0, True)
     assert "T0KEN" not in job.stderr
     assert not [file for file in user.home.rglob("*") if file.is_file() and b"T0KEN" in file.read_bytes()]
     user.env["TIERWORK_NOTIFY__WEBHOOK_URL"] = hook.url
@@ -220,6 +220,6 @@ def test_a_password_goes_over_tls(mail_server, tls, scheme, option):
 def test_a_password_never_goes_in_the_clear(mail_server):
     mailbox, address = mail_server(auth_require_tls=False)
 
-    with pytest.raises(channels.Undelivered, match="NotSupported"):
+    with pytest.raises(channels.Undelivered, match="STARTTLS extension not supported"):
         channels.send(NotifySettings(smtp_url=f"smtp://me:pass@{address}", email_to="a@shop.test"), "email", NOTICE)
     assert not mailbox.logins
