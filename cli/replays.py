@@ -14,6 +14,7 @@ from tierwork.config.prices import Price
 from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.store import conversations
+from tierwork.orchestrator.store.tables import REPLAY
 from tierwork.orchestrator.store.transactions import Store
 
 if TYPE_CHECKING:
@@ -61,8 +62,8 @@ def replaying(settings: Settings, file: Path | None) -> Iterator[tuple[Settings,
             "invalid-option", f"{file} is not the output of `tierwork log JOB --replay`: {why}"
         ) from error
     tiers = {
-        name: tier.model_copy(update={"model": "replay", "backup_model": None}) for name, tier in settings.tiers.items()
+        name: tier.model_copy(update={"model": REPLAY, "backup_model": None}) for name, tier in settings.tiers.items()
     }
-    free = {"replay": Price(input=0, output=0, cache_read=0, cache_write=0)}
+    free = {REPLAY: Price(input=0, output=0, cache_read=0, cache_write=0)}
     with played(recording) as model:
         yield settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None}), model

@@ -18,6 +18,7 @@ from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
 
 FLEET = "fleet"
+REPLAY = "replay"  # the model of a replay, whose calls and attempts count toward no total across jobs
 JOB_MOVING = ("planning", "running")
 JOB_ENDED = ("succeeded", "partial", "failed", "cancelled")
 ACTIVE = ("queued", "running", "reviewing")

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlmodel import col, func
 
 from tierwork.orchestrator.store.calls import DAY
-from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job
+from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
@@ -26,10 +26,11 @@ class Tallies:
 def take(tx: Tx) -> Tallies:
     jobs = select(col(Job.state), func.count()).group_by(col(Job.state))
     ending = (col(Attempt.tier), col(Attempt.outcome))
-    attempts = select(*ending, func.count()).where(*(column.is_not(None) for column in ending)).group_by(*ending)
+    ended = (*(column.is_not(None) for column in ending), col(Attempt.model).is_distinct_from(REPLAY))
+    attempts = select(*ending, func.count()).where(*ended).group_by(*ending)
     sums = (func.sum(getattr(Call, f"{kind}_tokens")).label(kind) for kind in TOKEN_KINDS)
     billed = select(col(Call.tier), func.sum(Call.cost_usd).label("usd"), *sums).where(col(Call.state) != "open")
-    tiers = tx.execute(billed.group_by(col(Call.tier))).all()
+    tiers = tx.execute(billed.where(col(Call.model) != REPLAY).group_by(col(Call.tier))).all()
     today = select(func.sum(Call.cost_usd)).where(col(Call.started_at) >= tx.now - tx.now % DAY)
     return Tallies(
         jobs=dict(tx.execute(jobs).all()),

@@ -11,7 +11,7 @@ from sqlmodel import col, func
 
 from tierwork.config.prices import Usage
 from tierwork.orchestrator.store.calls import DAY
-from tierwork.orchestrator.store.tables import Attempt, Call
+from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 By = Literal["model", "tier", "role", "category", "job", "day"]
@@ -68,7 +68,7 @@ def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = No
 
 def _selection(tx: Tx, table: Any, by: By, job_id: str | None, days: float | None) -> tuple[Any, list[Any]]:
     key = func.floor(table.started_at / DAY) if by == "day" else getattr(table, "job_id" if by == "job" else by)
-    chosen = [table.job_id == job_id] if job_id else []
+    chosen = [table.job_id == job_id if job_id else table.model != REPLAY]
     return key.label("key"), chosen + ([table.started_at > tx.now - days * DAY] if days is not None else [])
 
 

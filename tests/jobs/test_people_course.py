@@ -84,4 +84,5 @@ def test_a_run_is_played_again_with_no_key(user, model):
 
     assert again.attempts("A") == first.attempts("A") == ["low rejected", "low accepted"]
     assert (user.delivered(again)["a.txt"], again["cost_usd"], model.calls) == ("second\n", 0, [])
+    assert [row["key"] for row in user("usage", "--by", "job")["rows"]] == [first.id]
     assert "log JOB --replay" in user("run", "Greet", "--replay", user.plan(subtask("A"))).error
