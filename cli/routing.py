@@ -64,7 +64,7 @@ def ladder(
     file: Annotated[Path, Argument(help="JSON Lines: each task's outcome on each tier.")], json: Json = False
 ) -> None:
     """Replay recorded outcomes through the ladder's policies."""
-    policies = evaluation.evaluate_ladder(read_text(file, "invalid-input"))
+    policies = evaluation.evaluate_ladder(read_text(file, "invalid-input"), str(file))
     rows = ((policy["name"], f"{policy['solved']:.1%}", f"${policy['cost_usd']:.3f}") for policy in policies)
     caveat = "A replay with perfect checks. It models neither fixes on the same tier nor work handed upward."
     terminal.result({"policies": policies}, *table(("Policy", "Solved", "Per task"), rows), caveat)
@@ -73,7 +73,7 @@ def ladder(
 @evaluate.command()
 def routes(file: Annotated[Path, Argument(help="JSON Lines of task and category.")], json: Json = False) -> None:
     """Score the model's categories against labels. It makes one call per task, on the low tier."""
-    labelled = evaluation.read_labelled(read_text(file, "invalid-input"))
+    labelled = evaluation.read_labelled(read_text(file, "invalid-input"), str(file))
     from tierwork.workers.profiler import Profiler  # it loads the SDK
 
     profiler = Profiler(load_settings())

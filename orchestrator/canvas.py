@@ -62,8 +62,8 @@ class Canvas:
                 connection.ensure_connection(max_retries=0)
             except Exception as error:  # kombu passes on whatever its transport raised
                 where, cause = connection.as_uri().partition("?")[0], str(error).rstrip(".")
-                message = f"Cannot reach the broker at {where}: {cause}. Check broker_url, or start one: tierwork up"
-                raise TierworkError("broker", message) from error
+                advice = "Start it, or mend broker_url. With that unset, `tierwork run` needs no broker."
+                raise TierworkError("broker", f"Cannot reach the broker at {where}: {cause}. {advice}") from error
 
     def publish(self, dispatches: Sequence[Dispatch]) -> None:
         """Never raises: what the broker does not take stays queued in SQL, and the sweeper sends it again."""

@@ -100,8 +100,9 @@ def _subtask(record: Record, subtask: Subtask) -> SubtaskStatus:
 def _unserved(record: Record) -> str | None:
     rows = (*record.steps, *record.subtasks)
     needed = {row.queue for row in rows if row.queue and row.state in ("queued", "reviewing") and not row.lease}
-    unserved = ",".join(sorted({*needed, "review"} - {queue for worker in record.workers for queue in worker.queues}))
-    return f"No worker serves the queue {unserved}. Start one: tierwork worker --queue {unserved}" if unserved else None
+    unserved = sorted({*needed, "review"} - {queue for worker in record.workers for queue in worker.queues})
+    remedy = f"Start one: tierwork worker --queue {','.join(unserved)}"
+    return f"No worker serves the {' or '.join(unserved)} queue. {remedy}" if unserved else None
 
 
 def _given_back(record: Record) -> str | None:

@@ -20,6 +20,8 @@ TASKS_TO_REPLAY = 20_000  # over all shuffles: a long file averages itself
 OPEN_ANSWERS = get_args(OpenAnswer)
 TOO_LIGHT = 3  # too much process wastes money; too little ships a fault
 BINS = 5
+_RECORDED = '{"low": {"solved": true, "cost_usd": 0.02}, "medium": {…}, "high": {…}}'
+_LABELLED = '{"task": "Fix a typo", "category": "simple"}'
 
 Line = TypeVar("Line", bound=BaseModel)
 
@@ -40,9 +42,9 @@ class _Labelled(BaseModel):
     category: Annotated[Literal[Category, OpenAnswer], AnyCase]
 
 
-def evaluate_ladder(text: str) -> list[dict[str, Any]]:
+def evaluate_ladder(text: str, file: str) -> list[dict[str, Any]]:
     """The share solved and the mean cost per task: of each tier alone, and of each policy of the ladder."""
-    tasks = _read_lines(text, _Recorded)
+    tasks = _read_lines(text, file, _Recorded, _RECORDED)
     shuffles = min(MAX_SHUFFLES, max(1, TASKS_TO_REPLAY // len(tasks)))
     results: dict[str, list[_Outcome]] = {tier: [getattr(task, tier) for task in tasks] for tier in TIERS}
     results["thorough"] = _replay("thorough", tasks, seed=0)  # it learns nothing, so the order does not matter
@@ -74,9 +76,9 @@ def _work(task: _Recorded, ladder: Ladder, rng: random.Random) -> _Outcome:
         tier, first = ladder.climb(tier, rng), False
 
 
-def read_labelled(text: str) -> list[tuple[str, str]]:
+def read_labelled(text: str, file: str) -> list[tuple[str, str]]:
     """Each line's task and category. Other keys are ignored."""
-    return [(line.task, line.category) for line in _read_lines(text, _Labelled)]
+    return [(line.task, line.category) for line in _read_lines(text, file, _Labelled, _LABELLED)]
 
 
 def evaluate_routes(pairs: Sequence[tuple[str, str, float]]) -> dict[str, Any]:
@@ -119,16 +121,19 @@ def _weight(category: str) -> float:
     return strategies()["spec_driven" if category in OPEN_ANSWERS else category].weight
 
 
-def _read_lines(text: str, form: type[Line]) -> list[Line]:
+def _read_lines(text: str, file: str, form: type[Line], example: str) -> list[Line]:
+    def refusal(fault: str) -> TierworkError:
+        return TierworkError("invalid-input", f"{file}: {fault}. Put one JSON object on each line, such as {example}")
+
     lines = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
                 lines.append(form.model_validate(json.loads(line)))
         except ValidationError as error:
-            raise TierworkError("invalid-input", f"Line {number}: {explain(error)}") from error
+            raise refusal(f"Line {number}: {'; '.join(explain(error).splitlines())}") from error
         except (ValueError, RecursionError) as error:
-            raise TierworkError("invalid-input", f"Line {number} is not JSON. Put one object on each line.") from error
+            raise refusal(f"Line {number} is not JSON") from error
     if not lines:
-        raise TierworkError("invalid-input", "The file holds no tasks. Put one JSON object on each line.")
+        raise refusal("It holds no tasks")
     return lines

@@ -16,6 +16,7 @@ from tierwork.orchestrator.store import audit, fleet
 from tierwork.orchestrator.store.engine import address
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.trees.git import require_git
+from tierwork.routing.overrides import check_overrides
 from tierwork.workers.model import NO_KEY, CallFailed, Model
 from tierwork.workers.sandbox.commands import Sandbox
 
@@ -31,6 +32,7 @@ def examine(workspace: Path, *, deep: bool) -> Iterator[Check]:
     """Leaves out the checks that do not apply, and those that need what has just failed."""
     doctor = _Doctor(workspace)
     yield (configured := _check("settings", doctor.settings))
+    yield _check("overrides", doctor.overrides)
     yield _check("git", lambda: f"git {require_git()}")
     yield _check("sandbox", doctor.sandbox)
     if not configured.ok:
@@ -88,6 +90,10 @@ class _Doctor:
                 error.code, f"{error}\nMend that to have database, broker and models checked."
             ) from error
         return str(operator_file()) if operator_file().exists() else "The defaults. `tierwork init` writes a file."
+
+    def overrides(self) -> str:
+        check_overrides()
+        return "The roles, strategies and rules load."
 
     def workspace(self) -> str:
         checks = load_settings(self._workspace).job.checks

@@ -117,11 +117,14 @@ def test_the_doctor_names_every_fault_at_once(user):
 
 def test_the_doctor_goes_on_after_settings_that_do_not_load(user):
     user.config.write_text("[job")
+    (own := user.config.with_name("tierwork.d")).mkdir()
+    (own / "stratgies.toml").touch()
     del user.env["ANTHROPIC_API_KEY"]
     doctor = user("doctor")
 
     assert {check["name"]: check["ok"] for check in doctor["checks"]} == {
         "settings": False,
+        "overrides": False,
         "git": True,
         "sandbox": True,
         "key": False,

@@ -28,7 +28,7 @@ def outcomes(rates, mean_costs, spread=0.5):
 
 
 def policies(text):
-    return {row["name"]: (row["solved"], row["cost_usd"]) for row in evaluate_ladder(text)}
+    return {row["name"]: (row["solved"], row["cost_usd"]) for row in evaluate_ladder(text, "runs.jsonl")}
 
 
 @pytest.mark.parametrize(
@@ -88,12 +88,12 @@ def test_an_attempt_that_would_pass_its_cap_fails_at_the_cap():
 )
 def test_a_bad_line_is_named(bad, fault):
     with pytest.raises(TierworkError, match=fault):
-        evaluate_ladder(line((True, 1), (True, 1), (True, 1)) + bad)
+        evaluate_ladder(line((True, 1), (True, 1), (True, 1)) + bad, "runs.jsonl")
 
 
 def test_an_empty_file_is_refused():
     with pytest.raises(TierworkError, match="no tasks"):
-        evaluate_ladder("\n\n")
+        evaluate_ladder("\n\n", "runs.jsonl")
 
 
 def test_routes_are_scored_by_category_by_open_answer_and_by_confidence():
@@ -122,11 +122,11 @@ def test_too_light_a_route_costs_more_than_too_heavy_a_one():
 
 
 def test_the_example_set_covers_every_category_and_open_answer():
-    tasks = read_labelled((Path(__file__).parents[2] / "examples/routes.jsonl").read_text("utf-8"))
+    tasks = read_labelled((Path(__file__).parents[2] / "examples/routes.jsonl").read_text("utf-8"), "routes.jsonl")
 
     assert len({category for _, category in tasks}) == 12
 
 
 def test_a_label_that_is_no_category_is_named():
-    with pytest.raises(TierworkError, match=r"Line 1: category: .*'simple'.*not 'easy'"):
-        read_labelled('{"task": "Greet", "category": "Easy"}')
+    with pytest.raises(TierworkError, match=r"routes.jsonl: Line 1: category: .*'simple'.*not 'easy'.* such as {"):
+        read_labelled('{"task": "Greet", "category": "Easy"}', "routes.jsonl")

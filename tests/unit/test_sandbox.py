@@ -166,6 +166,7 @@ def test_without_a_working_sandbox_nothing_runs_and_the_way_out_is_named(machine
     with pytest.raises(TierworkError, match=r'sandbox\.mode = "none"') as caught:
         machine.run("touch ran")
     assert caught.value.code == "no-sandbox"
+    assert all(program in str(caught.value) for program in wrapper)
     assert not (machine.checkout / "ran").exists()
 
 

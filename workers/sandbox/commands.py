@@ -144,6 +144,8 @@ class Sandbox:
 def _candidates(wrapper: list[str]) -> list[_Means]:
     """The strongest first."""
     if wrapper:
+        if not shutil.which(wrapper[0]):
+            raise OSError(f"the wrapper's program {wrapper[0]!r} was not found, or is not executable")
         return [_Means(f"the wrapper {wrapper[0]}", wrapper=tuple(wrapper))]
     if sys.platform != "linux":
         raise OSError("the built-in one needs Linux")
