@@ -1,10 +1,13 @@
 """The last lines about a job: how it stands, where its result is, and what to type next."""
 
 import shlex
+from collections.abc import Iterator
+from textwrap import indent
 
 from tierwork.config.text import dollars
 from tierwork.orchestrator.status import JobStatus
-from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED
+from tierwork.orchestrator.store.facts import open_notice
+from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED, Question
 from tierwork.orchestrator.store.views import Record
 
 _STATES = {
@@ -24,26 +27,45 @@ def exit_status(job: JobStatus) -> int:
 
 
 def closing(job: JobStatus, record: Record) -> list[str]:
-    done = sum(subtask.state == "done" for subtask in job.subtasks)
-    estimated = f" ({dollars(job.estimated_usd)} of it estimated)" * (job.estimated_usd > 0)
-    state = _STATES.get(job.waiting_for or job.state, job.state)
+    asked = [] if job.state in JOB_ENDED else record.open_questions
     lines = [
         *([job.result, ""] if job.result else []),
-        f"Job {job.job} {state}: {done} of {len(job.subtasks)} subtasks done, {dollars(job.cost_usd)}{estimated}.",
-        *([job.reason] if job.reason else []),
+        _headline(job),
+        *["No file was changed."] * record.changed_nothing,
+        *([job.reason] if job.reason and job.waiting_for != "answer" else []),  # that reason is the questions
+        *_questions(asked),
         *(f"{question.id} {question.question} {question.answer}" for question in job.questions if question.assumed),
     ]
     if job.branch:
         lines.append(f"Branch:  {job.branch}")
     if job.state in (*JOB_ENDED, "waiting"):
         lines.append(f"Details: {job.output_dir}")
-    steps = [*_decisions(job, record), *_uses(job, record)]
+    answers = [(f'tierwork answer {job.job} {question.id} "…"', "answer it") for question in asked[:5]]
+    steps = [*answers, *_decisions(job, record), *_uses(job, record)]
     width = max((len(command) for command, _ in steps), default=0)
     return [*lines, *(["Next:"] if steps else []), *(f"  {command:{width}}  # {why}" for command, why in steps)]
 
 
+def _headline(job: JobStatus) -> str:
+    done = sum(subtask.state == "done" for subtask in job.subtasks)
+    state = _STATES.get(job.waiting_for or job.state, job.state)
+    if job.state == "partial" and not done:
+        state = "stopped early"
+    no_plan = "no plan was made" if job.state in JOB_ENDED else "no plan yet"
+    progress = f"{done} of {len(job.subtasks)} subtasks done" if job.subtasks else no_plan
+    estimated = f" ({dollars(job.estimated_usd)} of it estimated)" * (job.estimated_usd > 0)
+    return f"Job {job.job} {state}: {progress}, {dollars(job.cost_usd)}{estimated}."
+
+
+def _questions(asked: list[Question]) -> Iterator[str]:
+    for question in asked:
+        yield open_notice(question)
+        if question.context not in question.text:
+            yield indent(question.context, "  ")
+
+
 def _decisions(job: JobStatus, record: Record) -> list[tuple[str, str]]:
-    id = job.job
+    id, rows = job.job, (*record.steps, *record.subtasks)
     then = [
         (f"tierwork wait {id}", "watch it go on") if record.job.runner == FLEET else (f"tierwork resume {id}", "go on")
     ]
@@ -57,11 +79,10 @@ def _decisions(job: JobStatus, record: Record) -> list[tuple[str, str]]:
                 *then,
             ]
         case "answer":
-            asked = [question.id for question in record.open_questions]
-            return [*((f'tierwork answer {id} {question} "…"', "answer it") for question in asked[:5]), *then]
-        case "budget":
-            return [(f"tierwork resume {id} --budget {record.job.budget_usd * 2:g}", "go on with a new total")]
-    faulty = [shlex.quote(row.id) for row in (*record.steps, *record.subtasks) if row.waiting_for == "fault"]
+            return then
+        case "budget" if not any(row.not_before for row in rows):  # no total of its own mends the daily budget
+            return [(f"tierwork resume {id} --budget USD", "go on with a higher total")]
+    faulty = [shlex.quote(row.id) for row in rows if row.waiting_for == "fault"]
     if not faulty:
         return [(f"tierwork resume {id}", "go on")]
     return [

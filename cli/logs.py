@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from tierwork.cli.progress import in_words
 from tierwork.cli.terminal import one_line
 from tierwork.config.secrets import redact
 
@@ -14,9 +15,10 @@ _IDS = ("job", "subtask", "attempt", "event")
 
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        ids = [str(value) for name in ("job", "subtask", "event") if (value := getattr(record, name, None))]
+        ids = [str(value) for name in ("job", "subtask") if (value := getattr(record, name, None))]
         level = [record.levelname.lower() + ":"] * (record.levelno > logging.INFO)
-        line = " ".join([self.formatTime(record, "%H:%M:%S"), *level, *ids, one_line(record.getMessage(), 500)])
+        text, kind = one_line(record.getMessage(), 500), getattr(record, "event", None)
+        line = " ".join([self.formatTime(record, "%H:%M:%S"), *level, *ids, in_words(kind, text) if kind else text])
         debugging = record.exc_info and record.levelno == logging.DEBUG
         return redact(f"{line}\n{self.formatException(record.exc_info)}" if debugging and record.exc_info else line)
 

@@ -37,9 +37,11 @@ _COLOURS = {"done": "green", "running": "cyan", "reviewing": "blue", "waiting": 
 
 def event_line(event: Event) -> str:
     clock = time.strftime("%H:%M:%S", time.localtime(event.at))
-    kind, text = event.kind.replace("_", " "), one_line(event.text)
-    said = _WORDING.get(event.kind, "{kind}: {text}" if text else "{kind}").format(kind=kind, text=text)
-    return " ".join(filter(None, [clock, event.subtask_id, said]))
+    return " ".join(filter(None, [clock, event.subtask_id, in_words(event.kind, one_line(event.text))]))
+
+
+def in_words(kind: str, text: str) -> str:
+    return _WORDING.get(kind, "{kind}: {text}" if text else "{kind}").format(kind=kind.replace("_", " "), text=text)
 
 
 @contextmanager
@@ -132,5 +134,5 @@ def _cells(record: Record, row: Subtask) -> list[object]:
         "→".join(dict.fromkeys(filter(None, [*(attempt.tier for attempt in attempts), row.tier]))),
         "" if seconds is None else duration(seconds),
         dollars(sum(attempt.cost_usd for attempt in attempts)) if attempts else "",
-        row.activity or row.spec.title,
+        row.activity or "(changed no file) " * (row.id in record.unchanged) + row.spec.title,
     ]

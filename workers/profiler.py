@@ -9,6 +9,7 @@ from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.compiler import Part, compile_brief
 from tierwork.orchestrator.prompts import prompt
+from tierwork.orchestrator.store.calls import shortage
 from tierwork.routing.route import Profile
 from tierwork.workers.caller import API_OVERHEAD_TOKENS
 from tierwork.workers.conversation import size, text_block
@@ -38,8 +39,9 @@ class Profiler:
             "messages": [{"role": "user", "content": [text_block(brief.text)]}],
             "extra_headers": {"X-Tierwork-Job": "route"},
         }
-        if self.spent_usd + price.worst(size(request) + API_OVERHEAD_TOKENS, MAX_TOKENS, 0) > job.budget_usd:
-            raise TierworkError("budget", f"The budget_usd of ${job.budget_usd:g} cannot pay for the next call.")
+        worst = price.worst(size(request) + API_OVERHEAD_TOKENS, MAX_TOKENS, 0)
+        if self.spent_usd + worst > job.budget_usd:
+            raise TierworkError("budget", f"{shortage(job.budget_usd, self.spent_usd, worst)} Raise budget_usd.")
         try:
             reply = self._model.stream(request, job.stream_timeout, threading.Event())
             self.spent_usd += price.cost(reply.usage)

@@ -61,7 +61,7 @@ def reserve(tx: Tx, subtask: Subtask, request: Request, *, shrink: bool) -> int 
         subtask.activity = f"waiting for the rate limit of {request.model}"
         return delay
     price, tokens = tx.store.settings.prices[request.model], request.max_tokens
-    for purse in _purses(tx):
+    for purse in _purses(tx, price, request):
         room = _affordable(price, request, purse.left)
         tokens = min(tokens, room)
         if room < request.max_tokens and not shrink:
@@ -99,11 +99,12 @@ def _affordable(price: Price, request: Request, usd: float) -> int:
     return int((usd - fixed) / each) if each else request.max_tokens
 
 
-def _purses(tx: Tx) -> list[_Purse]:
+def _purses(tx: Tx, price: Price, request: Request) -> list[_Purse]:
     job, daily = tx.job, tx.store.settings.daily_budget_usd
     reserved = tx.fetch(_RESERVED, job=job.id)[0][0] or 0
-    spent = f"The budget of ${job.budget_usd:g} cannot pay for the next call; {dollars(job.spent_usd)} is spent."
-    purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, Refusal(spent))]
+    least = price.worst(request.prompt_tokens, min(request.max_tokens, LEAST_TOKENS), request.web_searches)
+    short = Refusal(shortage(job.budget_usd, job.spent_usd, least))
+    purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)]
     if daily:
         lock_fleet(tx.connection)
         midnight = tx.now - tx.now % DAY
@@ -115,6 +116,15 @@ def _purses(tx: Tx) -> list[_Purse]:
         in_flight = _total(tx, today, Call.state == "open", alive) > 0
         purses.append(_Purse(daily, daily - _total(tx, today), in_flight, empty))
     return purses
+
+
+def shortage(budget: float, spent: float, call: float) -> str:
+    """The total is rounded up, so that it is enough as it is printed."""
+    total = int((spent + call) * 100 + 1) / 100
+    return (
+        f"The budget of ${budget:g} cannot pay for the next call: {dollars(spent)} is spent, "
+        f"and a total of ${total:.2f} would cover that call."
+    )
 
 
 def _total(tx: Tx, *conditions: Any) -> float:

@@ -159,7 +159,7 @@ def _named(tx: Tx, id: str, states: Sequence[str]) -> Subtask:
 
 
 def _take_over(tx: Tx) -> None:
-    tx.record("taken_over", f"from {tx.job.runner} by {tx.store.runner}")
+    tx.record("taken_over", "no process was running the job", before=tx.job.runner, after=tx.store.runner)
     tx.job.runner = tx.store.runner
     layers.forget_chords(tx)
     for subtask in tx.subtasks(col(Subtask.state).in_(ACTIVE)):

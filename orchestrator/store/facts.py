@@ -75,7 +75,7 @@ def ask_for_confirmation(tx: Tx) -> None:
     spec = tx.job.charter.spec
     for criterion in spec.criteria if spec else []:
         if criterion.by_person:
-            text = f"Only a person can confirm this: {criterion.text} Answer yes, or say what is wrong."
+            text = f'Only a person can confirm this, so answer yes or say what is wrong: "{criterion.text}"'
             raise_question(tx, "criterion", confirmation(criterion), text)
 
 

@@ -51,7 +51,7 @@ def accept(tx: Tx, subtask: Subtask, merged: Pack | None, verdict_tier: Tier | N
     if (attempt := tx.open_attempt(subtask)) and attempt.ending:
         subtask.summary, subtask.report = attempt.ending.text, attempt.ending.report
     subtasks.end_attempt(tx, subtask, "accepted")
-    subtasks.complete(tx, subtask)
+    subtasks.complete(tx, subtask, "No file was changed. " * (not merged and job.role(subtask.spec).writes))
     advance(tx)
     return outcome(tx, subtask)
 

@@ -155,7 +155,7 @@ def _step(tx: Tx, id: str, queue: str, then: str) -> Next:
 def _wait_for(waiting: Sequence[Subtask]) -> Wait:
     cause = next(c for c in ("account", "budget", "answer", "fault") if any(s.waiting_for == c for s in waiting))
     held = [subtask for subtask in waiting if subtask.waiting_for == cause]
-    reasons = list(dict.fromkeys(str(subtask.reason) for subtask in held))
+    reasons = list(dict.fromkeys(str(subtask.reason) for subtask in (held[:1] if cause == "budget" else held)))
     more = [f"And {len(reasons) - 5} more."] * (len(reasons) > 5)
     partial = cause == "budget" or all(subtask.not_before for subtask in held)  # an outage, and not a wrong key
     return Wait(cause if cause in ("budget", "answer") else "admin", " ".join(reasons[:5] + more), partial)

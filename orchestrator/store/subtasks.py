@@ -108,9 +108,9 @@ def end_attempt(tx: Tx, subtask: Subtask, outcome: str, reason: str | None = Non
         tx.record(outcome, reason or "", subtask, cost_usd=attempt.cost_usd)
 
 
-def complete(tx: Tx, subtask: Subtask) -> None:
+def complete(tx: Tx, subtask: Subtask, remark: str = "") -> None:
     let_go(subtask, "done")
-    tx.record("done", subtask.summary or "", subtask)
+    tx.record("done", remark + (subtask.summary or ""), subtask)
     _ONE_MORE_MET.write(tx.connection, ({"job": subtask.job_id, "dependent": id} for id in subtask.dependents))
     whole = tx.subtask(subtask.parent) if subtask.parent in subtask.dependents else None  # read after that update
     if whole and whole.unmet == 0 and whole.state == "pending":
@@ -123,9 +123,11 @@ def stop(tx: Tx, subtask: Subtask, state: str, reason: str | None = None) -> Non
     """Ends it without a result, taking it from its worker if it has one."""
     if subtask.lease:
         abandon_calls(tx, subtask)
+    said_by_attempt = state == "cancelled" and tx.open_attempt(subtask)
     end_attempt(tx, subtask, "cancelled")
     let_go(subtask, state, reason)
-    tx.record(state, reason or "", subtask)
+    if not said_by_attempt:
+        tx.record(state, reason or "", subtask)
 
 
 def skip(tx: Tx, subtask: Subtask, reason: str) -> None:

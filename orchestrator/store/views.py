@@ -43,6 +43,17 @@ class Record:
         awaited = {row.question for row in (*self.steps, *self.subtasks)}
         return [one for one in self.questions if one.answer is None and (not one.subtask_id or one.number in awaited)]
 
+    @cached_property
+    def unchanged(self) -> set[str]:
+        """The subtasks that could write, but were accepted with no change. The parts of a split stand in for it."""
+        done = (one for one in self.subtasks if one.state == "done" and not one.changed)
+        return {one.id for one in done if self.job.role(one.spec).writes} - {one.parent for one in self.subtasks}
+
+    @property
+    def changed_nothing(self) -> bool:
+        """False for a job that only reads, where that is no news."""
+        return self.job.head == self.job.start and bool(self.unchanged)
+
     def subtask(self, id: str) -> Subtask:
         known = {subtask.id: subtask for subtask in (*self.subtasks, *self.steps)}
         if id not in known:

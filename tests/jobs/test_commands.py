@@ -14,12 +14,14 @@ from support.user import subtask
 def test_piped_output_is_a_line_per_event_and_ends_with_what_to_type(user, model):
     model.script("A", write("a.txt"), finish("Wrote \x1b[2Jit.\nAnd more."))
 
-    command = user.shell("run", *user.flags(subtask("A")))
+    command = user.shell("run", *user.flags(subtask("A"), subtask("B")))
 
     events, _, closing = command.stdout.partition("\n\n")
     id = model.calls[0].job
     assert all(line[2] == ":" for line in events.splitlines())
     assert "A done: Wrote \\x1b[2Jit. And more." in events
+    assert "B done: No file was changed." in events
+    assert "No file was changed" not in closing
     assert f"git merge tierwork/{id}" in closing
     assert f"tierwork diff {id}" in closing
 
@@ -164,3 +166,4 @@ def test_commands_that_call_no_model_do_not_load_the_sdk(fleet):
     assert (ran.returncode, ran.stderr) == (0, "")
     assert ran.stdout.startswith("tierwork 0.")
     assert "planning" in ran.stdout
+    assert ("--help" in ran.stdout, "<bool>" in ran.stdout) == (True, False)

@@ -96,6 +96,7 @@ def test_a_question_ends_with_its_answer_and_no_branch(user, model):
 
     assert command.code == 0
     assert "\nIt is called Shop, in README.md:1.\n" in command.stdout
+    assert "No file was changed" not in command.stdout
     assert user.git("branch", "--list", "tierwork/*") == ""
 
 

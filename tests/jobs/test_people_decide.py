@@ -30,7 +30,9 @@ def test_the_plan_to_approve_names_every_command_and_an_edit_is_never_passed_ove
     user("wait", job.id)
     assert f"--plan {file}" in user("approve", job.id).error
     assert user("approve", job.id, "--plan", file).code == 0
-    assert user("resume", job.id)["state"] == "succeeded"
+    resumed = user.shell("resume", job.id)
+    assert (resumed.code, "\nNo file was changed.\n" in resumed.stdout) == (0, True)
+    assert "**No file was changed.**" in file.with_name("SUMMARY.md").read_text()
     assert "Do it by hand." in model.of("A.1")[0].prompt
 
 
@@ -50,14 +52,17 @@ def test_while_a_job_waits_only_its_unstarted_subtasks_can_be_edited(user, model
 
 
 def test_answers_come_as_a_file_placeholders_settle_nothing_and_past_the_limit_agents_assume(user, model):
-    model.script("*", lambda call: tool("ask", question=f"What of {call.speaker}?", assumption="as before"))
+    model.script(
+        "*",
+        lambda call: tool("ask", question=f"What of {call.speaker}?", context="Red or blue.", assumption="as before"),
+    )
     job = user("run", *user.flags(*map(subtask, "ABC"), batch_size=1), "--category", "simple")
 
     assert [question["answer"] for question in job["questions"]] == [None, None, "Assumed: as before"]
     assert "placeholder" in user("answer", job.id, "Q-001", "TBD").error
     answers = user.folder / "answers.txt"
     answers.write_text("Q-001: Paint it.\r\nQ-002: <your answer>\r\n", encoding="utf-16")
-    user("answer", job.id, "--file", answers)
+    assert "Q-002 is open: What of B?\n  Red or blue.\n" in user.shell("answer", job.id, "--file", answers).stdout
     job = user("resume", job.id)
     assert (job.code, job.states) == (3, {"A": "done", "B": "waiting", "C": "done"})
     assert model.of("A")[1].results[0]["content"] == "Paint it."
@@ -103,6 +108,7 @@ def test_in_normal_mode_writers_wait_for_the_facts_and_each_criterion_gets_its_e
     job = user("answer", job.id, "--file", answers)
 
     assert (job["state"], "Q-004 was not confirmed" in job["reason"]) == ("partial", True)
+    assert '"The button is blue."' in job["questions"][3]["question"]
     folder = Path(job["output_dir"])
     lines = [line for line in (folder / "VERIFY.md").read_text().splitlines() if line.startswith(("##", "- "))]
     assert lines[:8] == [

@@ -1,12 +1,15 @@
 """Budgets and rate limits. A call here has a prompt of 1 cent, and may answer for 9."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.records import MODEL, NOON
 
-from tierwork.orchestrator.store import calls, leases
+from tierwork.config.settings import JobSettings
+from tierwork.orchestrator.store import calls, decisions, leases
 from tierwork.orchestrator.store.calls import Delay, Refusal
+from tierwork.orchestrator.store.tables import Event
 
 
 def test_parallel_agents_cannot_reserve_past_the_budget(records):
@@ -29,6 +32,17 @@ def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):
 
     assert isinstance(answer, Refusal)
     assert 0.15 <= records.job.spent_usd <= 0.2
+    total = re.findall(r"a total of \$([\d.]+)", answer.reason)[0]
+    decisions.resume(records.store, records.id, JobSettings(budget_usd=total), [], [], None)
+    assert isinstance(records.reserve(lease)[1], int)
+
+
+def test_an_unattended_planner_with_no_money_is_cancelled_once(records):
+    records.submit(unattended=True)
+    leases.hold(records.claim("@plan"), "budget", "It is spent.")
+
+    assert records.job.state == "partial"
+    assert [event.kind for event in records.rows(Event)].count("cancelled") == 1
 
 
 @pytest.mark.parametrize(("maybe_billed", "usd"), [(False, 0), (True, 0.1)])
