@@ -40,7 +40,7 @@ def start(
     yes: Annotated[bool, Option("--yes", "-y", help="Do not wait for the plan to be approved.")] = False,
     budget: Budget = None,
     tier: Annotated[str | None, Option(metavar="low|medium|high", help="Where every subtask starts.")] = None,
-    mode: Annotated[str | None, Option(metavar="quick|normal", help="normal writes a specification first.")] = None,
+    mode: Annotated[str | None, Option(metavar="quick|normal", help="normal asks for a specification.")] = None,
     category: Annotated[str | None, Option(help="The strategy, in place of the model's choice.")] = None,
     output_dir: Annotated[Path | None, Option(metavar="DIR", help="Where the job's documents go.")] = None,
     branch: Annotated[str | None, Option(metavar="NAME", help="The branch to deliver.")] = None,
