@@ -91,8 +91,7 @@ class Git:
 
 def require_git() -> str:
     """Git's version. Raises if git is missing or too old."""
-    program = shutil.which("git")
-    version = _version(program) if program else ""
+    version = _version(os.environ.get("PATH"))
     if tuple(map(int, version.split(".") if version else ())) < _OLDEST:
         found = f"this is git {version}" if version else "there is no working git on PATH"
         raise TierworkError("no-git", f"Tierwork needs git 2.34 or later, and {found}. Install it and try again.")
@@ -100,8 +99,10 @@ def require_git() -> str:
 
 
 @cache
-def _version(program: str) -> str:
-    number = re.search(rb"\d+(\.\d+)+", subprocess.run([program, "--version"], capture_output=True).stdout)
+def _version(search_path: str | None) -> str:
+    program = shutil.which("git", path=search_path)
+    said = subprocess.run([program, "--version"], capture_output=True).stdout if program else b""
+    number = re.search(rb"\d+(\.\d+)+", said)
     return number[0].decode() if number else ""
 
 

@@ -51,6 +51,7 @@ class User:
             # A version manager's shim costs more than the command that it starts.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "HOME": str(folder),
+            "SSL_CERT_DIR": str(folder / "certificates"),  # none: reading the system's takes longer than a subtask
             "TIERWORK_HOME": str(self.home),
             "TIERWORK_CONFIG": str(self.config),
             "ANTHROPIC_API_KEY": KEY,

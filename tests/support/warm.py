@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anthropic
 import jinja2
+from celery.app.backends import by_name
 from pydantic import BaseModel
 from sqlalchemy.orm import configure_mappers
 
@@ -20,6 +21,7 @@ from tierwork.routing.rulebook import rulebook
 from tierwork.workers import playback
 from tierwork.workers.sandbox.editables import import_roots
 from tierwork.workers.sandbox.toolchains import toolchains
+from tierwork.workers.tools.tool import Tool, definition
 
 LOADED_ON_USE = """
     alembic.command alembic.config anyio._backends._asyncio celery.app.control
@@ -58,6 +60,9 @@ configure_mappers()
 rulebook()
 kinds()
 toolchains()
+by_name("cache")  # Celery looks through every installed package for backends
+for tool in Tool.__subclasses__():
+    definition(tool)
 import_roots(Path())
 for loaded in (data, kinds):  # a test may bring data files of its own; the patterns stay compiled
     loaded.cache_clear()

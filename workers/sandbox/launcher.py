@@ -9,10 +9,15 @@ import ctypes
 import marshal
 import os
 import select
-import signal
 import struct
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # `signal` only adds enums, for a quarter of this script's time
 
 KILLED = 128 + signal.SIGKILL
 
