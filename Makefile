@@ -9,7 +9,7 @@ demo: $(UV)
 
 # Most tests spend some time waiting for another process, so there are more runners than cores.
 test: $(UV)
-	$(RUN) pytest --numprocesses=4 --dist=loadgroup --ignore=tests/chaos
+	$(RUN) pytest --numprocesses=3 --dist=loadgroup --ignore=tests/chaos
 
 lint: $(UV)
 	$(RUN) ruff check

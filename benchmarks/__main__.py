@@ -10,12 +10,14 @@ from typing import Any
 
 from benchmarks import deployments, footprints, graphs, peers
 from benchmarks.graphs import Graph
-from benchmarks.rig import Rig, Run, Sample
+from benchmarks.rig import Rig, Run
 
+Figures = list[float]  # one row of the table, from one round
+DBOS = "DBOS queues, PostgreSQL"
 CONTENDERS: dict[str, Callable[[Rig], Run]] = {
     "bare asyncio": peers.bare_asyncio,
     "LangGraph": peers.langgraph,
-    "DBOS queues, PostgreSQL": peers.dbos_queues,
+    DBOS: peers.dbos_queues,
     "Tierwork, embedded": deployments.embedded,
     "Tierwork, Redis and SQLite": deployments.on_redis,
     "Tierwork, Redis and PostgreSQL": deployments.on_redis_and_postgres,
@@ -41,14 +43,10 @@ def main() -> None:
         graphs.uneven(),
         *([graphs.real(arguments.plan)] if arguments.plan else []),
     ]
-    columns = ["Chain, ms per node", "Fan, ms per node", "Fan, CPU ms per node"]
-    columns += [f"{graph.name.title()}, times its critical path" for graph in shapes[2:]]
-    print("|", "|", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
-    for name, contender in CONTENDERS.items():
-        if any(word in name for word in arguments.only):
-            samples = _apart(_race, contender, shapes, arguments.repeats)
-            print("|", " | ".join([name, *_figures(shapes, samples)]), "|", flush=True)
-    print()
+    chosen = [name for name in CONTENDERS if any(word in name for word in arguments.only)]
+    # In rounds, so that a machine whose speed drifts favours nobody.
+    rounds = [{name: _apart(_race, CONTENDERS[name], shapes) for name in chosen} for _ in range(arguments.repeats)]
+    _print_table(shapes, rounds)
     for footprint in FOOTPRINTS:
         if any(word in footprint.__name__ for word in arguments.only):
             print(f"- {_apart(footprint)}.", flush=True)
@@ -64,23 +62,29 @@ def _on_a_rig(measure: Callable[..., Any], *arguments: Any) -> Any:
         return measure(rig, *arguments)
 
 
-def _race(rig: Rig, contender: Callable[[Rig], Run], shapes: list[Graph], repeats: int) -> list[list[Sample]]:
+def _race(rig: Rig, contender: Callable[[Rig], Run], shapes: list[Graph]) -> Figures:
     run = contender(rig)
     run(graphs.fan(graphs.AT_ONCE))  # to warm up
-    return [[rig.measure(run, graph) for _ in range(repeats)] for graph in shapes]
-
-
-def _figures(shapes: list[Graph], samples: list[list[Sample]]) -> list[str]:
-    (chain, fan, *delayed), (chains, fans, *others) = shapes, samples
+    (chain, fan, *delayed), (chain_run, fan_run, *others) = shapes, [rig.measure(run, graph) for graph in shapes]
     return [
-        _spread([1000 * sample.seconds / len(chain.deps) for sample in chains], 1),
-        _spread([1000 * sample.seconds / len(fan.deps) for sample in fans], 1),
-        _spread([1000 * sample.cpu_seconds / len(fan.deps) for sample in fans], 1),
-        *(
-            _spread([one.seconds / graph.critical_path for one in runs], 2)
-            for graph, runs in zip(delayed, others, strict=True)
-        ),
+        1000 * chain_run.seconds / len(chain.deps),
+        1000 * fan_run.seconds / len(fan.deps),
+        1000 * fan_run.cpu_seconds / len(fan.deps),
+        *(sample.seconds / graph.critical_path for graph, sample in zip(delayed, others, strict=True)),
     ]
+
+
+def _print_table(shapes: list[Graph], rounds: list[dict[str, Figures]]) -> None:
+    columns = [("Chain, ms per node", 1), ("Fan, ms per node", 1), ("Fan, CPU ms per node", 1)]
+    columns += [(f"{graph.name.title()}, times its critical path", 2) for graph in shapes[2:]]
+    print("|", "|", " | ".join(title for title, _ in columns), "|\n" + "|---" * (len(columns) + 1) + "|")
+    for name in rounds[0]:
+        cells = (_spread([one[name][index] for one in rounds], digits) for index, (_, digits) in enumerate(columns))
+        print("|", " | ".join([name, *cells]), "|")
+    print(flush=True)
+    for name in (name for name in rounds[0] if name.startswith("Tierwork") and DBOS in rounds[0]):
+        chain, cpu = (_spread([one[name][index] / one[DBOS][index] for one in rounds], 2) for index in (0, 2))
+        print(f"- {name} against DBOS: {chain} times the chain's time, {cpu} times the fan's CPU.", flush=True)
 
 
 def _spread(values: list[float], digits: int) -> str:
