@@ -21,7 +21,7 @@ from tierwork.routing.route import by_rules, decide
 
 PANEL = "Routing"
 _FROM_RULES = {"risk", "mode", "reasons"}
-_FROM_MODEL = {"category", "confidence", "alternatives", "assumptions"}
+_FROM_MODEL = {"category", "confidence", "alternatives", "assumptions", "strategy_version"}
 evaluate = typer.Typer(help="Measure the ladder or the routes on recorded data.")
 app.add_typer(evaluate, name="eval", rich_help_panel=PANEL)
 

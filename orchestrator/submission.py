@@ -1,36 +1,32 @@
-"""Checks all that a user hands in and takes the snapshot, before anything is stored or spent."""
+"""Checks all that a user hands in and makes a job of it, before anything is stored or spent."""
 
 import os
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
 from pydantic import ValidationError
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.config.files import home, operator_file
+from tierwork.config.files import home
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator import history, layout, notifications
+from tierwork.orchestrator import layout, notifications
 from tierwork.orchestrator.documents import outputs
 from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans import admission
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import Charter, Plan
 from tierwork.orchestrator.requirements import read_requirements
-from tierwork.orchestrator.status import result_of
-from tierwork.orchestrator.store import jobs, packs, views
+from tierwork.orchestrator.start import Start, from_job, from_workspace
+from tierwork.orchestrator.store import jobs
 from tierwork.orchestrator.store.tables import JOB_ENDED, Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.trees import snapshot
 from tierwork.orchestrator.trees.branches import check_branch
-from tierwork.orchestrator.trees.clone import around
-from tierwork.orchestrator.trees.repository import Pack
-from tierwork.orchestrator.trees.snapshot import Source
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
@@ -59,23 +55,10 @@ class Options(TypedDict, total=False):
     settings: Sequence[str]  # as KEY=VALUE
 
 
-@dataclass
-class _Start:
-    """The files that a job begins with, and what is known about them."""
-
-    source: Source
-    base: str
-    head: str
-    files: Sequence[str]
-    pack: Pack | None = None
-    documents: dict[str, str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-
 @dataclass(frozen=True)
 class Submission:
     job: Job
-    start: _Start
+    start: Start
     plan: Plan | None
     unreadable: str | None
 
@@ -98,7 +81,7 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     order = _order(id, task, options, earlier)
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(order.requirements, settings)
-    start = _after(store, earlier, workspace) if earlier else _snapshot(store, workspace, Path(order.output_dir))
+    start = from_job(store, earlier, workspace) if earlier else from_workspace(store, workspace, Path(order.output_dir))
     start.documents |= {"layout": layout.overview(start.files), "requirements": requirements}
     if unreadable and settings.error_policy != "ask":
         start.warnings.append(f"{unreadable} Going on without the requirements.")
@@ -167,15 +150,6 @@ def _requirements(source: str | None, settings: JobSettings) -> tuple[str, str |
         return "", str(error)
 
 
-def _snapshot(store: Store, workspace: Path, output_dir: Path) -> _Start:
-    database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] * store.is_sqlite
-    taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database])
-    own = [workspace / name for name in ("AGENTS.md", "CLAUDE.md") if name in taken.files]
-    texts = [path.read_text(encoding="utf-8-sig", errors="replace") for path in own if not path.is_symlink()]
-    commit, documents = taken.pack.commit, {"instructions": "".join(texts[:1])}
-    return _Start(taken.source, commit, commit, taken.files, taken.pack, documents, taken.warnings)
-
-
 def _finished(store: Store, prefix: str) -> Job:
     job = jobs.find(store, prefix)
     if job.state not in JOB_ENDED:
@@ -191,21 +165,3 @@ def _inherited(settings: JobSettings, earlier: Charter) -> JobSettings:
     if earlier.network and earlier.checks and "network" not in settings.model_fields_set:
         inherited["network"] = True  # those checks may need it
     return settings.model_copy(update=inherited)
-
-
-def _after(store: Store, earlier: Job, workspace: Path) -> _Start:
-    record = views.record(store, earlier.id)
-    done = [f"- {subtask.id}: {subtask.summary}" for subtask in record.subtasks if subtask.state == "done"]
-    known = [f"- {fact.name}: {fact.value}" for fact in earlier.charter.spec.facts] if earlier.charter.spec else []
-    opening = f"The job before this one ({earlier.state}): {earlier.charter.goal}"
-    story = [opening, *known, result_of(record) or "", *done]
-    theirs = packs.load_documents(store, earlier.id)
-    documents = {
-        "instructions": theirs.get("instructions", ""),
-        "earlier": "\n".join([*story, theirs.get("earlier", "")]),
-    }
-    source, clone = earlier.source, around(workspace)
-    if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
-        source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project
-    with history.repository(store, earlier) as commits:
-        return _Start(source, earlier.base, earlier.head, commits.files(earlier.head), documents=documents)

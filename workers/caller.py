@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from urllib.parse import quote
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.store import calls, leases
+from tierwork.orchestrator.store import calls, leases, rate_limits
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.assignment import Assignment
@@ -104,7 +104,7 @@ class Caller:
             reason = f"The API cannot be used for now: {failure.cause}."
             self._hold("account", reason, time.time() + max(seconds, PATIENCE_SECONDS))
         if failure.kind == "throttled":
-            calls.throttle(self.assignment.lease.store, self.model, seconds)
+            rate_limits.throttle(self.assignment.lease.store, self.model, seconds)
         self.assignment.pause(seconds)
 
     def _hold(self, waiting_for: str, reason: str, until: float | None = None) -> NoReturn:
