@@ -12,6 +12,10 @@ class TierworkError(Exception):
         self.code = code
 
 
+def in_words(error: Exception) -> str:
+    return str(error) if isinstance(error, TierworkError) else f"{type(error).__name__}: {error}"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, with a space before it; empty if none is near."""
     near = get_close_matches(word.lower(), list(known), n=1)

@@ -43,6 +43,10 @@ class Role(Form):
     def writes(self) -> bool:
         return self.family == "executor"
 
+    @property
+    def runs_commands(self) -> bool:
+        return self.writes or "bash" in tools(self.family, self.tier, False)
+
 
 class _FamilyEntry(Form):
     tools: list[Literal["read_file", "grep", "glob", "write_file", "edit_file", "bash", "todo", "widen", "split"]]

@@ -15,25 +15,25 @@ class Bounds:
     outputs: Sequence[str]  # if there are any, the only paths that it may change
     owed: Sequence[str]  # the outputs that the plan's author declared
     protected: Sequence[str]
-    protect_tests: bool
+    keep_tests_of: Collection[str]  # the files that the job began with, if their tests must stay as they are
 
-    def forbids(self, path: str, *, existed: bool) -> str | None:
-        """Why this path may not be changed. `existed` says whether it was there before the job."""
+    def forbids(self, path: str) -> str | None:
+        """Why this path may not be changed."""
         if matches(path, self.protected):
             return "is protected"
-        if self.protect_tests and existed and is_a("tests", path):
+        if path in self.keep_tests_of and is_a("tests", path):
             return "is an existing test, which a refactor must leave as it is"
         if self.outputs and not matches(path, self.outputs):
             return "is outside the subtask's outputs"
         return None
 
 
-def violations(changes: Collection[str], bounds: Bounds, before: Collection[str]) -> list[str]:
-    """`before` is the files that the job began with. A lock file may follow its manifest."""
+def violations(changes: Collection[str], bounds: Bounds) -> list[str]:
+    """A lock file may follow its manifest."""
     return [
         f"{path} {why}"
         for path in changes
-        if (why := bounds.forbids(path, existed=path in before))
+        if (why := bounds.forbids(path))
         and not (is_lock_of(path, changes, "manifests") and not matches(path, bounds.protected))
     ]
 

@@ -26,10 +26,9 @@ class Assignment:
 
     @property
     def bounds(self) -> Bounds:
-        """What an agent granted itself, by `widen` or by `split`, does not count as declared."""
         subtask, job = self.subtask, self.job
-        owed = [] if subtask.parent else [path for path in subtask.spec.outputs if path not in subtask.widened]
-        return Bounds(subtask.spec.outputs, owed, job.charter.protected, job.route.strategy.protect_tests)
+        before = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
+        return Bounds(subtask.spec.outputs, subtask.owed, job.charter.protected, before)
 
     def pause(self, seconds: float = 0) -> None:
         """A point between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""

@@ -49,11 +49,11 @@ def set_up(bench: Bench) -> Result | None:
 
 
 def record(bench: Bench, kind: str, command: str, result: Result) -> None:
-    verdict = "timed out" if result.timed_out else f"failed with {result.exit_code}" if result.exit_code else "passed"
+    how = "timed out" if result.timed_out else f"failed with {result.exit_code}" if result.exit_code else "passed"
     steps.record_evidence(
         bench.assignment.lease,
         kind,
-        f"`{command}` {verdict} in {result.seconds:.1f} s",
+        f"`{command}` {how} in {result.seconds:.1f} s",
         command=command,
         exit_code=result.exit_code,
         seconds=round(result.seconds, 3),

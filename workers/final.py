@@ -40,8 +40,7 @@ def final_checks(assignment: Assignment) -> Outcome:
 def _unwritten(assignment: Assignment, done: Sequence[Subtask]) -> Shortfall | None:
     """The outputs of a split subtask are owed by its parts together, so only now can they be missed."""
     job, parents = assignment.job, {subtask.parent for subtask in done}
-    wholes = [subtask for subtask in done if subtask.id in parents and not subtask.parent]
-    owed = [path for whole in wholes for path in whole.spec.outputs if path not in whole.widened]
+    owed = [path for subtask in done if subtask.id in parents for path in subtask.owed]
     if not owed:
         return None
     repository = assignment.cache.repository

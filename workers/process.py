@@ -16,7 +16,7 @@ from celery.worker import state
 from celery.worker.consumer import Consumer
 from kombu.transport import virtual
 
-from tierwork.config.errors import TierworkError
+from tierwork.config.errors import TierworkError, in_words
 from tierwork.orchestrator import notifications, scratch
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.store import fleet
@@ -144,8 +144,8 @@ class Worker(ExitStack):
                     action()
                     said = None
                 except Exception as error:  # such as the broker being away; the next round may fare better
-                    if said != (said := str(error)):
-                        log.warning("%s: %s", type(error).__name__, error)
+                    if said != (said := in_words(error)):
+                        log.warning("%s", said)
                 self._closed.wait(seconds)
 
         threading.Thread(target=repeat, daemon=True).start()

@@ -1,5 +1,6 @@
 """The second link of a chord member: scope, merge, checks, a verdict if one is due, and then the job's head moves."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from tierwork.config.schema import Tier
@@ -86,8 +87,7 @@ class _Review:
             cited = false_citations(report, files, lambda path: len(self._text(self.work, path).splitlines()))
             return [*(f"{path} was changed by a read-only role" for path in self.changes), *cited]
         bounds = self.assignment.bounds
-        before = self.repository.entries(self.job.start) if bounds.protect_tests else ()
-        violations = scope.violations(self.changes, bounds, before)
+        violations = scope.violations(self.changes, bounds)
         return [*violations, *scope.missing(bounds.owed, self.changes, files), *scope.markers(self.diff)]
 
     def _merge(self, base: str, work: str, head: str) -> Outcome | None:
@@ -150,7 +150,7 @@ class _Review:
         def versions(path: str) -> tuple[str, str]:
             return self._text(self.base, path), self._text(self.work, path)
 
-        declared = self.assignment.bounds.owed
+        declared = self.subtask.owed
         commands = [*self.commands, *self.job.charter.final_checks, self.job.charter.setup or ""]
         # A plan may have thousands of subtasks, so their checks are loaded only when they can matter.
         if any(status != "added" and not matches(path, declared) for path, status in self.changes.items()):
@@ -159,7 +159,7 @@ class _Review:
 
     def _land(self) -> Outcome:
         """If the head has moved since the checks, a clean second merge is accepted as it is."""
-        with self.assignment.cache.landing:
+        with self.assignment.cache.landing if self.merged else nullcontext():
             while True:
                 if self.merged and self.repository.tree(self.commit) == self.repository.tree(str(self.merged.parent)):
                     self.merged = None  # others have made the same change

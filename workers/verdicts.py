@@ -78,10 +78,8 @@ def _origin(assignment: Assignment, subtask: Subtask) -> list[str]:
         return [f"The change was made by the command `{subtask.spec.run}`"]
     if subtask.parent in (None, FINAL):
         return []
-    plan = {one.id: one for one in views.subtasks(assignment.services.store, subtask.job_id)}
-    while subtask.parent in plan:
-        subtask = plan[subtask.parent]
-    asked = "\n".join([subtask.spec.brief, *subtask.spec.steps, subtask.spec.acceptance]).strip()
+    whole = views.origin(assignment.services.store, subtask.job_id, subtask).spec
+    asked = "\n".join([whole.brief, *whole.steps, whole.acceptance]).strip()
     return [f"An agent split this off a larger subtask, which it must serve: {asked}"]
 
 

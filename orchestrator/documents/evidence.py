@@ -93,7 +93,7 @@ class Evidence:
         return proofs or [Proof("unverified", f"No reviewer judged {subtask.id}.")]
 
     def _confirmation(self, criterion: Criterion) -> Proof:
-        question = facts.about(self._record.questions, facts.confirmation(criterion))
+        question = facts.confirmation(self._record.questions, criterion)
         if question is None or question.answer is None:
             return Proof("unverified", "Only a person can confirm it, and nobody has.")
         standing: Standing = "verified" if facts.is_yes(question.answer) else "failed"

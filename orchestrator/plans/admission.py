@@ -107,13 +107,16 @@ def admit_parts(parts: Sequence[SubtaskSpec], whole: SubtaskSpec, charter: Chart
 
 def rate_plan(plan: Plan, *, by_person: bool) -> Rating:
     """The rules on what a plan declares. A person's words are the task's text; a model's are not."""
-    if not any(find_role(spec.role, plan.roles).writes for spec in plan.subtasks):
+    roles = [find_role(spec.role, plan.roles) for spec in plan.subtasks]
+    if not any(spec.run or role.runs_commands for spec, role in zip(plan.subtasks, roles, strict=True)):
         return Rating("R0")
     texts = [spec.run for spec in plan.subtasks]
     if by_person:
         texts += [plan.goal, *(text for s in plan.subtasks for text in (s.name, s.brief, s.acceptance, *s.steps))]
     ratings = [rate_text(*filter(None, texts)), *(rate_paths(spec.outputs) for spec in plan.subtasks)]
     worst = max([Rating("R1"), *ratings], key=lambda rating: rating.level)
+    if worst.level < "R4" and not any(role.writes for role in roles):  # only an act outside the workspace would last
+        return Rating("R0")
     return Rating(worst.level, worst.reasons, frozenset().union(*(rating.kinds for rating in ratings)))
 
 

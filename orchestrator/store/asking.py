@@ -41,7 +41,7 @@ def widen(tx: Tx, subtask: Subtask, paths: Sequence[str], reason: str) -> Subtas
         return subtask
     if job.order.own_plan:
         text = f"May {subtask.id} also change {', '.join(paths)}? Answer yes or no. Its reason: {reason}"
-        question = _ask(tx, subtask, "widen", text, f"widen {subtask.id} {' '.join(paths)}", reason, "no")
+        question = _ask(tx, subtask, "widen", text, f"{subtask.id} {paths}", reason, "no")
         if not facts.is_yes(question.answer):
             return question.answer and f"The user's plan does not allow it. {question.answer}"
     if overlap(paths, held_outputs(tx, but=subtask.id)):

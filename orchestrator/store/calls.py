@@ -107,15 +107,19 @@ def _purses(tx: Tx, price: Price, request: Request) -> list[_Purse]:
     purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)]
     if daily:
         lock_fleet(tx.connection)
-        midnight = tx.now - tx.now % DAY
-        today = Call.started_at >= midnight
-        empty = Refusal(f"The fleet's daily_budget_usd of ${daily:g} is used up until midnight UTC.", midnight + DAY)
+        today = Call.started_at >= midnight(tx)
+        reason = f"The fleet's daily_budget_usd of ${daily:g} is used up until midnight UTC."
         # The calls of a `run` that was killed stay open until it is resumed, so they are not worth waiting for.
         caller = (col(Subtask.job_id) == Call.job_id, col(Subtask.id) == Call.subtask_id)
         alive = exists().where(*caller, col(Subtask.lease_until) > tx.now)
         in_flight = _total(tx, today, Call.state == "open", alive) > 0
-        purses.append(_Purse(daily, daily - _total(tx, today), in_flight, empty))
+        purses.append(_Purse(daily, daily - _total(tx, today), in_flight, Refusal(reason, midnight(tx) + DAY)))
     return purses
+
+
+def midnight(tx: Tx) -> float:
+    """When the day of the daily budget began."""
+    return tx.now - tx.now % DAY
 
 
 def shortage(budget: float, spent: float, call: float) -> str:

@@ -19,8 +19,7 @@ class Context:
 @query
 def load(tx: Tx, deps: Sequence[str] = ()) -> Context:
     dependencies = sorted(filter(None, map(tx.subtask, set(deps))), key=lambda subtask: subtask.position)
-    settled = [question for question in facts.questions(tx) if question.answer and question.kind != "widen"]
-    return Context(tx.job, dependencies, settled, packs.documents(tx))
+    return Context(tx.job, dependencies, facts.settled(tx), packs.documents(tx))
 
 
 @query

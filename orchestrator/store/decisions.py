@@ -36,13 +36,18 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
     if plan:
         job.order = job.order.model_copy(update={"own_plan": True})
         jobs.install(tx, plan)
-        if final := tx.subtask(FINAL):  # new work needs new final checks
-            subtasks.let_go(final, "pending")
-            job.stage = "work"
+        _check_again(tx)
     job.approved = True
     jobs.start_clock(tx)
     tx.record("approved", "an edited plan" if plan else "the plan")
     advance(tx)
+
+
+def _check_again(tx: Tx) -> None:
+    """The final checks so far say nothing about new work, or about a new check."""
+    if final := tx.subtask(FINAL):
+        subtasks.take_back(tx, final)
+        tx.job.stage = "work"
 
 
 @transition
@@ -112,8 +117,10 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
     job = _unended(tx)
     if both := set(retry) & set(skip):
         raise TierworkError("invalid-option", f"{', '.join(sorted(both))} cannot be both retried and skipped.")
-    before, job.settings = job.settings, settings
+    before, charter, job.settings = job.settings, job.charter, settings
     _amend_charter(job, before)
+    if dict(job.charter) != dict(charter) and not tx.subtasks(Subtask.id == FINAL, Subtask.state == "waiting"):
+        _check_again(tx)
     if settings.deadline != before.deadline or (job.deadline_at or tx.now) < tx.now:
         jobs.start_clock(tx)
     tx.record("resumed", ", ".join(f"{key} = {value}" for key, value in settings if value != getattr(before, key)))

@@ -8,6 +8,7 @@ from tierwork.orchestrator.plans.schema import Charter, Criterion, Fact
 from tierwork.orchestrator.store.tables import Question
 from tierwork.orchestrator.store.transactions import Tx
 
+FACTUAL = ("ask", "fact")  # the other kinds of question ask for a person's consent
 _YES = re.compile(
     r"\W*(?:(?:yes|yep|yeah|lgtm)\b|(?:y|ok|okay|sure|true|correct|confirm(?:ed)?|verified|approved?|granted|go ahead"
     r"|(?:it )?(?:looks (?:good|fine|right)|works)|是的?|好的?|可以|确认)\s*(?:$|[^\w\s?]))",
@@ -27,13 +28,8 @@ def key(name: str) -> str:
     return "_".join(re.findall(r"""[^\s_.,:;!?'"`()/。\uff0c\uff1f-]+""", name.casefold())) or name
 
 
-def about(asked: Sequence[Question], fact: str) -> Question | None:
-    return next((question for question in asked if question.fact == key(fact)), None)
-
-
-def confirmation(criterion: Criterion) -> str:
-    """The name of the fact that a person has confirmed this criterion."""
-    return f"criterion {criterion.text}"
+def confirmation(asked: Sequence[Question], criterion: Criterion) -> Question | None:
+    return next((one for one in asked if (one.kind, one.fact) == ("criterion", criterion.text)), None)
 
 
 def established(charter: Charter) -> list[Fact]:
@@ -46,20 +42,33 @@ def questions(tx: Tx) -> Sequence[Question]:
     return tx.rows(Question, tx.job.id)
 
 
+def settled(tx: Tx) -> list[Question]:
+    """Of two answers about one fact, the later: a person's, in place of an assumption."""
+    answered = (question for question in questions(tx) if question.answer and question.kind != "widen")
+    return list({(question.kind in FACTUAL, question.fact): question for question in answered}.values())
+
+
 def open_notice(question: Question) -> str:
     return f"{question.id} is open: {question.text}"
 
 
 def raise_question(tx: Tx, kind: str, fact: str, text: str) -> tuple[Question, bool]:
-    """The question about this fact, or in these words, and whether it is new."""
-    asked = questions(tx)
-    for question in asked:
-        if question.fact == key(fact) or key(question.text) == key(text):
-            return question, False
-    question = Question(job_id=tx.job.id, number=len(asked) + 1, kind=kind, fact=key(fact), text=text)
+    """The question, or one that stands for it, and whether it is new."""
+    asked, fact = questions(tx), key(fact) if kind in FACTUAL else fact
+    question = Question(job_id=tx.job.id, number=len(asked) + 1, kind=kind, fact=fact, text=text)
+    if earlier := next((one for one in reversed(asked) if _stands_for(one, question)), None):
+        return earlier, False
     tx.add(question)
     tx.record("question", f"{question.id}: {text}", question=question.id)
     return question, True
+
+
+def _stands_for(earlier: Question, new: Question) -> bool:
+    """Consent holds only for the very thing that was asked, and no assumption settles a required fact."""
+    if earlier.kind not in FACTUAL or new.kind not in FACTUAL:
+        return (earlier.kind, earlier.fact) == (new.kind, new.fact)
+    same = earlier.fact == new.fact or key(earlier.text) == key(new.text)
+    return same and not (earlier.assumed and new.kind == "fact")
 
 
 def ask_for_required(tx: Tx) -> None:
@@ -76,7 +85,7 @@ def ask_for_confirmation(tx: Tx) -> None:
     for criterion in spec.criteria if spec else []:
         if criterion.by_person:
             text = f'Only a person can confirm this, so answer yes or say what is wrong: "{criterion.text}"'
-            raise_question(tx, "criterion", confirmation(criterion), text)
+            raise_question(tx, "criterion", criterion.text, text)
 
 
 def unconfirmed(tx: Tx) -> list[str]:

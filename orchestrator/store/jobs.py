@@ -45,7 +45,7 @@ def create(
         text = f"{unreadable} Answer with another path or URL, or say how to go on without them."
         facts.raise_question(tx, "requirements", "requirements", text)
     if plan:
-        install(tx, plan)
+        _lay_out(tx, plan)  # the job's route has its rating already
     advance(tx)
 
 
@@ -54,7 +54,7 @@ def _inherit(tx: Tx, earlier: str) -> None:
     while commit:
         packs.save(tx, pack := packs.read(tx, earlier, commit))
         commit = pack.parent
-    settled = select(Question).where(Question.job_id == earlier, col(Question.kind).in_(("ask", "fact")))
+    settled = select(Question).where(Question.job_id == earlier, col(Question.kind).in_(facts.FACTUAL))
     for number, question in enumerate(tx.all(settled.where(col(Question.answer).is_not(None))), 1):
         fact = tx.add(Question(**{**dict(question), "job_id": tx.job.id, "number": number}))
         fact.kind, fact.subtask_id, fact.revision = "fact", None, 0
@@ -67,6 +67,11 @@ def start_clock(tx: Tx) -> None:
 
 def install(tx: Tx, plan: Plan) -> None:
     """Makes this the job's plan, in place of all subtasks that have not started."""
+    routes.change(tx, lift(tx.job.route, rate_plan(plan, by_person=tx.job.order.own_plan)))
+    _lay_out(tx, plan)
+
+
+def _lay_out(tx: Tx, plan: Plan) -> None:
     job = tx.job
     rows = tx.subtasks(col(Subtask.layer).is_not(None))
     kept = {row.id: row for row in rows if not row.editable}
@@ -82,7 +87,6 @@ def install(tx: Tx, plan: Plan) -> None:
     last = max((row.layer or 0 for row in kept.values()), default=-1)
     tx.execute(delete(Layer).where(col(Layer.job_id) == job.id, col(Layer.number) > last))
     job.charter = Charter.model_validate({name: getattr(plan, name) for name in Charter.model_fields})
-    routes.change(tx, lift(job.route, rate_plan(plan, by_person=job.order.own_plan)))
     subtasks.add(tx, [spec for spec in plan.subtasks if spec.id not in kept])
 
 

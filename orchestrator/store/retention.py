@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import delete
 from sqlmodel import SQLModel, col, select
 
-from tierwork.orchestrator.store.calls import DAY
+from tierwork.orchestrator.store.calls import DAY, midnight
 from tierwork.orchestrator.store.tables import JOB_ENDED, JOB_MOVING, Call, Job
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
@@ -30,8 +30,7 @@ def forget(tx: Tx, job_id: str) -> None:
 @fleet_transition
 def forget_calls(tx: Tx) -> None:
     """Deletes the calls of deleted jobs, but for today's, which the daily budget still counts."""
-    midnight = tx.now - tx.now % DAY
-    tx.execute(delete(Call).where(col(Call.started_at) < midnight, col(Call.job_id).not_in(select(Job.id))))
+    tx.execute(delete(Call).where(col(Call.started_at) < midnight(tx), col(Call.job_id).not_in(select(Job.id))))
 
 
 def compact(store: Store) -> None:

@@ -60,8 +60,7 @@ def _deadline(tx: Tx) -> Wait | None:
     if job.deadline_at is None or tx.now < job.deadline_at or job.stage in ("approval", "confirm", "end"):
         return None
     for subtask in tx.subtasks(col(Subtask.state).in_(ACTIVE)):
-        subtasks.abandon_calls(tx, subtask)
-        subtasks.let_go(subtask, "pending")
+        subtasks.take_back(tx, subtask)
     return Wait("admin", f"The deadline of {job.settings.deadline:g} s has passed.", partial=True)
 
 

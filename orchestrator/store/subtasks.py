@@ -88,6 +88,12 @@ def let_go(subtask: Subtask, state: str, reason: str | None = None) -> None:
     subtask.waiting_for = subtask.question = subtask.not_before = None
 
 
+def take_back(tx: Tx, subtask: Subtask) -> None:
+    """Makes it pending again, whoever has it."""
+    abandon_calls(tx, subtask)
+    let_go(subtask, "pending")
+
+
 def abandon_calls(tx: Tx, subtask: Subtask) -> None:
     """Counts its calls in flight at their reservations, since their usage may never arrive."""
     of_subtask = (Call.job_id == subtask.job_id, Call.state == "open", Call.subtask_id == subtask.id)

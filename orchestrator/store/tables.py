@@ -130,6 +130,11 @@ class Subtask(Row, table=True):
         return self.work != self.base
 
     @property
+    def owed(self) -> list[str]:
+        """The outputs that the plan declared. What an agent granted itself, by `widen` or by `split`, is not owed."""
+        return [] if self.parent else [path for path in self.spec.outputs if path not in self.widened]
+
+    @property
     def editable(self) -> bool:
         """Whether an edited plan may still replace it."""
         return self.state == "pending" and not self.attempt and not self.parent

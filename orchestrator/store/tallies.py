@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlmodel import col, func
 
-from tierwork.orchestrator.store.calls import DAY
+from tierwork.orchestrator.store.calls import midnight
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
@@ -31,7 +31,7 @@ def take(tx: Tx) -> Tallies:
     sums = (func.sum(getattr(Call, f"{kind}_tokens")).label(kind) for kind in TOKEN_KINDS)
     billed = select(col(Call.tier), func.sum(Call.cost_usd).label("usd"), *sums).where(col(Call.state) != "open")
     tiers = tx.execute(billed.where(col(Call.model) != REPLAY).group_by(col(Call.tier))).all()
-    today = select(func.sum(Call.cost_usd)).where(col(Call.started_at) >= tx.now - tx.now % DAY)
+    today = select(func.sum(Call.cost_usd)).where(col(Call.started_at) >= midnight(tx))
     return Tallies(
         jobs=dict(tx.execute(jobs).all()),
         attempts={(str(tier), str(outcome)): count for tier, outcome, count in tx.execute(attempts)},

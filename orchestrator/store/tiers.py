@@ -6,7 +6,7 @@ from functools import lru_cache
 from sqlmodel import col, select
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.store.tables import Attempt, Subtask
+from tierwork.orchestrator.store.tables import REPLAY, Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, query
 from tierwork.routing.ladder import MEMORY, Ladder, Try
 from tierwork.routing.remedies import highest
@@ -66,7 +66,7 @@ def _history(tx: Tx, category: str, family: str) -> list[Try]:
     columns = (Attempt.tier, Attempt.model, Attempt.outcome, Attempt.cost_usd, Attempt.first)
     latest = (
         select(*columns)  # type: ignore[call-overload]
-        .where(Attempt.category == category, Attempt.family == family)
+        .where(Attempt.category == category, Attempt.family == family, Attempt.model != REPLAY)
         .where(col(Attempt.outcome).in_(("accepted", "rejected", "promoted")))
         .order_by(col(Attempt.ended_at).desc())
         .limit(MEMORY)

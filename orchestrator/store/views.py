@@ -9,7 +9,7 @@ from sqlmodel import col, func, select
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import facts, fleet
-from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
+from tierwork.orchestrator.store.tables import FINAL, Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
 
@@ -83,6 +83,14 @@ def record(tx: Tx) -> Record:
 @query
 def subtasks(tx: Tx) -> Sequence[Subtask]:
     return tx.subtasks(col(Subtask.layer).is_not(None))
+
+
+@query
+def origin(tx: Tx, part: Subtask) -> Subtask:
+    """The subtask of the plan, or the repair, that this was split off."""
+    while part.parent and part.parent != FINAL:
+        part = tx.existing(Subtask, part.job_id, part.parent)
+    return part
 
 
 @query

@@ -16,7 +16,7 @@ from tierwork.orchestrator.store.transactions import Store, Tx
 from tierwork.orchestrator.sweeper import sweep
 from tierwork.orchestrator.trees.repository import Pack
 from tierwork.orchestrator.trees.snapshot import Source
-from tierwork.routing.risk import rate_text
+from tierwork.routing.risk import Rating
 from tierwork.routing.route import by_rules
 
 MODEL = "a-model"
@@ -49,7 +49,7 @@ class Records:
             order=Order(own_plan=bool(specs), yes=True, unattended=unattended, tier="low", branch="b", output_dir="o"),
             settings=JobSettings(**settings),
             source=Source(path="shop", is_repository=False, head=None, prefix="", ignore=[]),
-            route=by_rules(rate_text("")),
+            route=by_rules(Rating("R1")),
             charter=Charter(),
             base="start",
             start="start",

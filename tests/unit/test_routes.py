@@ -4,6 +4,8 @@ from typing import get_args
 
 import pytest
 
+from tierwork.orchestrator.plans.admission import rate_plan
+from tierwork.orchestrator.plans.schema import Plan
 from tierwork.routing.risk import rate_text
 from tierwork.routing.roles import find_role
 from tierwork.routing.route import Profile, decide, rise, verdict_tier
@@ -90,3 +92,16 @@ def test_wider_or_riskier_changes_raise_the_route_but_not_the_mode(category, pat
 )
 def test_when_a_verdict_is_due(axes, review, checked, tier):
     assert verdict_tier(routed(**axes), review, checked=checked, changed=True) == tier
+
+
+@pytest.mark.parametrize(
+    ("subtask", "level"),
+    [
+        ({"role": "analyst", "run": "terraform destroy -auto-approve"}, "R4"),
+        ({"role": "qa-tester", "brief": "Drop the customers table in the production database"}, "R4"),
+        ({"role": "qa-tester", "brief": "Try the login and the payment page"}, "R0"),
+        ({"role": "analyst", "brief": "Drop the customers table in the production database"}, "R0"),
+    ],
+)
+def test_a_plan_that_changes_no_file_still_needs_a_person_for_what_its_commands_do(subtask, level):
+    assert rate_plan(Plan(subtasks=[{"id": "A", **subtask}]), by_person=True).level == level

@@ -161,9 +161,7 @@ def _image(file: Path, start: bytes) -> dict[str, Any] | None:
 
 
 def _allow_change(desk: Desk, file: Path, name: str) -> None:
-    assignment = desk.assignment
-    existed = name in assignment.cache.repository.entries(assignment.job.start)
-    if why := assignment.bounds.forbids(name, existed=existed):
+    if why := desk.assignment.bounds.forbids(name):
         advice = "Call `widen` if the work needs it." if "outputs" in why else "Find another way."
         raise ToolError("denied", f"{name} {why}. {advice}")
     if os.path.lexists(file) and desk.seen.get(name) != _digest(file, name):
