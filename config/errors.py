@@ -12,7 +12,7 @@ class TierworkError(Exception):
         self.code = code
 
 
-def in_words(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return str(error) if isinstance(error, TierworkError) else f"{type(error).__name__}: {error}"
 
 

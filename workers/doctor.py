@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from tierwork.config.errors import TierworkError, in_words
+from tierwork.config.errors import TierworkError, cause_of
 from tierwork.config.files import PACKAGED, operator_file, read_toml
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
@@ -56,7 +56,7 @@ def _check(name: str, look: Callable[[], str]) -> Check:
     try:
         return Check(name, True, look())
     except Exception as error:  # whatever it is, the other checks must still run
-        detail = in_words(error)
+        detail = cause_of(error)
         return Check(name, False, redact(detail))
 
 

@@ -16,7 +16,7 @@ from celery.worker import state
 from celery.worker.consumer import Consumer
 from kombu.transport import virtual
 
-from tierwork.config.errors import TierworkError, in_words
+from tierwork.config.errors import TierworkError, cause_of
 from tierwork.orchestrator import notifications, scratch
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.store import fleet
@@ -144,7 +144,7 @@ class Worker(ExitStack):
                     action()
                     said = None
                 except Exception as error:  # such as the broker being away; the next round may fare better
-                    if said != (said := in_words(error)):
+                    if said != (said := cause_of(error)):
                         log.warning("%s", said)
                 self._closed.wait(seconds)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from celery import Task
 from celery.exceptions import Ignore
 
-from tierwork.config.errors import in_words
+from tierwork.config.errors import cause_of
 from tierwork.orchestrator import scratch
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.store import leases, upkeep
@@ -94,7 +94,7 @@ class Tasks:
             self._services.draining.wait(FULL_DISK_SECONDS)
             leases.give_back(lease, f"the disk of worker {self._heartbeat.name} is full")
         else:
-            cause = in_words(error)
+            cause = cause_of(error)
             log.error("%s of job %s failed: %s", lease.subtask.id, lease.job.id, cause)
             log.debug("Where it failed:", exc_info=True)
             leases.crash(lease, f"its worker failed ({cause[:500]})")
