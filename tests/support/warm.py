@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import tempfile
 from functools import partial
@@ -73,6 +74,7 @@ gc.freeze()
 
 def tierwork_command(arguments, cwd, environment, stdout, stderr):
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in what it runs with &
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
