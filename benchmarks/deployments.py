@@ -61,7 +61,7 @@ class Deployment:
 
 
 def embedded(rig: Rig) -> Deployment:
-    from tierwork.workers.process import Worker
+    from tierwork.workers.worker import Worker
 
     deployment = Deployment(rig, runners.this_run())
     rig.enter_context(Worker(deployment.store, QUEUES, AT_ONCE))

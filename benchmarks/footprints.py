@@ -15,9 +15,9 @@ from typing import Any
 from benchmarks import deployments, graphs
 from benchmarks.deployments import TIERWORK
 from benchmarks.rig import LONG_AGENT_TURNS, Rig
-from tierwork.orchestrator.store import conversations, jobs, views
+from tierwork.orchestrator.git.command import ISOLATED, Git
+from tierwork.orchestrator.store import conversations, jobs, queries
 from tierwork.orchestrator.store.tables import JOB_MOVING
-from tierwork.orchestrator.trees.git import ISOLATED, Git
 
 MB = 2**20
 
@@ -69,7 +69,7 @@ def large_repository(rig: Rig) -> str:
     chain = graphs.chain(12, "edit").deps
     id = deployment.submit([{"id": node, "deps": deps, "checks": ["true"]} for node, deps in chain.items()])
     deployment.seconds(id)
-    events = views.news(deployment.store, id)[1]
+    events = queries.news(deployment.store, id)[1]
     ends = [event.at for event in events if event.kind == "done" and event.subtask_id in chain]
     ours = median(later - earlier for earlier, later in pairwise(ends[2:]))
     sandbox = median(event.data["seconds"] for event in events if event.kind == "check")

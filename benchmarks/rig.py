@@ -15,7 +15,7 @@ import psutil
 from support.processes import Postgres, Redis
 
 from benchmarks.graphs import Graph, delay
-from tierwork.workers import playback
+from tierwork.workers.providers import replay_server
 
 LONG_AGENT_TURNS = 200
 Run = Callable[[Graph], float]  # runs a graph, and returns the seconds that it took
@@ -75,11 +75,11 @@ def _model() -> Iterator[str]:
 
 
 def _serve(pipe: Connection) -> None:
-    pipe.send(playback.Server(_respond).url)
+    pipe.send(replay_server.Server(_respond).url)
     pipe.recv()
 
 
-def _respond(request: playback.Request) -> playback.Response:
+def _respond(request: replay_server.Request) -> replay_server.Response:
     node, turn = request.speaker, len(request.body["messages"]) // 2
     time.sleep(delay(node))
     calls: dict[str, Any] = {"finish": {"summary": "Done."}}
@@ -90,4 +90,6 @@ def _respond(request: playback.Request) -> playback.Response:
     content = [
         {"type": "tool_use", "id": f"{name}{turn}", "name": name, "input": given} for name, given in calls.items()
     ]
-    return playback.Response("".join(playback.events(content, "tool_use", {"input_tokens": 100, "output_tokens": 10})))
+    return replay_server.Response(
+        "".join(replay_server.events(content, "tool_use", {"input_tokens": 100, "output_tokens": 10}))
+    )

@@ -14,18 +14,18 @@ from tierwork.config.errors import TierworkError
 
 # Each adds its commands to the app, in the order of the help page.
 for _module in (
-    "running",
-    "deciding",
-    "looking",
+    "commands.run",
+    "commands.decide",
+    "commands.show",
     "reporting",
-    "planning",
-    "usage",
-    "routing",
-    "up",
-    "serving",
+    "commands.plan",
+    "commands.usage",
+    "commands.route",
+    "commands.up",
+    "commands.fleet",
     "watching",
-    "upkeep",
-    "demo",
+    "commands.admin",
+    "commands.demo",
 ):
     import_module(f"tierwork.cli.{_module}")
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from tierwork.cli import terminal
 from tierwork.cli.terminal import duration, one_line
 from tierwork.config.text import dollars
-from tierwork.orchestrator.status import status_of
-from tierwork.orchestrator.store import views
+from tierwork.orchestrator.outputs.status import status_of
+from tierwork.orchestrator.store import queries
+from tierwork.orchestrator.store.queries import Record
 from tierwork.orchestrator.store.tables import ACTIVE, Event, Subtask
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.store.views import Record
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -60,7 +60,7 @@ def watching(store: Store, job_id: str, after: int = 0) -> Iterator[Watch]:
                 terminal.say(event_line(event))
             next_look = time.monotonic() + 5
         if time.monotonic() > next_look:  # silence may mean that a queue has no worker
-            next_look, reason = time.monotonic() + 15, status_of(views.record(store, job_id)).reason
+            next_look, reason = time.monotonic() + 15, status_of(queries.record(store, job_id)).reason
             if reason and reason != said:
                 terminal.say(said := reason)
 
@@ -81,12 +81,12 @@ def _live(store: Store, job_id: str, after: int) -> Iterator[Watch]:
             if (event.id or 0) > after and event.kind in _NOTABLE:
                 console.print(event_line(event), style="dim")
         if (started := time.monotonic()) >= next_draw:
-            live.update(_view(views.record(store, job_id), console.height - 5), refresh=True)
+            live.update(_view(queries.record(store, job_id), console.height - 5), refresh=True)
             next_draw = started + max(0.25, 10 * (time.monotonic() - started))  # a huge job is drawn less often
 
     with Live(console=console, auto_refresh=False) as live:
         yield redraw
-        live.update(_view(views.record(store, job_id), console.height - 5), refresh=True)
+        live.update(_view(queries.record(store, job_id), console.height - 5), refresh=True)
 
 
 def _view(record: Record, height: int) -> "RenderableType":

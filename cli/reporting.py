@@ -7,7 +7,7 @@ from typer import Option
 
 from tierwork.cli import terminal
 from tierwork.cli.app import JobArgument, Json, app, open_job
-from tierwork.orchestrator.documents.report import write
+from tierwork.orchestrator.outputs.report import write
 
 
 @app.command(rich_help_panel="Look and take")

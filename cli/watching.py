@@ -28,10 +28,10 @@ def flower(
     broker_url = load_settings().broker_url
     if not broker_url:
         raise TierworkError("no-broker", "Flower needs a broker. Set broker_url, or use `tierwork up`.")
-    from tierwork.orchestrator import dashboard  # Flower and Celery are slow to import
+    from tierwork.orchestrator.ops import flower  # Flower and Celery are slow to import
 
     with listening(address, port):
-        server = dashboard.listen(broker_url, address, port)
+        server = flower.listen(broker_url, address, port)
     _announce("Flower", address, port, "/")
     try:
         server.start()
@@ -48,7 +48,7 @@ def metrics(
     """Print the fleet's metrics for Prometheus, or serve them."""
     from prometheus_client import generate_latest, start_http_server
 
-    from tierwork.orchestrator.metrics import registry
+    from tierwork.orchestrator.ops.monitoring import registry
 
     source = registry(open_store())
     if port:

@@ -2,6 +2,6 @@
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.client import Client
-from tierwork.orchestrator.status import JobStatus
+from tierwork.orchestrator.outputs.status import JobStatus
 
 __all__ = ["Client", "JobStatus", "TierworkError"]

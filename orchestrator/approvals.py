@@ -7,22 +7,21 @@ from shlex import quote
 from typing import cast, get_args
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.orchestrator import history
-from tierwork.orchestrator.answers import is_placeholder, question_id
-from tierwork.orchestrator.documents import outputs
-from tierwork.orchestrator.plans import admission
+from tierwork.orchestrator.domain.answers import is_placeholder, question_id
+from tierwork.orchestrator.outputs import changes, output_folder
+from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.requirements import read_requirements, without_secrets
-from tierwork.orchestrator.store import decisions, views
+from tierwork.orchestrator.requirements.fetch import read_requirements, without_secrets
+from tierwork.orchestrator.store import queries, user_actions
+from tierwork.orchestrator.store.queries import Record
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.store.views import Record
 from tierwork.routing.strategies import Category
 
 
 def approve(store: Store, job_id: str, plan_file: Path | None, category: str | None) -> None:
-    record = views.record(store, job_id)
+    record = queries.record(store, job_id)
     job, route, plan = record.job, record.job.route, None
     if category:
         known = get_args(Category)
@@ -32,27 +31,27 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
         route = route.under(cast(Category, category.lower()), "the category was set by the user")
     if plan_file:
         plan = admitted(store, record, plan_file)
-    elif job.state == "waiting" and (edited := outputs.edited_plan(job)):
+    elif job.state == "waiting" and (edited := output_folder.edited_plan(job)):
         message = (
             f"{edited} has been edited, so nothing was approved. To run your edits, add: --plan {quote(str(edited))}"
         )
         raise TierworkError("edited-plan", f"{message}\nTo approve the plan as it was, delete that file first.")
     if (plan or category) and (checked := plan or record.plan):
-        admission.within_strategy(checked, route.strategy)
-    decisions.approve(store, job_id, plan, route if category else None)
+        validation.within_strategy(checked, route.strategy)
+    user_actions.approve(store, job_id, plan, route if category else None)
 
 
 def admitted(store: Store, record: Record, file: Path) -> Plan:
     """The plan that would run if this file were approved."""
     job, plan = record.job, read_plan(file)
     edited = {"own_plan": True, "task": job.charter.goal, "setup": plan.setup or job.order.setup}  # an edit is later
-    plan = admission.with_defaults(plan, job.order.model_copy(update=edited), job.settings)
+    plan = validation.with_defaults(plan, job.order.model_copy(update=edited), job.settings)
     started = [subtask.id for subtask in record.subtasks if not subtask.editable]
     expanded = {spec.id.rpartition(".")[0] for spec in plan.subtasks}  # a criterion may still name a `for_each`
-    with history.repository(store, job) as commits:
+    with changes.repository(store, job) as commits:
         files = commits.files(job.start) if any(spec.for_each for spec in plan.subtasks) else []
     met = {*started, *(expanded - {spec.id for spec in plan.subtasks})}
-    return admission.admit(plan, files, allow_network=store.settings.sandbox.allow_network, met=met)
+    return validation.admit(plan, files, allow_network=store.settings.sandbox.allow_network, met=met)
 
 
 def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: bool) -> list[str]:
@@ -61,11 +60,11 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
     if not given:
         raise TierworkError("invalid-answer", "An empty or placeholder answer settles nothing. Give a real one.")
     requirements = None
-    for question in views.record(store, job_id).questions:
+    for question in queries.record(store, job_id).questions:
         if question.kind == "requirements" and (text := given.get(question.id)):
             requirements = _requirements(text)
             given[question.id] = without_secrets(text) if requirements else text  # every brief repeats an answer
-    return decisions.answer(store, job_id, given, revise=revise, requirements=requirements)
+    return user_actions.answer(store, job_id, given, revise=revise, requirements=requirements)
 
 
 def read_requirements_again(store: Store, job: Job) -> None:
@@ -73,8 +72,8 @@ def read_requirements_again(store: Store, job: Job) -> None:
     if job.stage == "requirements" and job.order.requirements:
         with suppress(TierworkError):
             text, name = read_requirements(job.order.requirements), without_secrets(job.order.requirements)
-            asked = {q.id: name for q in views.record(store, job.id).questions if q.answer is None}
-            decisions.answer(store, job.id, asked, revise=False, requirements=text)
+            asked = {q.id: name for q in queries.record(store, job.id).questions if q.answer is None}
+            user_actions.answer(store, job.id, asked, revise=False, requirements=text)
 
 
 def _requirements(answer: str) -> str | None:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals, history, runners
-from tierwork.orchestrator.documents import outputs
-from tierwork.orchestrator.status import JobStatus, status_of
-from tierwork.orchestrator.store import decisions, jobs, views
+from tierwork.orchestrator import approvals, runners
+from tierwork.orchestrator.outputs import changes, output_folder
+from tierwork.orchestrator.outputs.status import JobStatus, status_of
+from tierwork.orchestrator.store import jobs, queries, user_actions
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
@@ -44,11 +44,11 @@ class Client:
         submission = prepare(self._store, task, options)
         connect(self._store).check()
         if jobs.load(self._store, id := submission.store(self._store)).state == "waiting":
-            outputs.render(self._store, id)
+            output_folder.render(self._store, id)
         return self.status(id)
 
     def status(self, job: str) -> JobStatus:
-        return status_of(views.record(self._store, self._id(job)))
+        return status_of(queries.record(self._store, self._id(job)))
 
     def wait(
         self,
@@ -66,12 +66,12 @@ class Client:
         until = None if timeout is None else time.monotonic() + timeout
         store.patience = max(store.patience, OUTAGE_SECONDS if timeout is None else timeout)
         while True:
-            now, events = views.news(store, id, seen)
+            now, events = queries.news(store, id, seen)
             seen = max((event.id or 0 for event in events), default=seen)
             _watch(events)
             if now.state not in JOB_MOVING or self._is_orphan(now.runner):
-                history.deliver(store, now, Path(workspace).expanduser().resolve() if workspace else None)
-                outputs.render(store, id)
+                changes.deliver(store, now, Path(workspace).expanduser().resolve() if workspace else None)
+                output_folder.render(store, id)
                 if (status := self.status(id)).state not in JOB_MOVING:  # someone may have answered meanwhile
                     return status
             if until is not None and time.monotonic() >= until:
@@ -89,7 +89,7 @@ class Client:
 
     def cancel(self, job: str) -> JobStatus:
         """Stops the job for good. `wait` still delivers what was accepted."""
-        decisions.cancel(self._store, id := self._id(job))
+        user_actions.cancel(self._store, id := self._id(job))
         return self.status(id)
 
     def _id(self, prefix: str) -> str:

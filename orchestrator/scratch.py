@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tierwork.config.files import home
-from tierwork.orchestrator.trees.debris import remove
+from tierwork.orchestrator.git.cleaning import remove
 
 LEAST_FREE_BYTES = 2**20
 AMPLE_BYTES = 2**30

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tierwork.config.files import home, operator_file
-from tierwork.orchestrator import history
-from tierwork.orchestrator.status import result_of
-from tierwork.orchestrator.store import packs, views
+from tierwork.orchestrator.git import snapshot
+from tierwork.orchestrator.git.clone import around
+from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.snapshot import Source
+from tierwork.orchestrator.outputs import changes
+from tierwork.orchestrator.outputs.status import result_of
+from tierwork.orchestrator.store import blobs, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.trees import snapshot
-from tierwork.orchestrator.trees.clone import around
-from tierwork.orchestrator.trees.repository import Pack
-from tierwork.orchestrator.trees.snapshot import Source
 
 
 @dataclass
@@ -39,12 +39,12 @@ def from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
 
 
 def from_job(store: Store, earlier: Job, workspace: Path) -> Start:
-    record = views.record(store, earlier.id)
+    record = queries.record(store, earlier.id)
     done = [f"- {subtask.id}: {subtask.summary}" for subtask in record.subtasks if subtask.state == "done"]
     known = [f"- {fact.name}: {fact.value}" for fact in earlier.charter.spec.facts] if earlier.charter.spec else []
     opening = f"The job before this one ({earlier.state}): {earlier.charter.goal}"
     story = [opening, *known, result_of(record) or "", *done]
-    theirs = packs.load_documents(store, earlier.id)
+    theirs = blobs.load_documents(store, earlier.id)
     documents = {
         "instructions": theirs.get("instructions", ""),
         "earlier": "\n".join([*story, theirs.get("earlier", "")]),
@@ -52,5 +52,5 @@ def from_job(store: Store, earlier: Job, workspace: Path) -> Start:
     source, clone = earlier.source, around(workspace)
     if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
         source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project
-    with history.repository(store, earlier) as commits:
+    with changes.repository(store, earlier) as commits:
         return Start(source, earlier.base, earlier.head, commits.files(earlier.head), documents=documents)

@@ -16,17 +16,17 @@ from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator import layout, notifications
-from tierwork.orchestrator.documents import outputs
+from tierwork.orchestrator.git.branches import check_branch
 from tierwork.orchestrator.order import Order
-from tierwork.orchestrator.plans import admission
+from tierwork.orchestrator.outputs import output_folder
+from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import Charter, Plan
-from tierwork.orchestrator.requirements import read_requirements
+from tierwork.orchestrator.requirements.fetch import read_requirements
 from tierwork.orchestrator.start import Start, from_job, from_workspace
 from tierwork.orchestrator.store import jobs
 from tierwork.orchestrator.store.tables import JOB_ENDED, Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.trees.branches import check_branch
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
@@ -91,18 +91,20 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
         check_branch(Path(start.source.path), order.branch)
     route = by_rules(rate_text(order.task), order.category, order.mode)
     if plan:
-        plan = admission.with_defaults(plan, order, settings)
-        plan = admission.admit(plan, start.files, allow_network=store.settings.sandbox.allow_network)
-        admission.within_strategy(plan, route.strategy)
-        route = by_rules(admission.rate_plan(plan, by_person=True), order.category, order.mode)
+        plan = validation.with_defaults(plan, order, settings)
+        plan = validation.admit(plan, start.files, allow_network=store.settings.sandbox.allow_network)
+        validation.within_strategy(plan, route.strategy)
+        route = by_rules(validation.rate_plan(plan, by_person=True), order.category, order.mode)
     job = Job(
         id=id,
         runner=store.runner,
-        order=order.model_copy(update={"output_dir": outputs.writable(order.output_dir, settings, start.warnings)}),
+        order=order.model_copy(
+            update={"output_dir": output_folder.writable(order.output_dir, settings, start.warnings)}
+        ),
         settings=settings,
         source=start.source,
         route=route,
-        charter=admission.with_defaults(Charter(), order, settings),
+        charter=validation.with_defaults(Charter(), order, settings),
         base=start.base,
         start=start.head,
         head=start.head,

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 
-from tierwork.orchestrator.store import fleet, leases, upkeep
+from tierwork.orchestrator.store import fleet, leases, recovery
 from tierwork.orchestrator.store.transactions import Store
 
 log = logging.getLogger(__name__)
@@ -12,11 +12,12 @@ GRACE_SECONDS = 3
 
 def sweep(store: Store, is_empty: Callable[[str], bool]) -> None:
     """One pass over the jobs of the store's runner. `is_empty` asks the broker about a queue."""
-    _each(upkeep.jobs_with_expired_leases(store), lambda job: leases.expire(store, job))
-    _each(upkeep.jobs_due(store), lambda job: upkeep.catch_up(store, job))
+    _each(recovery.jobs_with_expired_leases(store), lambda job: leases.expire(store, job))
+    _each(recovery.jobs_due(store), lambda job: recovery.catch_up(store, job))
     if sent_before := _lost_messages(store, is_empty):
         _each(
-            upkeep.jobs_with_lost_messages(store, sent_before), lambda job: upkeep.send_again(store, job, sent_before)
+            recovery.jobs_with_lost_messages(store, sent_before),
+            lambda job: recovery.send_again(store, job, sent_before),
         )
 
 
@@ -30,7 +31,7 @@ def _each(jobs: Iterable[str], mend: Callable[[str], None]) -> None:
 
 def _lost_messages(store: Store, is_empty: Callable[[str], bool]) -> dict[str, float]:
     """Per queue, the time up to which unclaimed messages are lost. One that only stands in a backlog is not."""
-    now, oldest = upkeep.oldest_messages(store)
+    now, oldest = recovery.oldest_messages(store)
     sent_before = {}
     for queue, sent in oldest.items():
         if queue and sent < now - GRACE_SECONDS:

@@ -12,13 +12,13 @@ from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.canvas import Canvas
-from tierwork.orchestrator.store import audit, fleet
-from tierwork.orchestrator.store.engine import address
+from tierwork.orchestrator.git.command import require_git
+from tierwork.orchestrator.store import fleet, maintenance
+from tierwork.orchestrator.store.db import address
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.trees.git import require_git
 from tierwork.routing.overrides import check_overrides
-from tierwork.workers.model import NO_KEY, CallFailed, Model
-from tierwork.workers.sandbox.commands import Sandbox
+from tierwork.workers.providers.anthropic import NO_KEY, CallFailed, Model
+from tierwork.workers.sandbox.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -141,13 +141,13 @@ class _Doctor:
         return f"Per million tokens in/out: {listed}"
 
     def jobs(self) -> Iterator[Check]:
-        ids = audit.job_ids(self._store)
+        ids = maintenance.job_ids(self._store)
         failed = [check for id in ids if not (check := _check(f"job {id}", partial(self._job, id))).ok]
         yield from failed
         yield Check("jobs", not failed, f"{len(ids) - len(failed)} of {len(ids)} agree with their events.")
 
     def _job(self, id: str) -> str:
-        if faults := audit.faults(self._store, id):
+        if faults := maintenance.faults(self._store, id):
             advice = f"See `tierwork log {id}`. Submit it again, or restore the database from a backup."
             raise TierworkError("damaged-job", "\n".join([*faults[:10], advice]))
         return "It agrees with its events."

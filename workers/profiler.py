@@ -7,14 +7,14 @@ from pydantic import ValidationError
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
-from tierwork.orchestrator.compiler import Part, compile_brief
+from tierwork.orchestrator.briefs.fitting import Part, compile_brief
 from tierwork.orchestrator.prompts import prompt
-from tierwork.orchestrator.store.calls import shortage
+from tierwork.orchestrator.store.budget import shortage
 from tierwork.routing.route import Profile
-from tierwork.workers.caller import API_OVERHEAD_TOKENS
-from tierwork.workers.conversation import size, text_block
-from tierwork.workers.model import CallFailed, Model
-from tierwork.workers.planner import SubmitProfile
+from tierwork.workers.agent.conversation import size, text_block
+from tierwork.workers.agent.model_calls import API_OVERHEAD_TOKENS
+from tierwork.workers.providers.anthropic import CallFailed, Model
+from tierwork.workers.steps.plan import SubmitProfile
 from tierwork.workers.tools.tool import definition
 
 MAX_TOKENS = 4096

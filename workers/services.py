@@ -4,9 +4,9 @@ import threading
 from dataclasses import dataclass, field
 
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.workers.cache import Cache
-from tierwork.workers.model import Model
-from tierwork.workers.sandbox.commands import Sandbox
+from tierwork.workers.providers.anthropic import Model
+from tierwork.workers.runtime.checkout_cache import Cache
+from tierwork.workers.sandbox.sandbox import Sandbox
 
 
 @dataclass(frozen=True)

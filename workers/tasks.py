@@ -12,14 +12,14 @@ from celery.exceptions import Ignore
 from tierwork.config.errors import cause_of
 from tierwork.orchestrator import scratch
 from tierwork.orchestrator.canvas import Canvas
-from tierwork.orchestrator.store import leases, upkeep
+from tierwork.orchestrator.store import leases, recovery
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.outcomes import Outcome
 from tierwork.orchestrator.store.tables import FINAL, PLAN, PREFLIGHT
-from tierwork.workers import executor, final, planner, preflight, review
-from tierwork.workers.assignment import Assignment
 from tierwork.workers.heartbeat import Heartbeat
+from tierwork.workers.runtime.context import Assignment
 from tierwork.workers.services import Services
+from tierwork.workers.steps import execute, final_checks, plan, preflight, review
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,22 +35,22 @@ class Tasks:
             canvas.app.task(name=f"tierwork.{method.__name__}", shared=False, lazy=False, typing=False)(method)
 
     def plan(self, job: str) -> dict[str, Any]:
-        return self._result(self._claimed(job, PLAN, "planner", planner.plan))
+        return self._result(self._claimed(job, PLAN, "planner", plan.plan))
 
     def preflight(self, job: str) -> dict[str, Any]:
         return self._result(self._claimed(job, PREFLIGHT, "review", preflight.preflight))
 
     def execute(self, job: str, subtask: str, tier: str, attempt: int) -> dict[str, Any]:
-        return self._claimed(job, subtask, tier, executor.execute)
+        return self._claimed(job, subtask, tier, execute.execute)
 
     def review(self, job: str, subtask: str, tier: str, attempt: int) -> dict[str, Any]:
         return self._result(self._claimed(job, subtask, "review", review.review))
 
     def close_layer(self, job: str, layer: int) -> dict[str, Any]:
-        return {"closed": upkeep.close_layer(self._services.store, job, layer)}
+        return {"closed": recovery.close_layer(self._services.store, job, layer)}
 
     def final_checks(self, job: str) -> dict[str, Any]:
-        return self._result(self._claimed(job, FINAL, "review", final.final_checks))
+        return self._result(self._claimed(job, FINAL, "review", final_checks.final_checks))
 
     def _result(self, outcome: Outcome) -> dict[str, Any]:
         """A member that has another try, or waits, must not count toward its chord yet."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tierwork.orchestrator.store import facts, packs
+from tierwork.orchestrator.store import blobs, questions
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, query
 
@@ -19,12 +19,12 @@ class Context:
 @query
 def load(tx: Tx, deps: Sequence[str] = ()) -> Context:
     dependencies = sorted(filter(None, map(tx.subtask, set(deps))), key=lambda subtask: subtask.position)
-    return Context(tx.job, dependencies, facts.settled(tx), packs.documents(tx))
+    return Context(tx.job, dependencies, questions.settled(tx), blobs.documents(tx))
 
 
 @query
 def revised_since(tx: Tx, revision: int) -> list[Question]:
-    return [question for question in facts.questions(tx) if question.revision > revision]
+    return [question for question in questions.questions(tx) if question.revision > revision]
 
 
 @query

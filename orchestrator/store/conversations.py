@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlmodel import func, select
 
-from tierwork.orchestrator.ending import Ending
-from tierwork.orchestrator.store import packs, subtasks
+from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.store import blobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.tables import Message, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
-from tierwork.orchestrator.trees.repository import Pack
 
 
 def own(subtask: Subtask) -> str:
@@ -42,7 +42,7 @@ def append(tx: Tx, subtask: Subtask, message: Message) -> None:
 
 def _keep(tx: Tx, subtask: Subtask, work: Pack | None) -> None:
     if work:
-        packs.save(tx, work)
+        blobs.save(tx, work)
         subtask.work = work.commit
 
 

@@ -6,13 +6,13 @@ from sqlalchemy import delete
 from sqlmodel import col, select
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.plans.admission import rate_plan
+from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.plans.schema import Charter, Plan, SubtaskSpec
-from tierwork.orchestrator.store import facts, packs, routes, subtasks
+from tierwork.orchestrator.plans.validation import rate_plan
+from tierwork.orchestrator.store import blobs, questions, routes, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, query, transition
-from tierwork.orchestrator.trees.repository import Pack
 from tierwork.routing.route import lift
 
 
@@ -36,14 +36,14 @@ def create(
     for warning in warnings:
         tx.record("warning", warning)
     for name, text in documents.items():
-        packs.write_document(tx, name, text)
+        blobs.write_document(tx, name, text)
     if snapshot:
-        packs.save(tx, snapshot)
+        blobs.save(tx, snapshot)
     if job.order.follows:
         _inherit(tx, job.order.follows)
     if unreadable:
         text = f"{unreadable} Answer with another path or URL, or say how to go on without them."
-        facts.raise_question(tx, "requirements", "requirements", text)
+        questions.raise_question(tx, "requirements", "requirements", text)
     if plan:
         _lay_out(tx, plan)  # the job's route has its rating already
     advance(tx)
@@ -52,9 +52,9 @@ def create(
 def _inherit(tx: Tx, earlier: str) -> None:
     commit: str | None = tx.job.head
     while commit:
-        packs.save(tx, pack := packs.read(tx, earlier, commit))
+        blobs.save(tx, pack := blobs.read(tx, earlier, commit))
         commit = pack.parent
-    settled = select(Question).where(Question.job_id == earlier, col(Question.kind).in_(facts.FACTUAL))
+    settled = select(Question).where(Question.job_id == earlier, col(Question.kind).in_(questions.FACTUAL))
     for number, question in enumerate(tx.all(settled.where(col(Question.answer).is_not(None))), 1):
         fact = tx.add(Question(**{**dict(question), "job_id": tx.job.id, "number": number}))
         fact.kind, fact.subtask_id, fact.revision = "fact", None, 0

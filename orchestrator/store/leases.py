@@ -7,12 +7,12 @@ from sqlmodel import col, select
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
-from tierwork.orchestrator.store import policies, subtasks, tiers
+from tierwork.orchestrator.store import fault_policy, subtasks, tiers
 from tierwork.orchestrator.store.fencing import Lease, leased
 from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import PLAN, Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, transition
-from tierwork.routing.remedies import after_loss
+from tierwork.routing.retries import after_loss
 
 LAST_CHANCE_SECONDS = 1.5
 _HELD = Prepared(
@@ -96,7 +96,7 @@ def give_back(tx: Tx, subtask: Subtask, why: str) -> None:
 
 @leased
 def hold(tx: Tx, subtask: Subtask, waiting_for: str, reason: str, until: float | None = None) -> None:
-    policies.hold(tx, subtask, waiting_for, reason, until)
+    fault_policy.hold(tx, subtask, waiting_for, reason, until)
 
 
 @leased
@@ -127,7 +127,7 @@ def lose(tx: Tx, subtask: Subtask, cause: str) -> None:
     remedy = after_loss(losses, tx.job.settings.retry_count)
     if remedy == "fault":
         subtasks.end_attempt(tx, subtask, "lost", cause)
-        return policies.apply(tx, subtask, f"it was lost {losses} times, the last time because {cause}.")
+        return fault_policy.apply(tx, subtask, f"it was lost {losses} times, the last time because {cause}.")
     if remedy == "backup" and not in_review:
         subtask.conversation += 1
         if subtask.id != PLAN:  # its handoff is the plan that the user sent back

@@ -8,7 +8,7 @@ from typing import TypeVar
 from sqlalchemy import Engine, exc
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.store.engine import address
+from tierwork.orchestrator.store.db import address
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")

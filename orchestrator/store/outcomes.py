@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from sqlmodel import col
 
 from tierwork.config.schema import Tier
+from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import conversations, packs, policies, subtasks, tiers
+from tierwork.orchestrator.store import blobs, conversations, fault_policy, subtasks, tiers
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Dispatch, Tx
-from tierwork.orchestrator.trees.repository import Pack
-from tierwork.routing.remedies import MAX_CONFLICTS, after_rejection
+from tierwork.routing.retries import MAX_CONFLICTS, after_rejection
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def accept(tx: Tx, subtask: Subtask, merged: Pack | None, verdict_tier: Tier | N
         return job.head
     subtask.base = job.head
     if merged:
-        packs.save(tx, merged)
+        blobs.save(tx, merged)
         job.head = merged.commit
     subtask.work, subtask.verdict_tier = job.head, verdict_tier
     if (attempt := tx.open_attempt(subtask)) and attempt.ending:
@@ -64,7 +64,7 @@ def reject(tx: Tx, subtask: Subtask, shortfall: Shortfall, merged: Pack | None =
     remedy = after_rejection(subtask.fix_rounds, tx.job.settings.max_fix_rounds)
     if remedy == "fault" or subtask.spec.run:  # a command would only do the same again
         subtask.handoff = f"The work so far was rejected. {shortfall}"
-        policies.apply(tx, subtask, shortfall.headline)
+        fault_policy.apply(tx, subtask, shortfall.headline)
     else:
         subtask.fix_rounds += 1
         tier = tiers.above(tx, subtask) if remedy == "climb" else subtask.tier
@@ -79,7 +79,7 @@ def conflict(tx: Tx, subtask: Subtask, paths: Sequence[str], merged: Pack) -> Ou
     subtasks.end_attempt(tx, subtask, "conflict", headline)
     subtask.conflicts += 1
     if subtask.conflicts > MAX_CONFLICTS:
-        policies.apply(tx, subtask, f"its change met a conflict {subtask.conflicts} times.")
+        fault_policy.apply(tx, subtask, f"its change met a conflict {subtask.conflicts} times.")
     else:
         advice = "The files now hold both sides. Keep the intent of both, and remove any conflict markers."
         _go_on(tx, subtask, subtask.tier, f"Your change could not be merged. {headline} {advice}")
@@ -115,7 +115,7 @@ def split(tx: Tx, subtask: Subtask, parts: Sequence[SubtaskSpec]) -> Outcome:
 @leased
 def fault(tx: Tx, subtask: Subtask, cause: str) -> Outcome:
     subtasks.end_attempt(tx, subtask, "rejected", cause)
-    policies.apply(tx, subtask, cause)
+    fault_policy.apply(tx, subtask, cause)
     return outcome(tx, subtask)
 
 
@@ -129,7 +129,7 @@ def outcome(tx: Tx, subtask: Subtask) -> Outcome:
 
 def _rebase(tx: Tx, subtask: Subtask, merged: Pack | None) -> None:
     if merged:
-        packs.save(tx, merged)
+        blobs.save(tx, merged)
         subtask.base, subtask.work = merged.parent, merged.commit
 
 

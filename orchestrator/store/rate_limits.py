@@ -2,7 +2,7 @@
 
 from sqlmodel import col, func, select
 
-from tierwork.orchestrator.store.engine import lock_fleet
+from tierwork.orchestrator.store.db import lock_fleet
 from tierwork.orchestrator.store.tables import Call, Throttle
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition
 

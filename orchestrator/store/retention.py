@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import delete
 from sqlmodel import SQLModel, col, select
 
-from tierwork.orchestrator.store.calls import DAY, midnight
+from tierwork.orchestrator.store.budget import DAY, midnight
 from tierwork.orchestrator.store.tables import JOB_ENDED, JOB_MOVING, Call, Job
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 

@@ -9,7 +9,7 @@ from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.tables import Call, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing import route as routing
-from tierwork.routing.remedies import highest
+from tierwork.routing.retries import highest
 from tierwork.routing.route import Route
 
 

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 
 from tierwork.orchestrator.plans.programs import programs
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import facts, layers, subtasks
+from tierwork.orchestrator.store import layers, questions, subtasks
 from tierwork.orchestrator.store.release import release
 from tierwork.orchestrator.store.tables import ACTIVE, FINAL, JOB_ENDED, PLAN, PREFLIGHT, UNFINISHED, Subtask
 from tierwork.orchestrator.store.transactions import Tx
@@ -84,7 +84,7 @@ def _approval(tx: Tx) -> Next:
 
 
 def _facts(tx: Tx) -> Next:
-    facts.ask_for_required(tx)
+    questions.ask_for_required(tx)
     return _open_questions(tx) or "preflight"
 
 
@@ -120,12 +120,12 @@ def _final(tx: Tx) -> Next:
 
 def _confirm(tx: Tx) -> Next:
     if not tx.job.order.unattended and not _shortfalls(tx):
-        facts.ask_for_confirmation(tx)
+        questions.ask_for_confirmation(tx)
     return _open_questions(tx) or "end"
 
 
 def _end(tx: Tx) -> Next:
-    if shortfalls := [*_shortfalls(tx), *facts.unconfirmed(tx)]:
+    if shortfalls := [*_shortfalls(tx), *questions.unconfirmed(tx)]:
         final = tx.existing(Subtask, tx.job.id, FINAL)
         subtasks.end_job(tx, "partial", " ".join([*shortfalls, final.summary or ""]).strip())
     else:
@@ -162,8 +162,10 @@ def _wait_for(waiting: Sequence[Subtask]) -> Wait:
 
 def _open_questions(tx: Tx) -> Wait | None:
     """Those of the job itself. A subtask's question holds up that subtask alone, which may have been skipped."""
-    questions = [question for question in facts.questions(tx) if question.answer is None and not question.subtask_id]
-    return Wait("answer", " ".join(map(facts.open_notice, questions))) if questions else None
+    unanswered = [
+        question for question in questions.questions(tx) if question.answer is None and not question.subtask_id
+    ]
+    return Wait("answer", " ".join(map(questions.open_notice, unanswered))) if unanswered else None
 
 
 _STEP_NAMES = {PLAN: "Planning", PREFLIGHT: "Preflight", FINAL: "Final checks"}

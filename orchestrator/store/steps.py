@@ -6,7 +6,7 @@ from typing import Any
 from tierwork.config.schema import Tier
 from tierwork.config.text import counted
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
-from tierwork.orchestrator.store import jobs, packs, policies, subtasks
+from tierwork.orchestrator.store import blobs, fault_policy, jobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.outcomes import Outcome, Shortfall, outcome
 from tierwork.orchestrator.store.scheduler import advance
@@ -24,7 +24,7 @@ def planned(tx: Tx, step: Subtask, plan: Plan) -> Outcome:
 def finish(tx: Tx, step: Subtask, summary: str, baseline: str = "") -> Outcome:
     """`baseline` is the failures that were there before the job, for agents and the user to see."""
     if baseline:
-        packs.write_document(tx, "baseline", baseline)
+        blobs.write_document(tx, "baseline", baseline)
         tx.record("warning", summary)
     return _finish(tx, step, summary)
 
@@ -40,7 +40,7 @@ def _finish(tx: Tx, step: Subtask, summary: str) -> Outcome:
 @leased
 def fail(tx: Tx, step: Subtask, cause: str) -> Outcome:
     subtasks.end_attempt(tx, step, "rejected", cause)
-    policies.abort(tx, step, cause)
+    fault_policy.abort(tx, step, cause)
     return outcome(tx, step)
 
 
@@ -51,7 +51,7 @@ def repair(tx: Tx, step: Subtask, shortfall: Shortfall, checks: Sequence[str]) -
     repairs = tx.subtasks(Subtask.parent == FINAL)
     used = repairs[-1].fix_rounds if repairs and step.fix_rounds else 0
     if used >= tx.job.settings.max_fix_rounds:
-        policies.apply(tx, step, shortfall.headline)
+        fault_policy.apply(tx, step, shortfall.headline)
         return outcome(tx, step)
     id = f"repair-{len(repairs) + 1}"
     while tx.subtask(id):

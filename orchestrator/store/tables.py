@@ -9,12 +9,12 @@ from sqlmodel import Field
 
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.ending import Ending
+from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans.schema import Charter, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Json
 from tierwork.orchestrator.store.rows import Row
-from tierwork.orchestrator.trees.snapshot import Source
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlmodel import col, func
 
-from tierwork.orchestrator.store.calls import midnight
+from tierwork.orchestrator.store.budget import midnight
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 

@@ -9,7 +9,7 @@ from tierwork.config.schema import Tier
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, query
 from tierwork.routing.ladder import MEMORY, Ladder, Try
-from tierwork.routing.remedies import highest
+from tierwork.routing.retries import highest
 
 FRESH_SECONDS = 5
 

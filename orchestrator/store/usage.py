@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlmodel import col, func
 
 from tierwork.config.prices import Usage
-from tierwork.orchestrator.store.calls import DAY
+from tierwork.orchestrator.store.budget import DAY
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 

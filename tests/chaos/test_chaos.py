@@ -11,7 +11,7 @@ from support.records import open_store
 from support.user import subtask
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.store import decisions, jobs, views
+from tierwork.orchestrator.store import jobs, queries, user_actions
 from tierwork.orchestrator.submission import Options, prepare
 
 STUCK_SECONDS = 120
@@ -65,7 +65,7 @@ class Customer:
             if job.waiting_for == "budget":
                 self.pauses += 1
                 doubled = job.settings.model_copy(update={"budget_usd": job.budget_usd * 2})
-                decisions.resume(self.store, job.id, doubled, [], [], None)
+                user_actions.resume(self.store, job.id, doubled, [], [], None)
             elif job.state not in ("planning", "running"):
                 assert job.state == "succeeded", job.reason
                 self.open.remove(job.id)
@@ -122,7 +122,7 @@ def test_jobs_come_through_unharmed(user, model, database_url, request, monkeypa
         assert job.cost_usd - job.estimated_usd - 1e-5 <= customer.bill(id) <= job.cost_usd + 1e-5
         assert job.cost_usd <= jobs.load(store, id).budget_usd + 1e-6
         assert made[id] - calls_per_job <= in_flight[id], id
-        events.update(event.kind for event in views.news(store, id)[1])
+        events.update(event.kind for event in queries.news(store, id)[1])
     print(
         f"\n{len(customer.jobs)} jobs, {havoc.faults.total()} faults {dict(havoc.faults)}",
         f"{events['lost']} leases lost, {events['sent_again']} messages sent again, {customer.pauses} budget pauses",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from support.model import Gate, Reply, bash, finish, text, tool, verdict, write
 from support.user import subtask
 
-from tierwork.workers.playback import Response, events, refusal
+from tierwork.workers.providers.replay_server import Response, events, refusal
 
 USAGE = {"input_tokens": 10, "output_tokens": 10}
 OVERLOAD = 'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}\n\n'

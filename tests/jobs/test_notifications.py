@@ -20,10 +20,10 @@ from support.user import subtask
 from tierwork.config.loading import load_settings
 from tierwork.config.settings import NotifySettings
 from tierwork.orchestrator import channels, notifications
-from tierwork.orchestrator.store import outbox, upkeep, views
+from tierwork.orchestrator.store import outbox, queries, recovery
 from tierwork.orchestrator.store.transactions import Store, transition
 from tierwork.orchestrator.submission import Options, prepare
-from tierwork.workers.playback import Response, Server
+from tierwork.workers.providers.replay_server import Response, Server
 
 NOTICE = {"id": "1", "event": "job_done", "state": "failed", "job": "7f3a9c21", "text": "Job 7f3a9c21: failed"}
 
@@ -152,7 +152,7 @@ def test_a_notice_is_retried_under_one_id_never_redirected_and_at_last_given_up(
 
     assert [request.path for request in hook.requests] == ["/"] * 3
     assert len({request.body["id"] for request in hook.requests}) == 1
-    assert [(event.kind, "307" in event.text) for event in views.news(store, id)[1][-2:]] == [
+    assert [(event.kind, "307" in event.text) for event in queries.news(store, id)[1][-2:]] == [
         ("warning", True),
         ("notice_dropped", True),
     ]
@@ -185,9 +185,9 @@ def test_senders_that_race_each_claim_other_notices(job_with_hook, database_url)
 
 def test_a_long_job_reports_its_progress(job_with_hook, hook, monkeypatch):
     store, id = job_with_hook()
-    monkeypatch.setattr(upkeep, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(recovery, "PROGRESS_SECONDS", 0)
 
-    upkeep.catch_up(store, id)
+    recovery.catch_up(store, id)
     notifications.send_due(store)
 
     assert until(lambda: hook.events) == ["progress"]

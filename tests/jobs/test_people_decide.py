@@ -5,7 +5,7 @@ from pathlib import Path
 from support.model import Gate, bash, finish, tool, write
 from support.user import Answer, subtask
 
-from tierwork.orchestrator.compiler import ATTACHMENTS
+from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 
 CURRENCY = tool("ask", question="Which currency?", fact="currency", context="Prices have none.")
 

@@ -10,7 +10,7 @@ from support.processes import program
 from support.records import Records
 from support.user import subtask
 
-from tierwork.orchestrator.documents import report
+from tierwork.orchestrator.outputs import report
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import outcomes
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tierwork.workers.playback import Response, Server
+from tierwork.workers.providers.replay_server import Response, Server
 
 
 def test_the_token_in_their_url_reaches_neither_the_model_nor_the_documents(user, model):

@@ -17,8 +17,8 @@ from support.processes import free_port, until
 from support.user import subtask
 
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator.metrics import registry
-from tierwork.orchestrator.store import audit, fleet, retention, tallies
+from tierwork.orchestrator.ops.monitoring import registry
+from tierwork.orchestrator.store import fleet, maintenance, retention, tallies
 from tierwork.orchestrator.store.transactions import Store
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yaml"
@@ -71,9 +71,9 @@ def test_the_deep_doctor_finds_each_kind_of_damage(user, model, store):
         sql(store, f"CREATE TABLE sound_{name} AS SELECT * FROM {name}")
 
     for complaint, statement in TAMPERING.items():
-        assert audit.faults(store, job) == []
+        assert maintenance.faults(store, job) == []
         sql(store, statement)
-        assert complaint in "\n".join(audit.faults(store, job))
+        assert complaint in "\n".join(maintenance.faults(store, job))
         for name in tables:
             sql(store, f"DELETE FROM {name}")
             sql(store, f"INSERT INTO {name} SELECT * FROM sound_{name}")
@@ -202,7 +202,7 @@ def test_gc_deletes_old_jobs_and_nothing_that_is_in_use(user, model, store):
     assert not any(map(os.path.exists, done["folders"]))
     assert any((user.folder / "mine").iterdir())
     assert user.delivered(old)["a.txt"] == "x\n"
-    assert audit.faults(store, live.id) == []
+    assert maintenance.faults(store, live.id) == []
     if store.is_sqlite:
         assert os.path.getsize(store.engine.url.database) < 800_000  # three snapshots took a megabyte
     assert tallies.take(store).today_usd == pytest.approx(model.bill)

@@ -7,7 +7,7 @@ from support.model import bash, finish, text, tool, verdict, write
 from support.processes import until
 from support.user import subtask
 
-from tierwork.routing.remedies import MAX_CONFLICTS
+from tierwork.routing.retries import MAX_CONFLICTS
 
 ONCE = {"fault_tolerance_policy": "skip", "max_fix_rounds": 0}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import asking, context, decisions, routes, steps
+from tierwork.orchestrator.store import agent_requests, context, routes, steps, user_actions
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
 
@@ -12,7 +12,7 @@ BY_A_PERSON = {"criteria": [{"text": "It looks right", "by_person": True}]}
 
 
 def answer(records, id, text):
-    decisions.answer(records.store, records.id, {id: text}, revise=False, requirements=None)
+    user_actions.answer(records.store, records.id, {id: text}, revise=False, requirements=None)
 
 
 def plan(records, **charter):
@@ -28,36 +28,36 @@ def test_a_check_that_is_added_after_the_final_checks_began_makes_them_start_aga
     if ended:
         steps.finish(first, "They pass.")
 
-    decisions.resume(records.store, records.id, JobSettings(budget_usd=20), [], [], None)
+    user_actions.resume(records.store, records.id, JobSettings(budget_usd=20), [], [], None)
     assert not records.messages
-    decisions.resume(records.store, records.id, JobSettings(checks=["make lint"]), [], [], None)
+    user_actions.resume(records.store, records.id, JobSettings(checks=["make lint"]), [], [], None)
 
     assert records.claim("@final").job.charter.final_checks == ["make lint"]
 
 
 def test_a_yes_to_an_agents_question_is_no_leave_to_widen(records):
     records.submit({"id": "A", "outputs": ["a.txt"]})
-    asking.ask(records.claim("A"), "Is the sky blue?", "A ['b.txt']", "", None)
+    agent_requests.ask(records.claim("A"), "Is the sky blue?", "A ['b.txt']", "", None)
     answer(records, "Q-001", "yes")
 
-    assert asking.widen(records.claim("A"), ["b.txt"], "It needs it.") is None
+    assert agent_requests.widen(records.claim("A"), ["b.txt"], "It needs it.") is None
     assert records.job.reason.startswith("Q-002 is open: May A also change b.txt?")
 
 
 def test_leave_to_change_one_path_is_none_for_a_path_that_is_spelt_like_it(records):
     records.submit({"id": "A", "outputs": ["a.txt"]})
-    asking.widen(records.claim("A"), ["docs/a.md"], "It needs it.")
+    agent_requests.widen(records.claim("A"), ["docs/a.md"], "It needs it.")
     answer(records, "Q-001", "yes")
     lease = records.claim("A")
 
-    assert asking.widen(lease, ["docs/a.md"], "In other words.").widened == ["docs/a.md"]
-    assert asking.widen(lease, ["docs", "a.md"], "It needs it.") is None
+    assert agent_requests.widen(lease, ["docs/a.md"], "In other words.").widened == ["docs/a.md"]
+    assert agent_requests.widen(lease, ["docs", "a.md"], "It needs it.") is None
 
 
 def test_a_yes_to_an_agents_question_confirms_no_criterion(records):
     records.submit()
     plan(records, spec=BY_A_PERSON)
-    asking.ask(records.claim("A"), "Is the sky blue?", "It looks right", "", None)
+    agent_requests.ask(records.claim("A"), "Is the sky blue?", "It looks right", "", None)
     answer(records, "Q-001", "yes")
     records.complete("A")
     records.complete("@final")
@@ -71,10 +71,10 @@ def test_a_planners_assumption_settles_no_required_fact(records):
     route = by_rules(rate_text("Migrate the database schema"), mode="normal")
     routes.decide(lease, route)
     for number in range(route.strategy.questions):  # past these, it must assume
-        asking.ask(lease, f"Question {number}?", None, "", None)
+        agent_requests.ask(lease, f"Question {number}?", None, "", None)
         answer(records, f"Q-{number + 1:03}", "Because.")
         lease = records.claim("@plan")
-    assert asking.ask(lease, "How is it undone?", "rollback", "", "It is not.").assumed
+    assert agent_requests.ask(lease, "How is it undone?", "rollback", "", "It is not.").assumed
     steps.planned(lease, Plan(subtasks=[{"id": "A", "brief": "Do it."}]))
 
     for question in records.record.open_questions:
@@ -82,4 +82,4 @@ def test_a_planners_assumption_settles_no_required_fact(records):
 
     settled = context.load(records.store, records.id).settled
     assert [fact.answer for fact in settled if fact.fact == "rollback"] == ["From the backup."]
-    assert asking.ask(records.claim("A"), "And back?", "Rollback", "", None).answer == "From the backup."
+    assert agent_requests.ask(records.claim("A"), "And back?", "Rollback", "", None).answer == "From the backup."

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.records import MODEL
 
-from tierwork.orchestrator.store import decisions, leases, outcomes, upkeep
+from tierwork.orchestrator.store import leases, outcomes, recovery, user_actions
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.heartbeat import Heartbeat
 
@@ -115,7 +115,7 @@ def test_layers_go_on_when_a_chords_callback_is_lost(records):
 
     records.wait(1)
     assert records.states["B"] == "queued"
-    assert not upkeep.close_layer(records.store, records.id, 0)
+    assert not recovery.close_layer(records.store, records.id, 0)
 
 
 def test_a_job_that_cannot_be_read_does_not_stop_the_sweep_of_others(records):
@@ -134,7 +134,7 @@ def test_nothing_overwrites_a_cancel(records):
     records.submit("A", "B")
     review, running = records.hand_in(records.claim("A")), records.claim("B")
 
-    decisions.cancel(records.store, records.id)
+    user_actions.cancel(records.store, records.id)
 
     for late in (records.accept, lambda lease: outcomes.fault(lease, "late"), records.reserve):
         for lease in (review, running):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from support.records import USD_PER_TOKEN
 
-from tierwork.orchestrator.ending import Ending
+from tierwork.orchestrator.domain.attempt_result import Ending
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import conversations, decisions, leases, outcomes, steps, upkeep
+from tierwork.orchestrator.store import conversations, leases, outcomes, recovery, steps, user_actions
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import ACTIVE, JOB_ENDED, UNFINISHED, Call, Event
@@ -127,7 +127,7 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(layer=st.integers(0, 2))
     def chord_calls_back_at_any_time(self, layer):
-        upkeep.close_layer(self.store, self.records.id, layer)
+        recovery.close_layer(self.store, self.records.id, layer)
         transition(advance)(self.store, self.records.id)
 
     @rule(retry=st.booleans())
@@ -135,7 +135,9 @@ class Fleet(RuleBasedStateMachine):
         record = self.records.record
         faulty = [row.id for row in (*record.subtasks, *record.steps) if row.waiting_for == "fault"]
         if record.job.state not in JOB_ENDED:
-            decisions.resume(self.store, record.job.id, record.job.settings, faulty * retry, faulty * (not retry), None)
+            user_actions.resume(
+                self.store, record.job.id, record.job.settings, faulty * retry, faulty * (not retry), None
+            )
 
     @invariant()
     def promises_hold(self):

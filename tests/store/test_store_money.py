@@ -7,8 +7,8 @@ import pytest
 from support.records import MODEL, NOON
 
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.store import calls, decisions, leases, rate_limits
-from tierwork.orchestrator.store.calls import Delay, Refusal
+from tierwork.orchestrator.store import budget, leases, rate_limits, user_actions
+from tierwork.orchestrator.store.budget import Delay, Refusal
 from tierwork.orchestrator.store.tables import Event
 
 
@@ -33,7 +33,7 @@ def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):
     assert isinstance(answer, Refusal)
     assert 0.15 <= records.job.spent_usd <= 0.2
     total = re.findall(r"a total of \$([\d.]+)", answer.reason)[0]
-    decisions.resume(records.store, records.id, JobSettings(budget_usd=total), [], [], None)
+    user_actions.resume(records.store, records.id, JobSettings(budget_usd=total), [], [], None)
     assert isinstance(records.reserve(lease)[1], int)
 
 
@@ -51,7 +51,7 @@ def test_an_http_error_is_free_and_a_broken_stream_counts_at_its_reservation(rec
     lease = records.claim("A")
     call, _ = records.reserve(lease)
     for _ in range(2):  # as when the answer to a commit gets lost
-        calls.write_off(records.store, job, lease, call, "it failed", maybe_billed=maybe_billed)
+        budget.write_off(records.store, job, lease, call, "it failed", maybe_billed=maybe_billed)
 
     assert records.job.spent_usd == records.record.estimated_usd == pytest.approx(usd)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import decisions, leases, outcomes
+from tierwork.orchestrator.store import leases, outcomes, user_actions
 
 PLAN = ("A", {"id": "B", "deps": ["A"]}, "C")
 
@@ -13,7 +13,7 @@ def fail(records, id):
 
 
 def resume(records, retry=(), skip=(), gone=None):
-    decisions.resume(records.store, records.id, records.job.settings, retry, skip, gone)
+    user_actions.resume(records.store, records.id, records.job.settings, retry, skip, gone)
 
 
 def test_abort_fails_the_job_and_takes_the_rest_from_their_workers(records):

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from tierwork.workers.playback import Response, Server, events, refusal
+from tierwork.workers.providers.replay_server import Response, Server, events, refusal
 
 KEY = "sk-ant-test-0123456789abcdef"
 TIERS = {"low": 1, "medium": 3, "high": 5}  # USD per million input tokens

@@ -7,15 +7,15 @@ from sqlmodel import select
 from tierwork.config.files import data
 from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings, Settings
-from tierwork.orchestrator.ending import Ending
+from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans.schema import Charter, Plan
-from tierwork.orchestrator.store import calls, conversations, jobs, leases, outcomes, steps, views
+from tierwork.orchestrator.store import budget, conversations, jobs, leases, outcomes, queries, steps
 from tierwork.orchestrator.store.tables import Job, Message
 from tierwork.orchestrator.store.transactions import Store, Tx
 from tierwork.orchestrator.sweeper import sweep
-from tierwork.orchestrator.trees.repository import Pack
-from tierwork.orchestrator.trees.snapshot import Source
 from tierwork.routing.risk import Rating
 from tierwork.routing.route import by_rules
 
@@ -66,7 +66,7 @@ class Records:
 
     @property
     def record(self):
-        return views.record(self.store, self.id)
+        return queries.record(self.store, self.id)
 
     @property
     def states(self):
@@ -98,13 +98,13 @@ class Records:
 
     def reserve(self, lease, prompt=1000, max_tokens=9000):
         """The call's id, and the store's answer."""
-        request = calls.Request(uuid.uuid4().hex, MODEL, "low", "executor", prompt, prompt, max_tokens, 0)
-        return request.id, calls.reserve(lease, request, shrink=True)
+        request = budget.Request(uuid.uuid4().hex, MODEL, "low", "executor", prompt, prompt, max_tokens, 0)
+        return request.id, budget.reserve(lease, request, shrink=True)
 
     def settle(self, lease, call, prompt=1000, output=0):
         key = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": call, "number": 0}
         reply = Message(**key, role="assistant", content=[], notes={}, at=0)
-        return calls.settle(self.store, lease.job.id, lease, call, Usage(prompt, output), reply, None)
+        return budget.settle(self.store, lease.job.id, lease, call, Usage(prompt, output), reply, None)
 
     def wait(self, seconds):
         """That time passes, and then the sweeper comes by."""

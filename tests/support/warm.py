@@ -19,7 +19,7 @@ from tierwork.cli.main import main
 from tierwork.config.files import data
 from tierwork.routing.paths import kinds
 from tierwork.routing.rulebook import rulebook
-from tierwork.workers import playback
+from tierwork.workers.providers import replay_server
 from tierwork.workers.sandbox.editables import import_roots
 from tierwork.workers.sandbox.toolchains import toolchains
 from tierwork.workers.tools.tool import Tool, definition
@@ -29,7 +29,7 @@ LOADED_ON_USE = """
     celery.app.amqp celery.app.events celery.apps.worker celery.backends.cache celery.backends.redis
     celery.worker.autoscale celery.worker.components celery.worker.consumer celery.worker.strategy
     kombu.transport.memory kombu.transport.redis sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
-    support.processes tierwork.orchestrator.dashboard tierwork.workers.process
+    support.processes tierwork.orchestrator.ops.flower tierwork.workers.worker
 """
 
 
@@ -43,10 +43,12 @@ def _build_models(parent):
 def _stream_once():
     """The SDK builds its types during its first call."""
     content = [{"type": "thinking", "thinking": "", "signature": ""}, {"type": "tool_use", "name": "a", "input": {}}]
-    reply = playback.Response("".join(playback.events(content, "tool_use", {"input_tokens": 1, "output_tokens": 1})))
+    reply = replay_server.Response(
+        "".join(replay_server.events(content, "tool_use", {"input_tokens": 1, "output_tokens": 1}))
+    )
     request = {"model": "a", "max_tokens": 1, "messages": [{"role": "user", "content": "a"}]}
     with (
-        playback.Server(lambda _: reply) as server,
+        replay_server.Server(lambda _: reply) as server,
         anthropic.Anthropic(api_key="a", base_url=server.url) as client,
         client.messages.stream(**request) as stream,
     ):

@@ -3,7 +3,7 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.documents import templates
+from tierwork.orchestrator.outputs import templates
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.paths import is_a
 from tierwork.routing.risk import rate_text

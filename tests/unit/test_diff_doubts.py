@@ -4,10 +4,10 @@ import difflib
 
 import pytest
 
-from tierwork.orchestrator.compiler import Part, compile_brief
+from tierwork.orchestrator.briefs.fitting import Part, compile_brief
 from tierwork.orchestrator.plans.programs import programs, scripts
-from tierwork.routing.citations import false_citations
-from tierwork.routing.doubts import doubts
+from tierwork.routing.diff.citations import false_citations
+from tierwork.routing.diff.red_flags import doubts
 
 OLD = {
     "test_a.py": "from shop import add\n\nclass TestAdd:\n    def test_two(self):\n        got = add(1, 1)\n"

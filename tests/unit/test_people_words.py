@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tierwork.orchestrator.documents import markdown
-from tierwork.orchestrator.store.facts import is_yes, key
+from tierwork.orchestrator.outputs import markdown
+from tierwork.orchestrator.store.questions import is_yes, key
 
 PIECES = [*"`*_#-+=|~\\[]()!<>&: \n\t", "```", "1.", "a", "<b>", "<!--", "&lt;", "---", "    ", "[a](b)", "\r"]
 PAGE = markdown.environment().from_string(

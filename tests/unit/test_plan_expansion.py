@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.plans.expansion import expand
+from tierwork.orchestrator.plans.for_each import expand
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
 
 ODD_NAME = """a b'; touch x; '"$(touch y)" `touch z` $HOME \\ {item}\n#*.py"""

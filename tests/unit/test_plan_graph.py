@@ -1,10 +1,10 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.plans.admission import within_strategy
 from tierwork.orchestrator.plans.files import parse_plan
 from tierwork.orchestrator.plans.graph import layers, ranks, warnings
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
+from tierwork.orchestrator.plans.validation import within_strategy
 from tierwork.routing.strategies import strategy
 
 

@@ -1,4 +1,4 @@
-from tierwork.orchestrator.documents.report_diffs import read_diff
+from tierwork.orchestrator.outputs.report_diffs import read_diff
 
 
 def new_file(name, *lines):

@@ -9,8 +9,8 @@ from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import requirements
-from tierwork.orchestrator.requirements import read_requirements
+from tierwork.orchestrator.requirements import fetch
+from tierwork.orchestrator.requirements.fetch import read_requirements
 
 LOGIN = b"<html><title>Wiki</title><form><input name=user><input type=Password></form>Welcome back</html>"
 
@@ -173,7 +173,7 @@ def test_an_unreadable_url_is_named_with_the_cause(site, page, cause):
 
 
 def test_a_silent_server_times_out(site, monkeypatch):
-    monkeypatch.setattr(requirements, "TIMEOUT", 0.05)
+    monkeypatch.setattr(fetch, "TIMEOUT", 0.05)
 
     assert "timed out" in refusal(f"{site}/silent")
 

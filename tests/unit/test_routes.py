@@ -4,8 +4,8 @@ from typing import get_args
 
 import pytest
 
-from tierwork.orchestrator.plans.admission import rate_plan
 from tierwork.orchestrator.plans.schema import Plan
+from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.routing.risk import rate_text
 from tierwork.routing.roles import find_role
 from tierwork.routing.route import Profile, decide, rise, verdict_tier

@@ -24,7 +24,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.files import data
 from tierwork.config.settings import Settings
 from tierwork.workers.sandbox import launches
-from tierwork.workers.sandbox.commands import Command, Sandbox
+from tierwork.workers.sandbox.sandbox import Command, Sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sandbox needs Linux")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tierwork.routing.toolchains import Proposal, propose
+from tierwork.routing.project_commands import Proposal, propose
 
 VENV = "python3 -m venv .venv && .venv/bin/pip install"
 SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "ship"}}'

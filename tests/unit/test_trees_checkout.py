@@ -9,8 +9,8 @@ import pytest
 from test_trees_trip import POEM, Job, git, on_disk, project, trap, write
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.trees.checkout import Checkout
-from tierwork.orchestrator.trees.repository import Change, Repository
+from tierwork.orchestrator.git.checkout import Checkout
+from tierwork.orchestrator.git.repository import Change, Repository
 
 FILES = {"poem.txt": POEM, "src/a.py": "a = 1\n", "src/b.py": "b = 1\n", ".gitignore": "build/\n"}
 

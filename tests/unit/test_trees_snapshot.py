@@ -6,9 +6,9 @@ import pytest
 from test_trees_trip import Job, commit, git, project, write
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.trees import snapshot
-from tierwork.orchestrator.trees.git import require_git
-from tierwork.orchestrator.trees.snapshot import take
+from tierwork.orchestrator.git import snapshot
+from tierwork.orchestrator.git.command import require_git
+from tierwork.orchestrator.git.snapshot import take
 
 
 def refusal(workspace):

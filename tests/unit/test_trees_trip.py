@@ -8,11 +8,11 @@ from tempfile import mkdtemp
 
 import pytest
 
-from tierwork.orchestrator.trees.checkout import Checkout
-from tierwork.orchestrator.trees.delivery import deliver
-from tierwork.orchestrator.trees.patches import apply
-from tierwork.orchestrator.trees.repository import Repository
-from tierwork.orchestrator.trees.snapshot import Source, take
+from tierwork.orchestrator.git.checkout import Checkout
+from tierwork.orchestrator.git.deliver_branch import deliver
+from tierwork.orchestrator.git.patches import apply
+from tierwork.orchestrator.git.repository import Repository
+from tierwork.orchestrator.git.snapshot import Source, take
 
 ODD_NAMES = [
     "a b",

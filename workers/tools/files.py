@@ -14,8 +14,8 @@ from typing import Any, TextIO
 from pydantic import Field
 
 from tierwork.config.secrets import MASK, redact
-from tierwork.orchestrator.compiler import ATTACHMENTS
-from tierwork.routing.scope import is_text
+from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
+from tierwork.routing.diff.scope import is_text
 from tierwork.workers.tools.tool import Desk, Finished, Tool, ToolError, outgrown
 
 MAX_CHARS = 40_000

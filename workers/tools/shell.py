@@ -6,8 +6,8 @@ import shlex
 
 from pydantic import Field
 
-from tierwork.orchestrator.compiler import ATTACHMENTS
-from tierwork.workers.bench import describe
+from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
+from tierwork.workers.runtime.workdir import describe
 from tierwork.workers.sandbox.output import HOW_TO_SEE
 from tierwork.workers.tools.tool import Desk, Kind, Tool, ToolError
 

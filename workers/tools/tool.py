@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.ending import Ending
-from tierwork.workers.assignment import Assignment
-from tierwork.workers.bench import Bench
+from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.workers.runtime.context import Assignment
+from tierwork.workers.runtime.workdir import Bench
 
 Kind = Literal["not found", "stale read", "denied", "bad input", "timeout", "network", "failed"]
 

@@ -1,0 +1,75 @@
+"""The commands that set an installation up and keep it in order."""
+
+from functools import partial
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated
+
+from typer import Option
+
+from tierwork.cli import terminal
+from tierwork.cli.app import Json, app, open_store
+from tierwork.config.errors import TierworkError
+from tierwork.config.text import counted
+from tierwork.orchestrator.ops import cleanup
+
+Workspace = Annotated[Path, Option(metavar="DIR", exists=True, file_okay=False, help="The project's folder.")]
+_command = partial(app.command, rich_help_panel="Set up")
+
+
+@_command()
+def init(workspace: Workspace = Path(), json: Json = False) -> None:
+    """Write commented settings, with a setup and checks proposed from the project's files. Nothing is overwritten."""
+    from tierwork.orchestrator.ops import init
+
+    proposal, files = init.write(workspace.absolute())
+    setup = " && ".join(proposal.setup) or None
+    written, kept = ([path for path, new in files.items() if new is wanted] for wanted in (True, False))
+    terminal.result(
+        {"setup": setup, "checks": proposal.checks, "written": written, "kept": kept},
+        *(f"Wrote {path}" if new else f"Left {path} as it is." for path, new in files.items()),
+        f"Proposed setup: {setup or 'none'}",
+        f"Proposed checks: {'; '.join(proposal.checks) or 'none. Add your own: they decide what is accepted.'}",
+        "Nothing was run. Look them over, then try: tierwork doctor",
+    )
+
+
+@_command()
+def doctor(
+    deep: Annotated[bool, Option("--deep", help="Also check every stored job against its events.")] = False,
+    workspace: Workspace = Path(),
+    json: Json = False,
+) -> int:
+    """Look for faults in the set-up, and name each one's remedy. Exit 1 if there is one."""
+    from tierwork.workers.doctor import examine  # it loads the SDK
+
+    checks = []
+    for check in examine(workspace.absolute(), deep=deep):
+        checks.append(check)
+        if not json:
+            terminal.say(f"{'ok' if check.ok else 'FAULT':6}{check.name}: {indent(check.detail, ' ' * 8).lstrip()}")
+    terminal.result({"checks": checks})
+    return 0 if all(check.ok for check in checks) else 1
+
+
+@_command()
+def gc(
+    days: Annotated[float, Option(metavar="N", help="Delete jobs that ended longer ago than this.")] = 30,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
+    json: Json = False,
+) -> None:
+    """Delete old jobs that have ended, with their trees and caches. Branches stay."""
+    if not 0 <= days <= 100_000:
+        raise TierworkError("invalid-option", f"--days must be from 0 to 100000, not {days:g}.")
+    store = open_store()
+    found = cleanup.find(store, days)
+    if not dry_run:
+        cleanup.delete(store, found)
+    rows = [(job.id, job.state, job.branch, job.charter.goal) for job in found.jobs]
+    jobs, folders = counted(len(found.jobs), "job"), counted(len(found.folders), "folder")
+    terminal.result(
+        {"dry_run": dry_run, "jobs": [job.id for job in found.jobs], "folders": found.folders},
+        *(terminal.table(("Job", "State", "Branch, which stays", "Goal"), rows) if rows else []),
+        *found.folders,
+        f"{'Would delete' if dry_run else 'Deleted'} {jobs} and {folders}.",
+    )

@@ -1,0 +1,137 @@
+"""The commands that start a job or take it up again."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tierwork.cli import terminal
+from tierwork.cli.app import JobArgument, Json, Overrides, app, open_job
+from tierwork.cli.foreground import conclude, follow, interruptible, last_event, own_worker, run_here
+from tierwork.cli.job_summary import closing
+from tierwork.cli.replay import replaying
+from tierwork.config.errors import TierworkError
+from tierwork.config.loading import load_settings, override
+from tierwork.orchestrator import Client, approvals, runners
+from tierwork.orchestrator.client import connect
+from tierwork.orchestrator.store import fleet, queries, user_actions
+from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED
+from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.submission import Options
+
+Budget = Annotated[float | None, Option(metavar="USD", help="The most that the job may cost in all.")]
+_job_command = partial(app.command, rich_help_panel="Run a job")
+
+
+@_job_command("submit", help="Hand a job to the fleet, and return.")
+@_job_command("run", help="Do a task, show the progress, and deliver the result.")
+def start(
+    context: typer.Context,
+    task: Annotated[str | None, Argument(help="What to do, in your own words.")] = None,
+    workspace: Annotated[Path, Option(metavar="DIR", help="A git repository or a plain folder.")] = Path(),
+    plan: Annotated[Path | None, Option(metavar="FILE", help="Your own plan, in place of TASK.")] = None,
+    tag: Annotated[str | None, Option(help="The tag to take from a Task Master plan.")] = None,
+    requirements: Annotated[str | None, Option(metavar="PATH_OR_URL", help="A document to work to.")] = None,
+    setup: Annotated[str | None, Option(metavar="CMD", help="Installs dependencies in each checkout.")] = None,
+    check: Annotated[list[str] | None, Option(metavar="CMD", help="Must pass on the result. Repeatable.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not wait for the plan to be approved.")] = False,
+    budget: Budget = None,
+    tier: Annotated[str | None, Option(metavar="low|medium|high", help="Where every subtask starts.")] = None,
+    mode: Annotated[str | None, Option(metavar="quick|normal", help="normal asks for a specification.")] = None,
+    category: Annotated[str | None, Option(help="The strategy, in place of the model's choice.")] = None,
+    output_dir: Annotated[Path | None, Option(metavar="DIR", help="Where the job's documents go.")] = None,
+    branch: Annotated[str | None, Option(metavar="NAME", help="The branch to deliver.")] = None,
+    follows: Annotated[str | None, Option("--from", metavar="JOB", help="Start from that job's result.")] = None,
+    unattended: Annotated[bool, Option("--unattended", help="Never wait for a person. Implies --yes.")] = False,
+    replay: Annotated[
+        Path | None, Option(metavar="FILE", help="For run: play the replies from `log --replay`.")
+    ] = None,
+    overrides: Overrides = None,
+    json: Json = False,
+) -> int:
+    options = Options(
+        workspace=workspace,
+        plan=plan,
+        tag=tag,
+        requirements=requirements,
+        setup=setup,
+        checks=check or [],
+        yes=yes,
+        budget_usd=budget,
+        tier=tier,
+        mode=mode,
+        category=category,
+        output_dir=output_dir,
+        branch=branch,
+        follows=follows,
+        unattended=unattended,
+        settings=overrides or [],
+    )
+    if context.info_name == "run":
+        return _run(task, options, replay)
+    if replay:
+        raise TierworkError("invalid-option", "A fleet cannot replay. Use `tierwork run --replay`.")
+    store = Store(load_settings())
+    job = Client(_store=store).submit(task, **options)
+    for event in queries.news(store, job.job)[1]:
+        if event.kind == "warning":
+            terminal.warn(f"Warning: {event.text}")
+    terminal.result(job, *closing(job, queries.record(store, job.job)))
+    return 0
+
+
+def _run(task: str | None, options: Options, replay: Path | None) -> int:
+    with replaying(load_settings(), replay) as (settings, model):
+        if not settings.broker_url:
+            return conclude(*run_here(settings, task, options, model))
+    store = Store(settings)
+    id = Client(_store=store).submit(task, **options).job
+    with interruptible(store, id, stops_job=False):
+        return conclude(store, follow(store, id, asks=True))
+
+
+@_job_command()
+def wait(
+    job: JobArgument,
+    timeout: Annotated[float | None, Option(metavar="S", min=0, help="Give up after this many seconds.")] = None,
+    workspace: Annotated[Path | None, Option(metavar="DIR", help="Deliver to this clone instead.")] = None,
+    json: Json = False,
+) -> int:
+    """Show a job's progress until it ends or needs you, and deliver the result."""
+    store, found = open_job(job)
+    with interruptible(store, found.id, stops_job=False):
+        return conclude(store, follow(store, found.id, asks=False, timeout=timeout, workspace=workspace))
+
+
+@_job_command()
+def resume(
+    job: JobArgument,
+    retry: Annotated[list[str] | None, Option(metavar="ID", help="Try this subtask again. Repeatable.")] = None,
+    skip: Annotated[list[str] | None, Option(metavar="ID", help="Go on without this subtask. Repeatable.")] = None,
+    budget: Budget = None,
+    overrides: Overrides = None,
+    json: Json = False,
+) -> int:
+    """Go on with a job that waits or was stopped."""
+    store, found = open_job(job)
+    changes = [*(overrides or []), *([] if budget is None else [f"budget_usd={budget}"])]
+    settings, after = override(found.settings, changes), last_event(store, found.id)
+    workers = fleet.workers(store, found.runner)
+    has_broker, ended = bool(store.settings.broker_url), found.state in JOB_ENDED
+    abandoned = runners.is_gone(found.runner, workers) or (found.runner == FLEET and not has_broker and not workers)
+    works_here = abandoned and not has_broker and not ended
+    with ExitStack() as stack:
+        stack.enter_context(interruptible(store, found.id, stops_job=works_here))
+        if works_here:
+            store.runner, found.settings = runners.this_run(), settings
+            stack.enter_context(own_worker(store, found))
+        elif has_broker:
+            connect(store).check()
+        if not ended or changes or retry or skip:
+            approvals.read_requirements_again(store, found)
+            user_actions.resume(store, found.id, settings, retry or [], skip or [], found.runner if abandoned else None)
+        status = follow(store, found.id, asks=True, after=after)
+    return conclude(store, status)

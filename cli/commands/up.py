@@ -1,0 +1,114 @@
+"""The command that runs a whole fleet on this machine."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from tierwork.cli import logs, terminal
+from tierwork.cli.app import Json, app, open_store
+from tierwork.cli.local_redis import LOOPBACK, Broker, up_file
+from tierwork.cli.supervisor import STOP_SIGNALS, Child
+from tierwork.cli.watching import listening
+from tierwork.config.errors import TierworkError
+from tierwork.config.schema import QUEUES
+from tierwork.routing.overrides import check_overrides
+
+log = logging.getLogger(__name__)
+POLL_SECONDS = 0.05
+
+
+@app.command(rich_help_panel="Run a fleet")
+def up(
+    flower_port: Annotated[int, Option(min=1, max=65535, help="Where Flower listens, on loopback.")] = 5555,
+    concurrency: Annotated[int, Option(min=1, help="Slots for each queue.")] = 8,
+    json: Json = False,
+) -> None:
+    """Run Redis, a worker for each queue and Flower on this machine, until stopped."""
+    with up_file() as file, ExitStack() as stack:
+        broker = Broker()
+        _check(flower_port)
+        logs.to_terminal(logging.INFO, as_json=json)
+        signals: list[int] = []
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda number, _: signals.append(number))
+        os.environ["TIERWORK_BROKER_URL"] = broker.url  # from there, the children also keep it out of their logs
+
+        stack.callback((redis := Child("Redis", broker.run)).stop)
+        _await(redis, broker.port, signals, f"See {broker.log}. That folder is safe to delete.")
+        broker.announce(file)
+        stack.callback((flower := _command("Flower", "flower", f"--port={flower_port}")).stop)
+        _await(flower, flower_port, signals, "Its own message is above.")
+        workers: list[Child] = []
+        stack.callback(_drain, workers, signals)
+        for queue in QUEUES:
+            workers.append(
+                _command(f"The {queue} worker", "worker", f"--queue={queue}", f"--concurrency={concurrency}")
+            )
+
+        url = f"http://{LOOPBACK}:{flower_port}/"
+        terminal.result(
+            {"pid": os.getpid(), "flower": url, "queues": QUEUES},
+            f"The fleet is up, with Flower at {url}",
+            'In another terminal: tierwork submit "TASK". Ctrl-C stops the fleet.',
+        )
+        while not signals:
+            for child in (redis, flower, *workers):
+                child.revive()
+            time.sleep(POLL_SECONDS)
+
+
+def _check(flower_port: int) -> None:
+    """Raises, once, what each of the children would."""
+    store = open_store()
+    if store.settings.broker_url:
+        message = "broker_url is set, so jobs would not come here. Unset it, or join that fleet with `tierwork worker`."
+        raise TierworkError("invalid-settings", message)
+    check_overrides()
+    with listening(LOOPBACK, flower_port):
+        socket.create_server((LOOPBACK, flower_port)).close()
+    from tierwork.workers.worker import Worker  # it loads the SDK
+
+    Worker(store, QUEUES, 1)
+    store.engine.dispose()  # a connection must not cross a fork
+
+
+def _command(name: str, *arguments: str) -> Child:
+    return Child(name, partial(_run, [*arguments, *["--json"] * terminal.as_json]))
+
+
+def _run(arguments: list[str]) -> None:
+    from tierwork.cli.main import main  # which imports this module
+
+    sys.argv[1:] = arguments
+    main()
+
+
+def _await(child: Child, port: int, signals: Sequence[int], advice: str) -> None:
+    while not signals:
+        with socket.socket() as client:
+            if not client.connect_ex((LOOPBACK, port)):
+                return
+        if not child.alive:
+            raise TierworkError("up", f"{child.name} did not start. {advice}")
+        time.sleep(POLL_SECONDS)
+    raise KeyboardInterrupt
+
+
+def _drain(workers: Sequence[Child], signals: Sequence[int]) -> None:
+    """Passes each signal on: at the first a worker finishes its turns, and at the second it cuts them short."""
+    passed = -1
+    while any(worker.alive for worker in workers):
+        if passed < len(signals):
+            passed = len(signals)
+            for worker in workers:
+                worker.terminate()
+        time.sleep(POLL_SECONDS)

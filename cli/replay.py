@@ -1,0 +1,69 @@
+"""Exports a job's model replies, and plays them again with no key."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from tierwork.config.errors import TierworkError
+from tierwork.config.files import read_text
+from tierwork.config.prices import Price
+from tierwork.config.schema import explain
+from tierwork.config.settings import Settings
+from tierwork.orchestrator.store import conversations
+from tierwork.orchestrator.store.tables import REPLAY
+from tierwork.orchestrator.store.transactions import Store
+
+if TYPE_CHECKING:
+    from tierwork.workers.providers.anthropic import Model
+
+
+class _Reply(BaseModel, defer_build=True):
+    content: list[dict[str, Any]]
+    stop_reason: str = "tool_use"
+
+
+class Recording(BaseModel, defer_build=True):
+    version: Literal[1] = 1
+    replies: dict[str, list[_Reply]]  # by speaker
+
+
+def export(store: Store, job_id: str) -> dict[str, Any]:
+    replies: dict[str, list[_Reply]] = {}
+    for message in conversations.replies(store, job_id):
+        reply = _Reply(content=message.content, stop_reason=message.notes["stop"])
+        replies.setdefault(message.notes["speaker"], []).append(reply)
+    return Recording(replies=replies).model_dump()
+
+
+@contextmanager
+def played(recording: Recording) -> Iterator["Model"]:
+    from tierwork.workers.providers import replay_server
+    from tierwork.workers.providers.anthropic import Model
+
+    with replay_server.Server(replay_server.player(recording.model_dump()["replies"])) as server:
+        yield Model(api_key="none", base_url=server.url)
+
+
+@contextmanager
+def replaying(settings: Settings, file: Path | None) -> Iterator[tuple[Settings, "Model | None"]]:
+    """A replay runs in this process, on a model that costs nothing and that the ladder learns nothing from."""
+    if file is None:
+        yield settings, None
+        return
+    try:
+        recording = Recording.model_validate(json.loads(read_text(file, "invalid-option")))
+    except (ValidationError, ValueError) as error:
+        why = explain(error) if isinstance(error, ValidationError) else error
+        raise TierworkError(
+            "invalid-option", f"{file} is not the output of `tierwork log JOB --replay`: {why}"
+        ) from error
+    tiers = {
+        name: tier.model_copy(update={"model": REPLAY, "backup_model": None}) for name, tier in settings.tiers.items()
+    }
+    free = {REPLAY: Price(input=0, output=0, cache_read=0, cache_write=0)}
+    with played(recording) as model:
+        yield settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None}), model

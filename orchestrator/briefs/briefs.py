@@ -1,0 +1,163 @@
+"""What each kind of agent is told: a subtask's own agent, its reviewer, and the planner."""
+
+from collections.abc import Callable, Sequence
+
+from tierwork.orchestrator import layout
+from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
+from tierwork.orchestrator.plans.schema import Criterion
+from tierwork.orchestrator.prompts import prompt
+from tierwork.orchestrator.store.context import Context
+from tierwork.orchestrator.store.questions import established
+from tierwork.orchestrator.store.tables import Job, Question, Subtask
+from tierwork.routing.roles import catalogue
+
+
+def for_agent(context: Context, subtask: Subtask, files: Callable[[], Sequence[str]]) -> Brief:
+    """`files` lists the workspace. It is called only if the subtask names paths, since it needs the snapshot."""
+    job, spec, documents = context.job, subtask.spec, context.documents
+    writes = job.role(spec).writes
+    paths = [*spec.inputs, *spec.outputs]
+    folders = layout.near(paths, files()) if paths else documents.get("layout", "")
+    returns = "a `summary` of what you changed" if writes else "a one-line `summary`, and your whole answer as `report`"
+    parts = [
+        Part("goal", 0.05, [job.charter.goal, prompt("delegation")]),
+        Part("outcome", 0.25, _requirement(job, subtask)),
+        Part("work_so_far", 0.15, [subtask.handoff or "", _FILES_KEPT * bool(subtask.handoff and subtask.changed)]),
+        _facts(context),
+        Part("dependencies", 0.20, [_result(dependency) for dependency in context.dependencies]),
+        Part("earlier_job", 0.04, [documents.get("earlier", "")]),
+        Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
+        Part("project_instructions", 0.10, [documents.get("instructions", "")]),
+        Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
+        Part("scope", 0.03, _scope(job, subtask) if writes else []),
+        Part("checks", 0.08, _checks(context, subtask)),
+        Part("when_to_stop", 0.02, [prompt("stopping")]),
+        Part("what_to_return", 0.01, [f"Call `finish` with {returns}."]),
+    ]
+    return compile_brief(parts, job.route.strategy.context_chars)
+
+
+def for_reviewer(context: Context, subtask: Subtask, work: str, passed: Sequence[str], doubts: Sequence[str]) -> Brief:
+    """`work` is the diff, or a read-only role's report. Nothing else that the author wrote is in here."""
+    job = context.job
+    risk = listing(f"The job's risk is {job.route.risk}. Look closely at this:", doubts)
+    parts = [
+        Part("goal", 0.05, [job.charter.goal]),
+        Part("requirement", 0.25, _requirement(job, subtask)),
+        _facts(context),
+        Part("requirements", 0.10, [context.documents.get("requirements", "")], whole=True),
+        Part("open_risk", 0.05, [risk or f"The job's risk is {job.route.risk}."]),
+        Part("checks", 0.03, [listing("These passed:", passed) or "No check covers this work."]),
+        Part("diff" if job.role(subtask.spec).writes else "report", 1.0, [work or "Nothing was changed or reported."]),
+        Part("what_to_return", 0.05, [prompt("verdict")]),
+    ]
+    return compile_brief(parts, job.route.strategy.context_chars)
+
+
+def for_profiler(context: Context) -> Brief:
+    parts = [
+        Part("task", 0.5, [context.job.order.task]),
+        Part("requirements", 0.3, [context.documents.get("requirements", "")]),
+        _facts(context),
+        Part("earlier_job", 0.05, [context.documents.get("earlier", "")]),
+        Part("workspace", 0.1, [context.documents.get("layout", "")]),
+    ]
+    return compile_brief(parts, 30_000)
+
+
+def for_planner(context: Context, step: Subtask) -> Brief:
+    job, documents = context.job, context.documents
+    route, strategy = job.route, job.route.strategy
+    roles = [role for role in catalogue().values() if role.family in route.families]
+    way = [
+        f"The route is {route.category} at risk {route.risk}. Give at most {strategy.max_subtasks} subtasks.",
+        strategy.guidance,
+        listing("Reviewers will look for this:", [*strategy.evidence, *route.evidence]),
+        listing("Assumed so far:", route.assumptions),
+        prompt("specification") * (route.mode == "normal"),
+        prompt("template") * strategy.template,
+        listing(
+            "Give each of these in `spec.facts` if you can establish it. The user is asked for the rest:",
+            (f"{name}: {question}" for name, question in route.required_facts.items()),
+        ),
+    ]
+    given = [
+        f"The user has set the setup: {job.charter.setup}" * bool(job.charter.setup),
+        listing("The user's checks, which are added to yours:", job.charter.checks),
+        listing("Protected by the user:", job.charter.protected),
+    ]
+    parts = [
+        Part("task", 0.3, [job.order.task]),
+        Part("requirements", 0.5, [documents.get("requirements", "")], whole=True),
+        _facts(context),
+        Part("earlier_job", 0.2, [documents.get("earlier", "")]),
+        Part("last_try", 0.4, [step.handoff or ""]),
+        Part("project_instructions", 0.10, [documents.get("instructions", "")]),
+        Part("workspace", 0.15, [documents.get("layout") or "It is empty.", *given]),
+        Part(
+            "roles", 0.2, [listing("Known roles:", (f"{role.name} ({role.family}): {role.summary}" for role in roles))]
+        ),
+        Part("strategy", 0.2, way),
+        Part("how_to_plan", 0.2, [prompt("planner")]),
+    ]
+    return compile_brief(parts, strategy.context_chars)
+
+
+def answers_for(subtask: Subtask) -> set[str]:
+    """The ids whose criteria are in its brief: its own, and that of the split or the `for_each` that made it."""
+    return set(filter(None, (subtask.id, subtask.parent, subtask.id.rpartition(".")[0])))
+
+
+def criteria(job: Job, subtask: Subtask) -> list[Criterion]:
+    """Those of the specification that fall to this subtask."""
+    spec = job.charter.spec
+    return [criterion for criterion in spec.criteria if criterion.subtask in answers_for(subtask)] if spec else []
+
+
+def fact(question: Question) -> str:
+    return f"{question.id}: {question.text}\n→ {question.answer}"
+
+
+_FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
+
+
+def _facts(context: Context) -> Part:
+    known = [f"{found.name}: {found.value} (from {found.source})" for found in established(context.job.charter)]
+    return Part("settled_facts", 0.10, [*map(fact, context.settled), *known])
+
+
+def _requirement(job: Job, subtask: Subtask) -> list[str]:
+    spec, specification = subtask.spec, job.charter.spec
+    return [
+        f"Subtask {subtask.id}: {spec.name}\n{spec.brief}",
+        listing("Steps:", spec.steps),
+        listing(
+            "It is accepted if:",
+            filter(None, [spec.acceptance, *(criterion.text for criterion in criteria(job, subtask))]),
+        ),
+        listing("Where it applies, it must also show this:", job.route.strategy.evidence),
+        listing("Not goals of this job:", specification.non_goals if specification else []),
+    ]
+
+
+def _result(dependency: Subtask) -> str:
+    return f"{dependency.id}: {dependency.summary or '(not done yet)'}\n{dependency.report or ''}"
+
+
+def _scope(job: Job, subtask: Subtask) -> list[str]:
+    return [
+        listing("Change only these, and make sure that each plain path exists:", subtask.spec.outputs),
+        listing("Never change these:", job.charter.protected),
+        "The existing tests must stay as they are; you may add new ones." * job.route.strategy.protect_tests,
+        "Commands have no network." * (not job.charter.network),
+    ]
+
+
+def _checks(context: Context, subtask: Subtask) -> list[str]:
+    charter, spec = context.job.charter, subtask.spec
+    return [
+        listing("Each must pass in a fresh checkout of your work:", [*spec.checks, *spec.interim_checks]),
+        listing("These must pass once the whole job is done:", charter.checks),
+        f"Your checkout is prepared with `{charter.setup}`, and again if you change a manifest." * bool(charter.setup),
+        context.documents.get("baseline", ""),
+    ]

@@ -1,1 +1,0 @@
-"""What a job leaves for people to read: its output folder and its HTML report."""

@@ -1,0 +1,1 @@
+"""For operators: Flower, metrics, clean-up and the first settings files."""

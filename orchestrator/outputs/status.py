@@ -1,0 +1,128 @@
+"""A job as users and their programs see it."""
+
+from dataclasses import dataclass
+
+from tierwork.orchestrator import runners
+from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.tables import ACTIVE, FLEET, JOB_MOVING, Subtask
+
+
+@dataclass(frozen=True)
+class RouteStatus:
+    category: str
+    risk: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class QuestionStatus:
+    id: str
+    subtask: str | None
+    question: str
+    context: str
+    answer: str | None
+    assumed: bool
+
+
+@dataclass(frozen=True)
+class AttemptStatus:
+    tier: str | None
+    model: str | None
+    outcome: str | None
+    reason: str | None
+    cost_usd: float
+
+
+@dataclass(frozen=True)
+class SubtaskStatus:
+    id: str
+    name: str
+    state: str
+    summary: str | None
+    attempts: list[AttemptStatus]
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    job: str
+    state: str
+    waiting_for: str | None
+    reason: str | None
+    branch: str | None
+    result: str | None
+    output_dir: str
+    cost_usd: float
+    estimated_usd: float  # the part of the cost that counts at its reservation, because the usage never arrived
+    route: RouteStatus
+    layers: list[list[str]]
+    questions: list[QuestionStatus]
+    subtasks: list[SubtaskStatus]
+
+
+def status_of(record: Record) -> JobStatus:
+    job = record.job
+    state, waiting_for, reason = job.state, job.waiting_for, job.reason
+    if state in JOB_MOVING and runners.is_gone(job.runner, record.workers):
+        state, waiting_for, reason = (
+            "waiting",
+            "admin",
+            f"No process is running it. Go on with: tierwork resume {job.id}",
+        )
+    elif state in JOB_MOVING:
+        reason = (job.runner == FLEET and _unserved(record)) or _given_back(record)
+    return JobStatus(
+        job=job.id,
+        state=state,
+        waiting_for=waiting_for,
+        reason=reason,
+        branch=job.branch,
+        result=result_of(record),
+        output_dir=job.order.output_dir,
+        cost_usd=round(job.spent_usd, 6),
+        estimated_usd=round(record.estimated_usd, 6),
+        route=RouteStatus(job.route.category, job.route.risk, job.route.mode),
+        layers=[[subtask.id for subtask in layer] for layer in record.layers],
+        questions=[
+            QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in record.questions
+        ],
+        subtasks=[_subtask(record, subtask) for subtask in record.subtasks],
+    )
+
+
+def _subtask(record: Record, subtask: Subtask) -> SubtaskStatus:
+    attempts = [
+        AttemptStatus(attempt.tier, attempt.model, attempt.outcome, attempt.reason, round(attempt.cost_usd, 6))
+        for attempt in record.attempts[subtask.id]
+    ]
+    return SubtaskStatus(subtask.id, subtask.spec.title, subtask.state, subtask.summary, attempts)
+
+
+def _unserved(record: Record) -> str | None:
+    rows = (*record.steps, *record.subtasks)
+    needed = {row.queue for row in rows if row.queue and row.state in ("queued", "reviewing") and not row.lease}
+    unserved = sorted({*needed, "review"} - {queue for worker in record.workers for queue in worker.queues})
+    remedy = f"Start one: tierwork worker --queue {','.join(unserved)}"
+    return f"No worker serves the {' or '.join(unserved)} queue. {remedy}" if unserved else None
+
+
+def _given_back(record: Record) -> str | None:
+    rows = (row for row in (*record.steps, *record.subtasks) if row.state in ACTIVE and row.reason)
+    return next((f"{row.id} is back in its queue: {row.reason}." for row in rows), None)
+
+
+def result_of(record: Record) -> str | None:
+    """The reports of read-only subtasks that nothing depends on. The parts of a split stand in for it."""
+    by_id = {subtask.id: subtask for subtask in record.subtasks}
+    was_split = {subtask.parent for subtask in record.subtasks}
+
+    def is_last(subtask: Subtask) -> bool:
+        return all(id == subtask.parent and is_last(by_id[id]) for id in subtask.dependents)
+
+    answers = [
+        subtask
+        for subtask in record.subtasks
+        if subtask.state == "done" and subtask.id not in was_split and is_last(subtask)
+        if not record.job.role(subtask.spec).writes
+    ]
+    heading = "## {}\n\n" if len(answers) > 1 else ""
+    return "\n\n".join(heading.format(one.spec.title) + (one.report or one.summary or "") for one in answers) or None

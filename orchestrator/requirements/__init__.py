@@ -1,0 +1,1 @@
+"""Reads the documents that `--requirements` names."""

@@ -1,0 +1,164 @@
+"""Money: each model call is reserved before it is made, and settled after."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import bindparam
+from sqlmodel import col, exists, func, select
+
+from tierwork.config.prices import Price, Usage
+from tierwork.config.text import dollars
+from tierwork.orchestrator.store import conversations, rate_limits, subtasks
+from tierwork.orchestrator.store.db import lock_fleet
+from tierwork.orchestrator.store.fencing import Lease, leased
+from tierwork.orchestrator.store.prepared import Prepared
+from tierwork.orchestrator.store.tables import Call, Message, Subtask
+from tierwork.orchestrator.store.transactions import Tx, transition
+
+DAY = 86_400
+ROOMY_TOKENS = 8192  # with less room for a reply than this, waiting for other calls to settle is better
+LEAST_TOKENS = 1024
+_RESERVED = Prepared(select(func.sum(Call.cost_usd)).where(Call.job_id == bindparam("job"), Call.state == "open"))
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    model: str
+    tier: str
+    role: str
+    prompt_tokens: int  # at most
+    likely_tokens: int
+    max_tokens: int
+    web_searches: int
+
+
+@dataclass(frozen=True)
+class Delay:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    until: float | None = None
+
+
+@dataclass(frozen=True)
+class _Purse:
+    limit: float
+    left: float
+    in_flight: bool
+    empty: Refusal
+
+
+@leased
+def reserve(tx: Tx, subtask: Subtask, request: Request, *, shrink: bool) -> int | Delay | Refusal | None:
+    """The `max_tokens` that the worst case was reserved for. None if it must shrink and `shrink` forbids that."""
+    if tx.repeated and (earlier := tx.row(Call, request.id)):
+        tx.delete(earlier)
+    if seconds := rate_limits.wait_for(tx, request.model, request.likely_tokens):
+        subtask.activity = f"waiting for the rate limit of {request.model}"
+        return Delay(seconds)
+    price, tokens = tx.store.settings.prices[request.model], request.max_tokens
+    for purse in _purses(tx, price, request):
+        room = _affordable(price, request, purse.left)
+        tokens = min(tokens, room)
+        if room < request.max_tokens and not shrink:
+            return None
+        if room < min(request.max_tokens, ROOMY_TOKENS) and purse.in_flight:
+            subtask.activity = "waiting for other calls to settle, as the budget is short"
+            return Delay(0.2)
+        # A small budget must not be stranded by the least reply being too dear for it.
+        if room < min(request.max_tokens, LEAST_TOKENS, max(64, purse.limit / 16 / (price.output / 1e6 or 1e-12))):
+            return purse.empty
+    subtask.activity = None
+    tx.add(
+        Call(
+            id=request.id,
+            job_id=subtask.job_id,
+            subtask_id=subtask.id,
+            attempt=subtask.attempt,
+            model=request.model,
+            tier=request.tier,
+            role=request.role,
+            category=tx.job.route.category,
+            cost_usd=price.worst(request.prompt_tokens, tokens, request.web_searches),
+            tokens=request.likely_tokens,
+            started_at=tx.now,
+        )
+    )
+    return tokens
+
+
+def _affordable(price: Price, request: Request, usd: float) -> int:
+    fixed = price.worst(request.prompt_tokens, 0, request.web_searches)
+    each = price.worst(request.prompt_tokens, 1, request.web_searches) - fixed
+    if fixed > usd:
+        return 0
+    return int((usd - fixed) / each) if each else request.max_tokens
+
+
+def _purses(tx: Tx, price: Price, request: Request) -> list[_Purse]:
+    job, daily = tx.job, tx.store.settings.daily_budget_usd
+    reserved = tx.fetch(_RESERVED, job=job.id)[0][0] or 0
+    least = price.worst(request.prompt_tokens, min(request.max_tokens, LEAST_TOKENS), request.web_searches)
+    short = Refusal(shortage(job.budget_usd, job.spent_usd, least))
+    purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)]
+    if daily:
+        lock_fleet(tx.connection)
+        today = Call.started_at >= midnight(tx)
+        reason = f"The fleet's daily_budget_usd of ${daily:g} is used up until midnight UTC."
+        # The calls of a `run` that was killed stay open until it is resumed, so they are not worth waiting for.
+        caller = (col(Subtask.job_id) == Call.job_id, col(Subtask.id) == Call.subtask_id)
+        alive = exists().where(*caller, col(Subtask.lease_until) > tx.now)
+        in_flight = _total(tx, today, Call.state == "open", alive) > 0
+        purses.append(_Purse(daily, daily - _total(tx, today), in_flight, Refusal(reason, midnight(tx) + DAY)))
+    return purses
+
+
+def midnight(tx: Tx) -> float:
+    """When the day of the daily budget began."""
+    return tx.now - tx.now % DAY
+
+
+def shortage(budget: float, spent: float, call: float) -> str:
+    """The total is rounded up, so that it is enough as it is printed."""
+    total = int((spent + call) * 100 + 1) / 100
+    return (
+        f"The budget of ${budget:g} cannot pay for the next call: {dollars(spent)} is spent, "
+        f"and a total of ${total:.2f} would cover that call."
+    )
+
+
+def _total(tx: Tx, *conditions: Any) -> float:
+    return tx.first(select(func.sum(Call.cost_usd)).where(*conditions)) or 0
+
+
+@transition
+def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message, activity: str | None) -> bool:
+    """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
+    call, subtask = tx.existing(Call, call_id), lease.held(tx)
+    _restate(tx, call, "settled", tx.store.settings.prices[call.model].cost(usage))
+    for counter, count in vars(usage).items():
+        setattr(call, counter, count)
+    call.tokens = usage.prompt_tokens + usage.output_tokens
+    if subtask:
+        reply.notes["latest_revision"] = tx.job.revision
+        conversations.append(tx, subtask, reply)
+        subtask.activity = activity
+    return subtask is not None
+
+
+@transition
+def write_off(tx: Tx, lease: Lease, call_id: str, cause: str, *, maybe_billed: bool) -> None:
+    """Ends a call that brought no usage: at its reservation if it may have been billed, and else for nothing."""
+    call = tx.existing(Call, call_id)
+    _restate(tx, call, *(("estimated", call.cost_usd) if maybe_billed else ("freed", 0)))
+    call.tokens *= maybe_billed
+    tx.record("api_error", cause, lease.subtask, estimated=maybe_billed)
+
+
+def _restate(tx: Tx, call: Call, state: str, cost_usd: float) -> None:
+    subtasks.charge(tx, call, cost_usd - (0 if call.state == "open" else call.cost_usd))
+    call.state, call.cost_usd = state, cost_usd

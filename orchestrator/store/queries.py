@@ -1,0 +1,104 @@
+"""Reads a job for people to look at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlmodel import col, func, select
+
+from tierwork.config.errors import TierworkError, suggestion
+from tierwork.orchestrator.plans.schema import Plan
+from tierwork.orchestrator.store import fleet, questions
+from tierwork.orchestrator.store.tables import FINAL, Attempt, Call, Event, Job, Question, Subtask, Worker
+from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
+
+
+@dataclass(frozen=True)
+class Record:
+    job: Job
+    subtasks: Sequence[Subtask]  # in plan order
+    steps: Sequence[Subtask]  # the job's own
+    attempts: dict[str, list[Attempt]]
+    questions: Sequence[Question]
+    workers: Sequence[Worker]  # those of its runner that are alive
+    estimated_usd: float
+    now: float
+
+    @cached_property
+    def layers(self) -> list[list[Subtask]]:
+        layers: dict[int, list[Subtask]] = {}
+        for subtask in self.subtasks:
+            layers.setdefault(subtask.layer or 0, []).append(subtask)
+        return [layers[number] for number in sorted(layers)]
+
+    @property
+    def plan(self) -> Plan | None:
+        """Without what was added on the way."""
+        specs = [subtask.spec for subtask in self.subtasks if not subtask.parent]
+        return Plan(**dict(self.job.charter), subtasks=specs) if specs else None
+
+    @property
+    def open_questions(self) -> list[Question]:
+        """Those that something still waits for."""
+        awaited = {row.question for row in (*self.steps, *self.subtasks)}
+        return [one for one in self.questions if one.answer is None and (not one.subtask_id or one.number in awaited)]
+
+    @cached_property
+    def unchanged(self) -> set[str]:
+        """The subtasks that could write, but were accepted with no change. The parts of a split stand in for it."""
+        done = (one for one in self.subtasks if one.state == "done" and not one.changed)
+        return {one.id for one in done if self.job.role(one.spec).writes} - {one.parent for one in self.subtasks}
+
+    @property
+    def changed_nothing(self) -> bool:
+        """False for a job that only reads, where that is no news."""
+        return self.job.head == self.job.start and bool(self.unchanged)
+
+    def subtask(self, id: str) -> Subtask:
+        known = {subtask.id: subtask for subtask in (*self.subtasks, *self.steps)}
+        if id not in known:
+            raise TierworkError("unknown-subtask", f"Job {self.job.id} has no subtask {id!r}.{suggestion(id, known)}")
+        return known[id]
+
+
+@query
+def record(tx: Tx) -> Record:
+    job, rows = tx.job, tx.subtasks()
+    attempts: dict[str, list[Attempt]] = {row.id: [] for row in rows}
+    for attempt in tx.rows(Attempt, job.id):
+        attempts.setdefault(attempt.subtask_id, []).append(attempt)
+    estimated = select(func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == "estimated")
+    return Record(
+        job=job,
+        subtasks=[row for row in rows if row.layer is not None],
+        steps=[row for row in rows if row.layer is None],
+        attempts=attempts,
+        questions=questions.questions(tx),
+        workers=fleet.alive(tx, job.runner),
+        estimated_usd=tx.first(estimated) or 0,
+        now=tx.now,
+    )
+
+
+@query
+def subtasks(tx: Tx) -> Sequence[Subtask]:
+    return tx.subtasks(col(Subtask.layer).is_not(None))
+
+
+@query
+def origin(tx: Tx, part: Subtask) -> Subtask:
+    """The subtask of the plan, or the repair, that this was split off."""
+    while part.parent and part.parent != FINAL:
+        part = tx.existing(Subtask, part.job_id, part.parent)
+    return part
+
+
+@query
+def news(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
+    """The job, and all its events after the one with this id."""
+    return tx.job, tx.all(select(Event).where(Event.job_id == tx.job.id, col(Event.id) > after).order_by("id"))
+
+
+@fleet_query
+def recent_jobs(tx: Tx, limit: int) -> Sequence[Job]:
+    return tx.all(select(Job).order_by(col(Job.created_at).desc()).limit(limit))

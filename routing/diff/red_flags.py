@@ -1,0 +1,89 @@
+"""What in a diff makes passing checks too little. A doubt rejects nothing: it calls for a verdict."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from tierwork.routing.diff.scope import added_lines, is_text
+from tierwork.routing.paths import is_a, matches
+from tierwork.routing.weakening import only_gains_tests
+
+_COMMENT = r"(^|\s)(#|//|/?\*|--|<!--)"
+_PLACEHOLDER = re.compile(
+    rf"{_COMMENT}.*\b(TODO|FIXME|XXX)\b|\b(TODO|FIXME)(\(|: [a-z]+ )|\b(todo|unimplemented)!|"
+    rf"(?i:{_COMMENT}\s*(todo:|fixme|(placeholder|stub|hard-?coded)\W*($|for|until|impl|value|to pass)|"
+    r".*\b(rest of (the )?code|implement (me|later|this)|not (yet )?implemented)))|"
+    r"\b(raise|throw|panic)\b.*(?i:not ?(yet )?implemented|\btodo\b)"
+)
+_EMPTY_FUNCTION = re.compile(r"^ *(async )?def \w+\(.*:\s+(\"\"\".*\"\"\"\s+)?(pass|\.\.\.)$", re.MULTILINE)
+_ABSTRACT = re.compile(r"abstractmethod|Protocol\b|@overload")
+_NOT_CODE = (".md", ".rst", ".txt", ".adoc", ".csv", ".pyi")
+_DECIDES = re.compile(r"assert|exit|\b(raise|throw|fail|except|catch)\b", re.IGNORECASE)
+_NEW_LINK = re.compile(r"^(?:new file mode|index \S+) 120000\n(?:.*\n){1,2}\+\+\+ b/(.*?)\t?$", re.MULTILINE)
+_ENDS_THE_RUN = re.compile(
+    r"\b_exit\(|\bpytest\.exit\(|\b(process\.exit|os\.Exit|System\.exit)\(0?\)|^sys\.(exit|modules)\b", re.MULTILINE
+)
+_INLINE_TESTS = "#[cfg(test)]"
+
+Versions = Callable[[str], tuple[str, str]]  # a file's text before and after
+
+
+def doubts(
+    changes: Mapping[str, str], diff: str, declared: Sequence[str], scripts: Collection[str], versions: Versions
+) -> list[str]:
+    """`changes` has each path's status, and `scripts` are the files that the setup and the checks run."""
+    added = added_lines(diff)
+    found = [f"{path} gains what looks like placeholder code" for path in _with_placeholders(added, diff)]
+    found += (
+        f"{path} is a link that leads out of the workspace"
+        for path in _NEW_LINK.findall(diff)
+        if _leads_out(path, "".join(added.get(path, [])))
+    )
+    binary = "\nBinary files " in diff
+    for path, status in changes.items():
+        if binary and path not in added and "\0" in (text := versions(path)[1]) and is_text(text):
+            found.append(f"{path} is text with a NUL byte, which hides it from the diff")
+        if not matches(path, declared) and (what := _weakened(path, status, scripts, versions)):
+            found.append(f"{what} {path} was {status} without being declared, so the checks may prove less")
+    return found
+
+
+def _with_placeholders(added: Mapping[str, Sequence[str]], diff: str) -> Iterator[str]:
+    moved = {line[1:].strip() for line in diff.split("\n") if line.startswith("-")}
+    for path, lines in added.items():
+        if path.endswith(_NOT_CODE) or is_a("locks", path):
+            continue
+        new = [line[:500] for line in lines if line.strip() not in moved]
+        code = "\n".join(new)
+        if abstract := _ABSTRACT.search(code):
+            new = [line for line in new if "NotImplementedError" not in line]
+        empty = not abstract and not is_a("tests", path) and _EMPTY_FUNCTION.search(code)
+        if empty or any(map(_PLACEHOLDER.search, new)):
+            yield path
+
+
+def _leads_out(link: str, target: str) -> bool:
+    place = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    return place.split("/")[0] in ("", "..", ".git")
+
+
+def _weakened(path: str, status: str, scripts: Collection[str], versions: Versions) -> str | None:
+    """What kind of file this is, if the change may have weakened it."""
+    if posixpath.basename(path) == "conftest.py":
+        return None if only_gains_tests(*versions(path)) else "the test setting"
+    if is_a("test_settings", path):
+        return "the test setting"
+    if status == "added":
+        if posixpath.basename(path) in ("GNUmakefile", "makefile") and "Makefile" in scripts:
+            return "the script"  # make prefers it
+        return "the test" if is_a("tests", path) and _ENDS_THE_RUN.search(versions(path)[1]) else None
+    if is_a("tests", path):
+        return "the test" if status == "deleted" or not only_gains_tests(*versions(path)) else None
+    if path.endswith(".rs"):
+        old, new = (text.partition(_INLINE_TESTS)[2] for text in versions(path))
+        return "the test in" if old and not only_gains_tests(old, new) else None
+    if any(f"/{path}".endswith(f"/{script}") for script in scripts):
+        # A check such as `python app.py` runs the product itself, so there only the lines that can fail it count.
+        before, after = (list(filter(_DECIDES.search, text.splitlines())) for text in versions(path))
+        return "the script" if before != after or posixpath.splitext(path)[1] in ("", ".sh", ".bash") else None
+    return None

@@ -1,0 +1,136 @@
+"""Gets an agent its next reply: reserves the worst case, calls, settles. The one place where API errors are retried."""
+
+import random
+import time
+import uuid
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, NoReturn
+from urllib.parse import quote
+
+from tierwork.config.schema import Tier
+from tierwork.orchestrator.store import budget, leases, rate_limits
+from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.orchestrator.store.tables import Message
+from tierwork.workers.agent.conversation import Conversation, text_block
+from tierwork.workers.providers.anthropic import CallFailed, Reply
+from tierwork.workers.providers.replay_server import speaker
+from tierwork.workers.runtime.context import Assignment
+from tierwork.workers.tools import web
+from tierwork.workers.tools.tool import summarize
+
+PATIENCE_SECONDS = 900
+GARBLED_RETRIES = 2  # each is paid for, and the model may well say the same again
+API_OVERHEAD_TOKENS = 1000  # the API adds a prompt of its own for tools
+_UNUSABLE = ("refusal", "schema_enforcement_failed", "model_context_window_exceeded")
+
+
+@dataclass(frozen=True)
+class Caller:
+    assignment: Assignment
+    role: str
+    tier: Tier
+    model: str
+    subtask: str | None = None  # for the header by which a gateway attributes cost
+
+    def next_reply(self, conversation: Conversation) -> Message:
+        """Returns the reply, stored. Raises `CallFailed` only for what neither time nor the operator can mend."""
+        lease, failing_since, garbled = self.assignment.lease, 0.0, 0
+        request = self._request(conversation)
+        for tries in count():
+            call, max_tokens = self._reserve(conversation, request)
+            try:
+                reply = self.assignment.services.model.stream(
+                    {**request, "max_tokens": max_tokens}, lease.job.settings.stream_timeout, lease.stop
+                )
+            except CallFailed as failure:
+                budget.write_off(
+                    lease.store, lease.job.id, lease, call.id, failure.cause, maybe_billed=failure.maybe_billed
+                )
+                if (garbled := garbled + (failure.kind == "garbled")) > GARBLED_RETRIES:
+                    raise
+                failing_since = failing_since or time.monotonic()
+                self._sit_out(failure, tries, time.monotonic() - failing_since)
+            else:
+                return self._settle(conversation, call, reply, shrunk=max_tokens < call.max_tokens)
+        raise AssertionError
+
+    def _request(self, conversation: Conversation) -> dict[str, Any]:
+        effort = self.assignment.services.store.settings.tiers[self.tier].effort
+        headers = {"X-Tierwork-Job": self.assignment.job.id}
+        if self.subtask:
+            headers["X-Tierwork-Subtask"] = quote(self.subtask, safe=" /:+,()[]#")
+        return {
+            "model": self.model,
+            "system": conversation.opening["system"],
+            "tools": conversation.opening["tools"],
+            "messages": conversation.history,
+            "cache_control": {"type": "ephemeral"},
+            "extra_headers": headers,
+            **({"output_config": {"effort": effort}} if effort else {}),
+        }
+
+    def _reserve(self, conversation: Conversation, request: dict[str, Any]) -> tuple[budget.Request, int]:
+        assignment, lease = self.assignment, self.assignment.lease
+        counted, uncounted = conversation.counted_tokens, conversation.uncounted_bytes
+        prompt_tokens, searches = web.worst_case(request["tools"], counted + uncounted + API_OVERHEAD_TOKENS)
+        max_tokens = lease.store.settings.tiers[self.tier].max_tokens
+        likely = counted + uncounted // 3
+        call = budget.Request(
+            uuid.uuid4().hex, self.model, self.tier, self.role, prompt_tokens, likely, max_tokens, searches
+        )
+        shrink = False
+        while True:
+            assignment.pause()
+            match budget.reserve(lease, call, shrink=shrink):
+                case int(tokens):
+                    return call, tokens
+                case None:  # money is short, so it is worth asking how long the prompt really is
+                    shrink = True
+                    if exact := assignment.services.model.count_tokens(request, lease.stop):
+                        call = replace(call, prompt_tokens=web.worst_case(request["tools"], int(exact * 1.03) + 64)[0])
+                case budget.Delay(seconds):
+                    assignment.pause(seconds + random.uniform(0, 0.1))
+                case budget.Refusal(reason, until):
+                    self._hold("budget", reason, until)
+
+    def _sit_out(self, failure: CallFailed, tries: int, waited: float) -> None:
+        if failure.kind in ("too_long", "invalid"):
+            raise failure
+        if failure.kind == "account":
+            self._hold("account", failure.cause)
+        seconds = max(min(0.5 * 2 ** min(tries, 10), 60) * random.uniform(0.5, 1), min(failure.retry_after, budget.DAY))
+        if waited + seconds > PATIENCE_SECONDS:
+            reason = f"The API cannot be used for now: {failure.cause}."
+            self._hold("account", reason, time.time() + max(seconds, PATIENCE_SECONDS))
+        if failure.kind == "throttled":
+            rate_limits.throttle(self.assignment.lease.store, self.model, seconds)
+        self.assignment.pause(seconds)
+
+    def _hold(self, waiting_for: str, reason: str, until: float | None = None) -> NoReturn:
+        leases.hold(self.assignment.lease, waiting_for, reason, until)
+        raise Interrupted
+
+    def _settle(self, conversation: Conversation, call: budget.Request, reply: Reply, *, shrunk: bool) -> Message:
+        """A reply that the API would not take back is stored for the record, and never sent."""
+        lease = self.assignment.lease
+        content = [block for block in reply.content if block["type"] != "text" or block["text"].strip()]
+        cut_thought = any(block["type"] == "thinking" and not block.get("signature") for block in content)
+        if content and content[-1]["type"].endswith("thinking"):  # the API takes back no reply that ends in thought
+            content.append(text_block("(Nothing.)"))
+        usd = lease.store.settings.prices[self.model].cost(reply.usage)
+        notes: dict[str, Any] = {"stop": reply.stop_reason, "model": self.model, "usd": usd}
+        notes["speaker"] = speaker(self.subtask, conversation.opening["tools"])
+        if not any(block["type"] == "server_tool_use" for block in content):  # with one, usage sums several passes
+            notes["tokens"] = reply.usage.prompt_tokens + reply.usage.output_tokens
+        if shrunk and reply.stop_reason == "max_tokens":
+            notes["excused"] = True  # the budget cut it, not the model's wordiness
+        if reply.stop_reason in _UNUSABLE or cut_thought or not content:
+            notes["dropped"] = True
+        if reply.stop_reason == "schema_enforcement_failed":  # it is asked for again with no correction to count
+            notes["slip"] = "reply"
+        message = conversation.draft("assistant", content, **notes)
+        activity = next((summarize(block) for block in content if block["type"] == "tool_use"), None)
+        if not budget.settle(lease.store, lease.job.id, lease, call.id, reply.usage, message, activity):
+            raise Interrupted
+        return message

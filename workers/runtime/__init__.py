@@ -1,0 +1,1 @@
+"""What a step works with: its lease, the worker's shared services, and checkouts."""

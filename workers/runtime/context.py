@@ -1,0 +1,40 @@
+"""One claimed piece of work, with all that it needs."""
+
+import time
+from dataclasses import dataclass
+
+from tierwork.orchestrator.store.fencing import Interrupted, Lease
+from tierwork.orchestrator.store.tables import Job, Subtask
+from tierwork.routing.diff.scope import Bounds
+from tierwork.workers.runtime.checkout_cache import JobCache
+from tierwork.workers.services import Services
+
+
+@dataclass(frozen=True)
+class Assignment:
+    services: Services
+    lease: Lease
+    cache: JobCache
+
+    @property
+    def job(self) -> Job:
+        return self.lease.job
+
+    @property
+    def subtask(self) -> Subtask:
+        return self.lease.subtask
+
+    @property
+    def bounds(self) -> Bounds:
+        subtask, job = self.subtask, self.job
+        before = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
+        return Bounds(subtask.spec.outputs, subtask.owed, job.charter.protected, before)
+
+    def pause(self, seconds: float = 0) -> None:
+        """A point between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""
+        until = time.monotonic() + seconds
+        while not self.lease.stop.is_set() and not self.services.draining.is_set():
+            if (left := until - time.monotonic()) <= 0:
+                return
+            self.lease.stop.wait(min(left, 0.2))
+        raise Interrupted

@@ -1,0 +1,130 @@
+"""A checkout in use: made when it is first needed, set up before its first command."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from tierwork.orchestrator import scratch
+from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
+from tierwork.orchestrator.git import cleaning
+from tierwork.orchestrator.git.checkout import Checkout
+from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.plans.programs import scripts
+from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.routing.paths import is_a
+from tierwork.workers.runtime.context import Assignment
+from tierwork.workers.sandbox.sandbox import Command, Result
+
+
+class Bench(ExitStack):
+    """Starts as exactly `commit`. To git inside it, that looks like uncommitted work on `base`."""
+
+    def __init__(self, assignment: Assignment, purpose: str, commit: str, base: str | None = None) -> None:
+        super().__init__()
+        self.assignment, self.commit = assignment, commit
+        self.attachments: Mapping[str, str] = {}
+        self.tree: str | None = None  # once files have been touched
+        self._purpose, self._base = purpose, base
+        self._checkout: Checkout | None = None
+        self._touched = False
+        self._setup_due = bool(assignment.job.charter.setup)
+        self.left_by_setup: dict[str, tuple[int, int] | None] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    @property
+    def checkout(self) -> Checkout:
+        # Before Python 3.12, a `cached_property` would let a worker make only one checkout at a time.
+        self._checkout = self._checkout or self._check_out()
+        return self._checkout
+
+    def _check_out(self) -> Checkout:
+        checkout = self.enter_context(self.assignment.cache.checkout(self._purpose))
+        checkout.reset(self.commit, self._base)
+        folder = checkout.path / ATTACHMENTS
+        if self.attachments and os.path.realpath(folder) == str(folder):  # never through a link
+            with suppress(FileExistsError, NotADirectoryError):  # the workspace's own files come first
+                folder.mkdir(parents=True)
+                for path, text in {**self.attachments, f"{ATTACHMENTS}/.gitignore": "*"}.items():
+                    (checkout.path / path).write_text(text + "\n", encoding="utf-8")
+        return checkout
+
+    @cached_property
+    def _temp(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="tierwork-"))  # short, as the path of a socket must be
+        self.callback(cleaning.remove, folder)
+        return folder
+
+    def touch(self) -> None:
+        """Says that files may have changed."""
+        self._touched = True
+
+    def set_up(self) -> Result | None:
+        """Runs the plan's `setup`, if it has not run since a manifest last changed."""
+        setup = self.assignment.job.charter.setup
+        if setup:
+            self._record()
+        if not setup or not self._setup_due:
+            return None
+        result = self.run(setup, setup=True)
+        self._setup_due = False
+        self.left_by_setup = {path: self._stamp(path) for path in self.checkout.changed()}
+        return result
+
+    def run(self, text: str, timeout: float | None = None, *, setup: bool = False) -> Result:
+        assignment, job = self.assignment, self.assignment.job
+        command = Command(
+            text,
+            checkout=self.checkout.path,
+            temp=self._temp,
+            objects=self.checkout.repository.objects,
+            packages=scratch.packages_of(job.source.path),
+            workspace=Path(job.source.path),
+            timeout=min(timeout or job.settings.command_timeout, job.settings.command_timeout),
+            network=job.charter.network,
+            setup=setup,
+        )
+        result = assignment.services.sandbox.run(command, assignment.lease.stop)
+        if assignment.lease.stop.is_set():
+            raise Interrupted
+        if result.exit_code and scratch.disk_is_full():  # then the failure says nothing about the work
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return result
+
+    def capture(self) -> Pack | None:
+        """Commits what has changed since the last capture, without what `setup` left."""
+        self._record()
+        if not self.tree or self.tree == self.checkout.repository.tree(self.commit):
+            return None
+        pack = self.checkout.repository.commit(self.tree, self.commit, "Work in progress")
+        self.commit = pack.commit
+        return pack
+
+    def _record(self) -> None:
+        if not self._touched:
+            return
+        left = self.left_by_setup
+        paths = [path for path in self.checkout.changed() if path not in left or left[path] != self._stamp(path)]
+        self.tree = self.checkout.capture(paths)
+        self._touched = False
+        run = scripts([self.assignment.job.charter.setup or ""])
+        self._setup_due |= any(is_a("manifests", path) or is_a("locks", path) or path in run for path in paths)
+
+    def _stamp(self, path: str) -> tuple[int, int] | None:
+        try:
+            status = (self.checkout.path / path).lstat()
+        except OSError:
+            return None
+        return status.st_ctime_ns, status.st_size
+
+
+def describe(result: Result) -> str:
+    """A command's result as an agent or a person should read it."""
+    ending = f"timed out after {result.seconds:.0f} s" if result.timed_out else f"exit status {result.exit_code}"
+    return f"{result.output.rstrip()}\n[{ending}]".lstrip()

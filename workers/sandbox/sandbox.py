@@ -1,0 +1,172 @@
+"""Runs a shell command in the best sandbox that this machine has."""
+
+import re
+import shutil
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from tierwork.config.errors import TierworkError
+from tierwork.config.settings import Settings
+from tierwork.workers.sandbox import environment
+from tierwork.workers.sandbox.editables import import_roots
+from tierwork.workers.sandbox.launches import launch
+from tierwork.workers.sandbox.read_paths import readable
+
+if TYPE_CHECKING or sys.platform == "linux":
+    from tierwork.workers.sandbox.landlock import Landlock
+
+MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
+CANNOT_RUN, KILLED = 126, 137
+TCP_SIGNS = (
+    re.compile(r"permission denied|EACCES|(couldn't|could not|failed to) connect", re.IGNORECASE),
+    re.compile(r"socket|connect|\bbind|listen|\btcp\b|urlopen", re.IGNORECASE),
+)
+TCP_NOTE = (
+    "\n[This may be the sandbox's doing. This machine allows no namespaces, so all TCP is banned, even on localhost. "
+    "A plan with `network: true` lifts the ban.]"
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str  # run by `bash -c`, or `sh -c` where there is no bash, with no input
+    checkout: Path  # the working folder; writable
+    temp: Path  # writable; TMPDIR, with a private HOME in it
+    objects: Path  # the git objects that the checkout borrows; readable
+    packages: Path  # the project's package cache; only setup writes it
+    workspace: Path  # the user's own checkout, if it is on this machine; unreadable but for toolchains on PATH
+    timeout: float
+    network: bool = False  # honoured only with `sandbox.allow_network`
+    setup: bool = False  # has the network, and the variables that name package indexes
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int  # 128 + N after signal N, so 137 for a command that was stopped or timed out
+    output: str  # both streams, redacted and capped
+    seconds: float
+    timed_out: bool
+
+
+@dataclass(frozen=True)
+class _Means:
+    """One way to confine a command."""
+
+    description: str
+    wrapper: tuple[str, ...] = ()
+    landlock: "Landlock | None" = None
+    namespaces: bool = False
+
+
+class Sandbox:
+    """Safe to share between threads. Finds out what the machine allows on first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._found: _Means | None = None
+
+    def describe(self) -> str:
+        """One line on what is in force. Raises "no-sandbox" if nothing is, unless the user has chosen that."""
+        return self._means().description
+
+    def run(self, command: Command, stop: threading.Event) -> Result:
+        """Returns when the command ends, times out or is stopped, and leaves none of its processes alive.
+
+        Raises "no-sandbox" as `describe` does, and "sandbox-failed" for a fault that is not the command's.
+        """
+        if fault := _fault_in(command.text):
+            return Result(CANNOT_RUN, f"The command was not run: {fault}.", 0, timed_out=False)
+        return self._run(command, stop, self._means())
+
+    def _means(self) -> _Means:
+        with self._lock:
+            self._found = self._found or self._probe()
+            return self._found
+
+    def _probe(self) -> _Means:
+        if self._settings.sandbox.mode == "none":
+            return _Means('none (sandbox.mode = "none"): commands can do whatever this user can')
+        try:
+            *preferred, last = _candidates(self._settings.sandbox.wrapper)
+            for means in preferred:
+                with suppress(TierworkError, OSError):
+                    return self._tried(means)
+            return self._tried(last)
+        except (TierworkError, OSError) as error:
+            raise TierworkError(
+                "no-sandbox",
+                f"No sandbox works on this machine ({str(error).rstrip('.')}). Set a sandbox.wrapper that does, "
+                'or set sandbox.mode = "none" explicitly to let commands do whatever this user can.',
+            ) from error
+
+    def _tried(self, means: _Means) -> _Means:
+        with TemporaryDirectory(prefix="tierwork-") as name:
+            folder = Path(name)
+            trial = Command("echo $((6 * 7))", folder, folder, folder, folder, folder / "none", timeout=60)
+            result = self._run(trial, threading.Event(), means)
+        if result.exit_code or "42" not in result.output.split():
+            raise OSError(f"{means.description} did not run a trial command: {result.output.strip() or 'no output'}")
+        return means
+
+    def _run(self, command: Command, stop: threading.Event, means: _Means) -> Result:
+        started = time.monotonic()
+        network = command.setup or (command.network and self._settings.sandbox.allow_network)
+        ban_tcp = bool(means.landlock and means.landlock.bans_tcp and not means.namespaces and not network)
+        command.packages.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # it is there already, or an earlier command has spoilt its own folder
+            (command.temp / "home").mkdir()
+        arguments: dict[str, Any] = {"argv": _argv(command, means.wrapper, network), "cwd": str(command.checkout)}
+        with ExitStack() as stack:
+            if means.landlock:
+                reads = [*readable(self._settings, command.workspace), command.objects, command.packages]
+                writes = [command.checkout, command.temp, *([command.packages] if command.setup else [])]
+                ruleset = stack.enter_context(means.landlock.ruleset(reads, writes, ban_tcp))
+                arguments["landlock"] = ruleset, means.landlock.mounts
+                if means.namespaces:
+                    arguments["namespaces"] = network, list(map(str, writes))
+            variables = environment.inherited(self._settings.sandbox.pass_env, network=network, setup=command.setup)
+            code, output = launch(
+                arguments, variables, lambda: stop.is_set() or time.monotonic() - started > command.timeout
+            )
+        if code and ban_tcp and all(sign.search(output) for sign in TCP_SIGNS):
+            output += TCP_NOTE
+        seconds = time.monotonic() - started
+        return Result(code, output, seconds, timed_out=code == KILLED and seconds > command.timeout)
+
+
+def _candidates(wrapper: list[str]) -> list[_Means]:
+    """The strongest first."""
+    if wrapper:
+        if not shutil.which(wrapper[0]):
+            raise OSError(f"the wrapper's program {wrapper[0]!r} was not found, or is not executable")
+        return [_Means(f"the wrapper {wrapper[0]}", wrapper=tuple(wrapper))]
+    if sys.platform != "linux":
+        raise OSError("the built-in one needs Linux")
+    landlock = Landlock()
+    return [_Means(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False)]
+
+
+def _fault_in(text: str) -> str | None:
+    if re.search("[\0\ud800-\udfff]", text):
+        return "it holds a NUL or an invalid character. Write such bytes with printf"
+    if len(text.encode()) > MAX_COMMAND_BYTES:
+        return f"it is longer than {MAX_COMMAND_BYTES:,} bytes. Write a script to a file and run that"
+    return None
+
+
+def _argv(command: Command, wrapper: tuple[str, ...], network: bool) -> list[str]:
+    """HOME and its like are set inside the wrapper, which must not read settings that an agent wrote."""
+    values = {name: getattr(command, name) for name in ("checkout", "temp", "objects", "packages")}
+    values |= {"cache": command.packages if command.setup else command.temp, "network": "on" if network else "off"}
+    prefix = [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in wrapper]
+    imports = [command.checkout / root for root in import_roots(command.workspace)]
+    variables = environment.private(command.temp, command.packages, imports, network=network, setup=command.setup)
+    shell = "bash" if shutil.which("bash") else "/bin/sh"
+    return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]

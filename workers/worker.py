@@ -1,0 +1,151 @@
+"""A running worker: Celery's thread pool, and beside it the heartbeat and, on the review queue, the sweeper."""
+
+import logging
+import math
+import os
+import socket
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+from celery.app.trace import setup_worker_optimizations
+from celery.worker import state
+from celery.worker.consumer import Consumer
+from kombu.transport import virtual
+
+from tierwork.config.errors import TierworkError, cause_of
+from tierwork.orchestrator import notifications, scratch
+from tierwork.orchestrator.canvas import Canvas
+from tierwork.orchestrator.git.command import require_git
+from tierwork.orchestrator.store import fleet
+from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.sweeper import sweep
+from tierwork.workers import lanes
+from tierwork.workers.heartbeat import BEAT_SECONDS, Heartbeat
+from tierwork.workers.providers.anthropic import NO_KEY, Model
+from tierwork.workers.runtime.checkout_cache import Cache
+from tierwork.workers.sandbox.sandbox import Sandbox
+from tierwork.workers.services import Services
+from tierwork.workers.tasks import Tasks
+
+log = logging.getLogger(__name__)
+EVENT_SECONDS = 0.2
+
+
+class _Consumer(Consumer):  # type: ignore[misc]
+    """Lets Flower's events gather until `send_events`. Celery would send each of a task's three by itself."""
+
+    def on_send_event_buffered(self) -> None:
+        pass
+
+    def send_events(self) -> None:
+        if dispatcher := self.event_dispatcher:
+            dispatcher.flush()
+
+    def shutdown(self) -> None:
+        self.send_events()
+        super().shutdown()
+
+
+class Worker(ExitStack):
+    """Serves the jobs of the store's runner from `__enter__` until it is drained or left. One to a process."""
+
+    def __init__(
+        self, store: Store, queues: Sequence[str], slots: int, model: Model | None = None, *, needs_key: bool = True
+    ) -> None:
+        """Raises `TierworkError` if this machine could not do the work."""
+        super().__init__()
+        self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"
+        self._store, self._queues, self._slots = store, queues, slots
+        self._model, self._sandbox = model or Model(), Sandbox(store.settings)
+        if needs_key and not self._model.has_key:
+            raise TierworkError("no-key", NO_KEY)
+        require_git()
+        self.sandbox = self._sandbox.describe()
+        self._heartbeat = Heartbeat(store, self.name, queues, slots)
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        store, canvas = self._store, Canvas(self._store.settings.broker_url)
+        store.publish, store.patience = canvas.publish, math.inf
+        self._services = Services(
+            store, self._model, self._sandbox, Cache(store, self.enter_context(scratch.worker_folder()))
+        )
+        Tasks(canvas, self._services, self._heartbeat)
+        self._controller = self._celery(canvas)
+        self._consumer = threading.Thread(target=self._controller.start, name="consumer", daemon=True)
+        self._consumer.start()
+        self._every(EVENT_SECONDS, self._controller.consumer.send_events)
+        self._every(BEAT_SECONDS, self._heartbeat.beat)
+        self._every(30, self._services.cache.evict)
+        if "review" in self._queues:
+            self._every(1, lambda: sweep(store, canvas.is_empty))
+            self._every(1, lambda: notifications.send_due(store))
+        self.callback(self._leave)
+        return self
+
+    @property
+    def alive(self) -> bool:
+        return self._consumer.is_alive()
+
+    @property
+    def idle(self) -> bool:
+        return not self._heartbeat.leases and not state.active_requests
+
+    def drain(self) -> None:
+        """Takes no more work. What is in hand is given back at the end of its turn."""
+        self._services.draining.set()
+        state.should_stop = 0
+
+    def _leave(self) -> None:
+        """Cuts short whatever still runs, and gives it back."""
+        self.drain()
+        deadline = time.monotonic() + 10
+        while not self.idle and time.monotonic() < deadline:
+            for lease in self._heartbeat.leases.copy().values():
+                lease.stop.set()
+            time.sleep(0.01)
+        self._closed.set()
+        if self._store.settings.broker_url:  # time to take its leave of a broker that answers
+            self._consumer.join(3)
+        self._store.patience = 2
+        with suppress(TierworkError):
+            fleet.sign_off(self._store, self.name)
+
+    def _celery(self, canvas: Canvas) -> Any:
+        app, served = canvas.app, lanes.lanes(self._queues)
+        if self._store.settings.broker_url and len(served) > 1:
+            app.conf.tierwork_lane_slots = self._slots
+            # A slot that comes free is noticed at the next poll, so poll often.
+            by_lane = {"queue_order_strategy": "tierwork.workers.lanes:FreeLanes", "polling_interval": 0.1}
+            app.conf.broker_transport_options = {**app.conf.broker_transport_options, **by_lane}
+        # When Redis goes away, kombu's try to put a message back ends the worker. The sweeper sends it again anyway.
+        virtual.Channel.do_restore = False
+        warnings.filterwarnings("ignore", "Exception raised outside body")  # a traceback for the same outage
+        setup_worker_optimizations(app, self.name)  # among other things, the pool's threads then find this app
+        return app.WorkController(
+            hostname=self.name,
+            queues=list(self._queues),
+            pool_cls=lanes.Slots,
+            consumer_cls=_Consumer,
+            concurrency=self._slots * len(served),
+            without_mingle=True,
+            without_gossip=True,
+        )
+
+    def _every(self, seconds: float, action: Callable[[], object]) -> None:
+        def repeat() -> None:
+            said = None
+            while not self._closed.is_set():
+                try:
+                    action()
+                    said = None
+                except Exception as error:  # such as the broker being away; the next round may fare better
+                    if said != (said := cause_of(error)):
+                        log.warning("%s", said)
+                self._closed.wait(seconds)
+
+        threading.Thread(target=repeat, daemon=True).start()
