@@ -15,7 +15,6 @@ from benchmarks.graphs import AT_ONCE, Graph
 from benchmarks.rig import Rig
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
-from tierwork.orchestrator import runners
 from tierwork.orchestrator.client import connect
 from tierwork.orchestrator.store import fleet, jobs
 from tierwork.orchestrator.store.tables import FLEET, JOB_MOVING
@@ -63,7 +62,7 @@ class Deployment:
 def embedded(rig: Rig) -> Deployment:
     from tierwork.workers.worker import Worker
 
-    deployment = Deployment(rig, runners.this_run())
+    deployment = Deployment(rig, fleet.this_run())
     rig.enter_context(Worker(deployment.store, QUEUES, AT_ONCE))
     return deployment
 

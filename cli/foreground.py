@@ -14,8 +14,8 @@ from tierwork.cli.progress import watching
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
 from tierwork.config.settings import Settings
-from tierwork.orchestrator import Client, JobStatus, notifications, runners
-from tierwork.orchestrator.store import queries
+from tierwork.orchestrator import Client, JobStatus, notifications
+from tierwork.orchestrator.store import fleet, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
@@ -37,7 +37,7 @@ def own_worker(store: Store, job: Job, model: "Model | None" = None) -> Iterator
 
 
 def run_here(settings: Settings, task: str | None, options: Options, model: "Model | None") -> tuple[Store, JobStatus]:
-    store = Store(settings, runners.this_run())
+    store = Store(settings, fleet.this_run())
     submission = prepare(store, task, options)
     with ExitStack() as afterwards, own_worker(store, submission.job, model):
         id = submission.store(store)

@@ -13,21 +13,8 @@ from tierwork.cli.app import app
 from tierwork.config.errors import TierworkError
 
 # Each adds its commands to the app, in the order of the help page.
-for _module in (
-    "commands.run",
-    "commands.decide",
-    "commands.show",
-    "reporting",
-    "commands.plan",
-    "commands.usage",
-    "commands.route",
-    "commands.up",
-    "commands.fleet",
-    "watching",
-    "commands.admin",
-    "commands.demo",
-):
-    import_module(f"tierwork.cli.{_module}")
+for _module in ("run", "decide", "show", "plan", "usage", "route", "up", "fleet", "admin", "demo"):
+    import_module(f"tierwork.cli.commands.{_module}")
 
 
 def _print_version(wanted: bool) -> None:

@@ -15,7 +15,7 @@ from tierwork.orchestrator import Client, JobStatus, approvals
 from tierwork.orchestrator.domain.answers import is_placeholder
 from tierwork.orchestrator.outputs import output_folder
 from tierwork.orchestrator.plans.files import dump_plan
-from tierwork.orchestrator.store import context, jobs, queries, user_actions
+from tierwork.orchestrator.store import jobs, queries, user_actions
 from tierwork.orchestrator.store.tables import Job, Question
 from tierwork.orchestrator.store.transactions import Store
 
@@ -116,7 +116,7 @@ def _answers(store: Store, id: str) -> None:
 
 def _answer(store: Store, question: Question) -> None:
     def is_open() -> bool:
-        return context.is_open(store, question.job_id, question.number)
+        return queries.is_open(store, question.job_id, question.number)
 
     if is_open():
         asker = f" from {question.subtask_id}" if question.subtask_id else ""

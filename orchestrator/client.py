@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals, runners
+from tierwork.orchestrator import approvals
 from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import JobStatus, status_of
-from tierwork.orchestrator.store import jobs, queries, user_actions
+from tierwork.orchestrator.store import fleet, jobs, queries, user_actions
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
@@ -96,7 +96,7 @@ class Client:
         return jobs.find(self._store, prefix).id
 
     def _is_orphan(self, runner: str) -> bool:
-        return runner != self._store.runner and runners.has_left(self._store, runner)
+        return runner != self._store.runner and fleet.has_left(self._store, runner)
 
 
 def connect(store: Store) -> "Canvas":

@@ -1,13 +1,27 @@
-"""Sends what is in the outbox, at least once, on threads that no job waits for."""
+"""Sends the outbox by webhook or email, at least once, on threads that no job waits for.
 
+An endpoint's URL is a secret, so no message repeats any part of it.
+"""
+
+import hmac
+import html
+import json
 import logging
+import smtplib
+import socket
+import ssl
 import threading
 import time
 from contextlib import suppress
+from email.message import EmailMessage
+from email.utils import formatdate
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.secrets import redact
+from tierwork.config.settings import NotifySettings
 from tierwork.config.text import counted
-from tierwork.orchestrator import channels
 from tierwork.orchestrator.store import outbox
 from tierwork.orchestrator.store.tables import FLEET, Notice
 from tierwork.orchestrator.store.transactions import Store
@@ -16,11 +30,20 @@ log = logging.getLogger(__name__)
 HEAD_START_SECONDS = 0.5
 FLUSH_SECONDS = 4
 _in_turn = threading.Lock()
+TIMEOUT = 10
+MAX_TEXT_CHARS = 3000
+# No text from a user or a model goes into a mail's header.
+_SUBJECTS = {
+    "layer_done": "layer {layer} is done",
+    "waiting": "waits for you ({waiting_for})",
+    "progress": "is still running",
+    "job_done": "has ended ({state})",
+}
 
 
 def warnings(store: Store, channel: str) -> list[str]:
     """What to tell a user who submits a job with this `status_channel`."""
-    lack = channels.lacking(store.settings.notify, channel)
+    lack = lacking(store.settings.notify, channel)
     unless = " unless the review workers have that setting" * (store.runner == FLEET)
     return [f"status_channel is {channel}, but {lack}, so no notification will be sent{unless}."] * bool(lack)
 
@@ -44,7 +67,7 @@ def flush(store: Store) -> None:
 
 def _send_next(store: Store) -> bool:
     """A notice gets a head start on the next: a sound endpoint hears them in order, and one that hangs stops none."""
-    usable = [name for name in ("webhook", "email") if not channels.lacking(store.settings.notify, name)]
+    usable = [name for name in ("webhook", "email") if not lacking(store.settings.notify, name)]
     with _in_turn:
         if notice := outbox.claim(store, usable):
             sender = threading.Thread(target=_send, args=(store, notice, notice.channel in usable), daemon=True)
@@ -57,8 +80,93 @@ def _send(store: Store, notice: Notice, usable: bool) -> None:
     with suppress(TierworkError):  # the database is away, and the claim will run out
         try:
             if usable or store.runner == FLEET:  # another worker may have the endpoint; a `run` has warned already
-                channels.send(store.settings.notify, notice.channel, notice.payload)
-        except channels.Undelivered as error:
+                send(store.settings.notify, notice.channel, notice.payload)
+        except Undelivered as error:
             outbox.failed(store, notice.job_id, notice, str(error))
         else:
             outbox.remove(store, notice)
+
+
+class Undelivered(Exception):
+    """Its message is safe to store and to log."""
+
+
+def lacking(notify: NotifySettings, channel: str) -> str | None:
+    """What keeps this process from using the channel."""
+    if channel == "webhook" and not notify.webhook_url:
+        return "notify.webhook_url is not set"
+    if channel == "email" and not (notify.smtp_url and notify.email_to):
+        return "notify.smtp_url and notify.email_to are not both set"
+    return None
+
+
+def send(notify: NotifySettings, channel: str, payload: dict[str, Any]) -> None:
+    """Raises `Undelivered` unless the endpoint took it."""
+    if lack := lacking(notify, channel):
+        raise Undelivered(lack)
+    text = redact(payload["text"]).encode(errors="replace").decode()
+    try:
+        (_post if channel == "webhook" else _mail)(notify, payload, text)
+    except smtplib.SMTPResponseException as error:
+        raise Undelivered(f"the mail server answered {error.smtp_code}") from None
+    except (OSError, ValueError) as error:
+        raise Undelivered(_cause(error)) from None
+
+
+def _cause(error: BaseException) -> str:
+    """Only words that are fixed in the system or the library, since other messages may quote the URL."""
+    match error:
+        case smtplib.SMTPNotSupportedError():
+            return str(error).rstrip(".")
+        case ssl.SSLError(reason=str(reason)):
+            return f"TLS failed ({reason})"
+        case TimeoutError():
+            return f"no answer within {TIMEOUT} s"
+        case OSError(strerror=str(words)):
+            return words
+    inner = error.__cause__ or error.__context__
+    return _cause(inner) if inner else type(error).__name__
+
+
+def _post(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
+    import httpx2  # slow to import, and most jobs have no webhook
+
+    assert notify.webhook_url
+    # Slack reads <…> as a mention or a link, and asks for just these three characters to be escaped.
+    shown = html.escape(text[:MAX_TEXT_CHARS], quote=False) + "…" * (len(text) > MAX_TEXT_CHARS)
+    body, headers = json.dumps(payload | {"text": shown}).encode(), {"Content-Type": "application/json"}
+    if notify.webhook_secret:
+        now = str(int(time.time()))
+        digest = hmac.digest(notify.webhook_secret.get_secret_value().encode(), f"{now}.".encode() + body, "sha256")
+        headers |= {"X-Tierwork-Timestamp": now, "X-Tierwork-Signature": f"sha256={digest.hex()}"}
+    url = notify.webhook_url.get_secret_value()
+    try:
+        with httpx2.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT) as response:
+            if not response.is_success:
+                raise Undelivered(f"the endpoint answered {response.status_code}")
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise Undelivered(_cause(error)) from None
+
+
+def _mail(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
+    assert notify.smtp_url
+    url, tls, name = urlsplit(notify.smtp_url.get_secret_value()), ssl.create_default_context(), socket.gethostname()
+    if not url.hostname:
+        raise Undelivered("notify.smtp_url names no host")
+    message = EmailMessage()
+    message["From"], message["To"] = notify.email_from, ", ".join(notify.email_to)
+    news = _SUBJECTS[payload["event"]].format_map(payload).removesuffix(" (admin)")
+    message["Subject"] = f"Tierwork job {payload['job']} {news}"
+    message["Date"], message["Message-ID"] = formatdate(), f"<{payload['id']}@tierwork>"
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(f"{text}\n\nFor more: tierwork status {payload['job']}\n", cte="quoted-printable")
+    with (
+        smtplib.SMTP_SSL(url.hostname, url.port or 465, name, timeout=TIMEOUT, context=tls)
+        if url.scheme == "smtps"
+        else smtplib.SMTP(url.hostname, url.port or (587 if url.password else 25), name, timeout=TIMEOUT)
+    ) as server:
+        if url.password:
+            if url.scheme == "smtp":
+                server.starttls(context=tls)  # it raises if the server has none, so no password goes in the clear
+            server.login(unquote(url.username or ""), unquote(url.password))
+        server.send_message(message)

@@ -3,28 +3,32 @@
 import os
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
 from pydantic import ValidationError
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.config.files import home
+from tierwork.config.files import home, operator_file
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator import layout, notifications
-from tierwork.orchestrator.git.branches import check_branch
-from tierwork.orchestrator.order import Order
-from tierwork.orchestrator.outputs import output_folder
+from tierwork.orchestrator import notifications
+from tierwork.orchestrator.briefs import fitting
+from tierwork.orchestrator.git import snapshot
+from tierwork.orchestrator.git.clone import around
+from tierwork.orchestrator.git.deliver_branch import check_branch
+from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.snapshot import Source
+from tierwork.orchestrator.outputs import changes, output_folder
+from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
-from tierwork.orchestrator.plans.schema import Charter, Plan
+from tierwork.orchestrator.plans.schema import Charter, Order, Plan
 from tierwork.orchestrator.requirements.fetch import read_requirements
-from tierwork.orchestrator.start import Start, from_job, from_workspace
-from tierwork.orchestrator.store import jobs
+from tierwork.orchestrator.store import blobs, jobs, queries
 from tierwork.orchestrator.store.tables import JOB_ENDED, Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
@@ -55,6 +59,19 @@ class Options(TypedDict, total=False):
     settings: Sequence[str]  # as KEY=VALUE
 
 
+@dataclass
+class Start:
+    """The files that a job begins with, and what is known about them."""
+
+    source: Source
+    base: str
+    head: str
+    files: Sequence[str]
+    pack: Pack | None = None
+    documents: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Submission:
     job: Job
@@ -82,7 +99,7 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(order.requirements, settings)
     start = from_job(store, earlier, workspace) if earlier else from_workspace(store, workspace, Path(order.output_dir))
-    start.documents |= {"layout": layout.overview(start.files), "requirements": requirements}
+    start.documents |= {"layout": fitting.folder_overview(start.files), "requirements": requirements}
     if unreadable and settings.error_policy != "ask":
         start.warnings.append(f"{unreadable} Going on without the requirements.")
         unreadable = None
@@ -167,3 +184,30 @@ def _inherited(settings: JobSettings, earlier: Charter) -> JobSettings:
     if earlier.network and earlier.checks and "network" not in settings.model_fields_set:
         inherited["network"] = True  # those checks may need it
     return settings.model_copy(update=inherited)
+
+
+def from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
+    database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] * store.is_sqlite
+    taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database])
+    own = [workspace / name for name in ("AGENTS.md", "CLAUDE.md") if name in taken.files]
+    texts = [path.read_text(encoding="utf-8-sig", errors="replace") for path in own if not path.is_symlink()]
+    commit, documents = taken.pack.commit, {"instructions": "".join(texts[:1])}
+    return Start(taken.source, commit, commit, taken.files, taken.pack, documents, taken.warnings)
+
+
+def from_job(store: Store, earlier: Job, workspace: Path) -> Start:
+    record = queries.record(store, earlier.id)
+    done = [f"- {subtask.id}: {subtask.summary}" for subtask in record.subtasks if subtask.state == "done"]
+    known = [f"- {fact.name}: {fact.value}" for fact in earlier.charter.spec.facts] if earlier.charter.spec else []
+    opening = f"The job before this one ({earlier.state}): {earlier.charter.goal}"
+    story = [opening, *known, result_of(record) or "", *done]
+    theirs = blobs.load_documents(store, earlier.id)
+    documents = {
+        "instructions": theirs.get("instructions", ""),
+        "earlier": "\n".join([*story, theirs.get("earlier", "")]),
+    }
+    source, clone = earlier.source, around(workspace)
+    if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
+        source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project
+    with changes.repository(store, earlier) as commits:
+        return Start(source, earlier.base, earlier.head, commits.files(earlier.head), documents=documents)

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
+from tierwork.orchestrator.briefs.briefs import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief
-from tierwork.orchestrator.prompts import prompt
 from tierwork.orchestrator.store.budget import shortage
 from tierwork.routing.route import Profile
 from tierwork.workers.agent.conversation import size, text_block

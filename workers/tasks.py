@@ -10,15 +10,14 @@ from celery import Task
 from celery.exceptions import Ignore
 
 from tierwork.config.errors import cause_of
-from tierwork.orchestrator import scratch
 from tierwork.orchestrator.canvas import Canvas
+from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import leases, recovery
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.outcomes import Outcome
 from tierwork.orchestrator.store.tables import FINAL, PLAN, PREFLIGHT
 from tierwork.workers.heartbeat import Heartbeat
-from tierwork.workers.runtime.context import Assignment
-from tierwork.workers.services import Services
+from tierwork.workers.runtime.context import Assignment, Services
 from tierwork.workers.steps import execute, final_checks, plan, preflight, review
 
 log = logging.getLogger(__name__)
@@ -88,7 +87,7 @@ class Tasks:
         if self._services.draining.wait(SIGNAL_SECONDS):  # Ctrl-C reaches git too, and a moment sooner
             leases.give_back(lease, "its worker is stopping")
         # Its checkout is gone by now. If that has left ample room, it was the subtask that filled the disk.
-        elif scratch.disk_is_full() or (_NO_ROOM.search(str(error)) and scratch.disk_is_tight()):
+        elif cleanup.disk_is_full() or (_NO_ROOM.search(str(error)) and cleanup.disk_is_tight()):
             log.warning("The disk is full, so %s goes back to its queue.", lease.subtask.id)
             self._services.cache.evict(idle_seconds=0)
             self._services.draining.wait(FULL_DISK_SECONDS)

@@ -7,32 +7,79 @@ import socket
 import threading
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
+from celery import current_app
 from celery.app.trace import setup_worker_optimizations
+from celery.concurrency.thread import TaskPool
+from celery.utils.functional import noop
 from celery.worker import state
 from celery.worker.consumer import Consumer
 from kombu.transport import virtual
+from kombu.utils.scheduling import round_robin_cycle
 
 from tierwork.config.errors import TierworkError, cause_of
-from tierwork.orchestrator import notifications, scratch
+from tierwork.config.schema import TIERS
+from tierwork.orchestrator import notifications
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.git.command import require_git
+from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.sweeper import sweep
-from tierwork.workers import lanes
 from tierwork.workers.heartbeat import BEAT_SECONDS, Heartbeat
 from tierwork.workers.providers.anthropic import NO_KEY, Model
 from tierwork.workers.runtime.checkout_cache import Cache
+from tierwork.workers.runtime.context import Services
 from tierwork.workers.sandbox.sandbox import Sandbox
-from tierwork.workers.services import Services
 from tierwork.workers.tasks import Tasks
 
 log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 EVENT_SECONDS = 0.2
+
+
+def lane(queue: str) -> str:
+    return "agents" if queue in TIERS else queue
+
+
+def lanes(queues: Iterable[str]) -> set[str]:
+    return set(map(lane, queues))
+
+
+class Slots(TaskPool):  # type: ignore[misc]
+    """Celery's thread pool, which by itself never frees the slot of a task whose result Redis did not take."""
+
+    _loop: Any = None  # there is none without a broker
+
+    def register_with_event_loop(self, loop: Any) -> None:
+        self._loop = loop
+
+    def on_apply(self, target: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        def traced(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return target(*args, **kwargs)
+            except Exception as error:
+                log.warning("The broker did not take a result: %s", error)
+                return False, None, 0  # failed, result, seconds; the real result is in the database
+
+        applied = super().on_apply(traced, *args, **options)
+        if loop := self._loop:  # a full worker has stopped asking for messages, and must be woken to ask again
+            applied.f.add_done_callback(lambda _: loop.call_soon(noop))
+        return applied
+
+
+class FreeLanes(round_robin_cycle):  # type: ignore[misc]
+    """kombu's `queue_order_strategy`: it names the queues to take the next message from."""
+
+    def consume(self, n: int) -> list[str]:
+        taken = list(state.requests.values())  # copied in one step, since the pool's threads change it
+        busy = Counter(lane(request.delivery_info["routing_key"]) for request in taken)
+        slots = current_app.conf.tierwork_lane_slots
+        return [queue for queue in super().consume(n) if busy[lane(queue)] < slots]
 
 
 class _Consumer(Consumer):  # type: ignore[misc]
@@ -72,7 +119,7 @@ class Worker(ExitStack):
         store, canvas = self._store, Canvas(self._store.settings.broker_url)
         store.publish, store.patience = canvas.publish, math.inf
         self._services = Services(
-            store, self._model, self._sandbox, Cache(store, self.enter_context(scratch.worker_folder()))
+            store, self._model, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
         )
         Tasks(canvas, self._services, self._heartbeat)
         self._controller = self._celery(canvas)
@@ -116,11 +163,11 @@ class Worker(ExitStack):
             fleet.sign_off(self._store, self.name)
 
     def _celery(self, canvas: Canvas) -> Any:
-        app, served = canvas.app, lanes.lanes(self._queues)
+        app, served = canvas.app, lanes(self._queues)
         if self._store.settings.broker_url and len(served) > 1:
             app.conf.tierwork_lane_slots = self._slots
             # A slot that comes free is noticed at the next poll, so poll often.
-            by_lane = {"queue_order_strategy": "tierwork.workers.lanes:FreeLanes", "polling_interval": 0.1}
+            by_lane = {"queue_order_strategy": "tierwork.workers.worker:FreeLanes", "polling_interval": 0.1}
             app.conf.broker_transport_options = {**app.conf.broker_transport_options, **by_lane}
         # When Redis goes away, kombu's try to put a message back ends the worker. The sweeper sends it again anyway.
         virtual.Channel.do_restore = False
@@ -129,7 +176,7 @@ class Worker(ExitStack):
         return app.WorkController(
             hostname=self.name,
             queues=list(self._queues),
-            pool_cls=lanes.Slots,
+            pool_cls=Slots,
             consumer_cls=_Consumer,
             concurrency=self._slots * len(served),
             without_mingle=True,

@@ -11,10 +11,10 @@ from tierwork.cli import terminal
 from tierwork.cli.app import JobArgument, Json, app, open_job
 from tierwork.cli.job_summary import closing
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import Client, notifications, runners
+from tierwork.orchestrator import Client, notifications
 from tierwork.orchestrator.domain.answers import read_answers
 from tierwork.orchestrator.outputs import output_folder
-from tierwork.orchestrator.store import jobs, queries
+from tierwork.orchestrator.store import fleet, jobs, queries
 from tierwork.orchestrator.store.transactions import Store
 
 _command = partial(app.command, rich_help_panel="Decide")
@@ -70,7 +70,7 @@ def cancel(job: JobArgument, json: Json = False) -> None:
 def _wrap_up_if_ended(store: Store, job_id: str) -> None:
     """A decision may end a job that no process follows, which leaves its notices and its folder to this one."""
     if (job := jobs.load(store, job_id)).ended_at:
-        if runners.has_left(store, job.runner):
+        if fleet.has_left(store, job.runner):
             store.runner = job.runner
             notifications.flush(store)
         with suppress(TierworkError):  # the decision is recorded all the same, and `wait` names the fault

@@ -1,9 +1,12 @@
-"""The command that serves the fleet's queues."""
+"""The commands that run or watch one part of a fleet: worker, flower, metrics and health."""
 
 import logging
 import signal
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -11,11 +14,14 @@ from typer import Option
 from tierwork.cli import logs, terminal
 from tierwork.cli.app import Json, app, open_store
 from tierwork.config.errors import TierworkError, suggestion
+from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.client import connect
 from tierwork.routing.overrides import check_overrides
 
 log = logging.getLogger(__name__)
+Address = Annotated[str, Option(metavar="HOST", help="The address to listen on.")]
+_command = partial(app.command, rich_help_panel="Run a fleet")
 
 
 @app.command(rich_help_panel="Run a fleet")
@@ -62,3 +68,73 @@ def _queues(given: Sequence[str]) -> list[str]:
         message = f"There is no queue {unknown[0]!r}.{suggestion(unknown[0], QUEUES)} They are: {', '.join(QUEUES)}."
         raise TierworkError("invalid-option", message)
     return names
+
+
+@_command()
+def flower(
+    address: Address = "127.0.0.1", port: Annotated[int, Option(min=1, max=65535)] = 5555, json: Json = False
+) -> None:
+    """Serve Flower, a web page of tasks and workers. Beyond loopback it needs FLOWER_BASIC_AUTH or OAuth."""
+    broker_url = load_settings().broker_url
+    if not broker_url:
+        raise TierworkError("no-broker", "Flower needs a broker. Set broker_url, or use `tierwork up`.")
+    from tierwork.orchestrator.ops import flower  # Flower and Celery are slow to import
+
+    with listening(address, port):
+        server = flower.listen(broker_url, address, port)
+    _announce("Flower", address, port, "/")
+    try:
+        server.start()
+    finally:
+        server.stop()
+
+
+@_command()
+def metrics(
+    address: Address = "127.0.0.1",
+    port: Annotated[int | None, Option(min=1, max=65535, help="Serve them at /metrics until stopped.")] = None,
+    json: Json = False,
+) -> None:
+    """Print the fleet's metrics for Prometheus, or serve them."""
+    from prometheus_client import generate_latest, start_http_server
+
+    from tierwork.orchestrator.ops.monitoring import registry
+
+    source = registry(open_store())
+    if port:
+        with listening(address, port):
+            start_http_server(port, address, source)
+        _announce("Metrics", address, port, "/metrics")
+        while True:
+            time.sleep(0.5)
+    if not json:
+        return terminal.say(generate_latest(source).decode().rstrip())
+    samples = (sample for metric in source.collect() for sample in metric.samples)
+    terminal.result({"metrics": [{"name": one.name, "labels": one.labels, "value": one.value} for one in samples]})
+
+
+@_command()
+def health(json: Json = False) -> int:
+    """For probes: exit 1 if the database shows no live worker on this host."""
+    from tierwork.orchestrator.ops.monitoring import of_this_host  # Prometheus is slow to import
+
+    found = of_this_host(load_settings())
+    terminal.result(found, found.detail)
+    return 0 if found.ok else 1
+
+
+@contextmanager
+def listening(address: str, port: int) -> Iterator[None]:
+    """Explains a failure to bind."""
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        message = f"Cannot listen on port {port} of {address}: {error}. Choose another, or stop what uses it."
+        raise TierworkError("address", message) from error
+
+
+def _announce(name: str, address: str, port: int, path: str) -> None:
+    logs.to_terminal(as_json=terminal.as_json)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a container's first process has no default for it
+    url = f"http://{f'[{address}]' if ':' in address else address}:{port}{path}"
+    terminal.result({"url": url}, f"{name}: {url}")

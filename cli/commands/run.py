@@ -15,7 +15,7 @@ from tierwork.cli.job_summary import closing
 from tierwork.cli.replay import replaying
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings, override
-from tierwork.orchestrator import Client, approvals, runners
+from tierwork.orchestrator import Client, approvals
 from tierwork.orchestrator.client import connect
 from tierwork.orchestrator.store import fleet, queries, user_actions
 from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED
@@ -121,12 +121,12 @@ def resume(
     settings, after = override(found.settings, changes), last_event(store, found.id)
     workers = fleet.workers(store, found.runner)
     has_broker, ended = bool(store.settings.broker_url), found.state in JOB_ENDED
-    abandoned = runners.is_gone(found.runner, workers) or (found.runner == FLEET and not has_broker and not workers)
+    abandoned = fleet.is_gone(found.runner, workers) or (found.runner == FLEET and not has_broker and not workers)
     works_here = abandoned and not has_broker and not ended
     with ExitStack() as stack:
         stack.enter_context(interruptible(store, found.id, stops_job=works_here))
         if works_here:
-            store.runner, found.settings = runners.this_run(), settings
+            store.runner, found.settings = fleet.this_run(), settings
             stack.enter_context(own_worker(store, found))
         elif has_broker:
             connect(store).check()

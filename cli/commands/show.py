@@ -1,4 +1,4 @@
-"""The commands that show a job and its change."""
+"""The commands that show a job and its change: status, diff, apply, log and report."""
 
 import json as jsonlib
 import sys
@@ -21,8 +21,8 @@ from tierwork.cli.replay import export
 from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
-from tierwork.orchestrator import runners
 from tierwork.orchestrator.outputs import changes, output_folder
+from tierwork.orchestrator.outputs.report import write
 from tierwork.orchestrator.outputs.status import status_of
 from tierwork.orchestrator.store import conversations, fleet, queries
 from tierwork.orchestrator.store.tables import JOB_MOVING, Event, Job, Message
@@ -53,7 +53,7 @@ def status(job: Annotated[str | None, Argument(metavar="JOB")] = None, json: Jso
 
 def _overview(store: Store) -> None:
     def state(job: Job) -> str:
-        stopped = job.state in JOB_MOVING and runners.has_left(store, job.runner)
+        stopped = job.state in JOB_MOVING and fleet.has_left(store, job.runner)
         return "waiting" if stopped else job.state
 
     recent = queries.recent_jobs(store, 20)
@@ -143,3 +143,17 @@ def _transcripts(messages: Sequence[Message]) -> Iterator[str]:
             elif text := block.get("text") or block.get("content"):
                 yield indent(text if isinstance(text, str) else "(not text)", "  " if message.role == "user" else "» ")
         yield ""
+
+
+@app.command(rich_help_panel="Look and take")
+def report(
+    job: JobArgument,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="By default, report.html in the job's output folder.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Write one HTML page: the graph, the timeline, cost, attempts, checks, verdicts and diffs."""
+    store, found = open_job(job)
+    path = write(store, found.id, output and output.expanduser().absolute())
+    terminal.result({"path": path}, path)

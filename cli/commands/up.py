@@ -15,9 +15,9 @@ from typer import Option
 
 from tierwork.cli import logs, terminal
 from tierwork.cli.app import Json, app, open_store
+from tierwork.cli.commands.fleet import listening
 from tierwork.cli.local_redis import LOOPBACK, Broker, up_file
 from tierwork.cli.supervisor import STOP_SIGNALS, Child
-from tierwork.cli.watching import listening
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
 from tierwork.routing.overrides import check_overrides

@@ -1,15 +1,28 @@
 """What each kind of agent is told: a subtask's own agent, its reviewer, and the planner."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
-from tierwork.orchestrator import layout
+from tierwork.config.files import data_folders, read_text
+from tierwork.config.schema import Tier
+from tierwork.orchestrator.briefs import fitting
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
 from tierwork.orchestrator.plans.schema import Criterion
-from tierwork.orchestrator.prompts import prompt
-from tierwork.orchestrator.store.context import Context
+from tierwork.orchestrator.store.queries import Context
 from tierwork.orchestrator.store.questions import established
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
-from tierwork.routing.roles import catalogue
+from tierwork.routing.roles import Role, catalogue, rules
+
+
+@cache
+def prompt(name: str) -> str:
+    paths = [folder / "prompts" / f"{name}.md" for folder in data_folders()]
+    return read_text([path for path in paths if path.exists()][-1], "invalid-settings").strip()
+
+
+def system_prompt(role: Role, tier: Tier | None = None) -> str:
+    """The card comes first, so that the rules have the last word. Only a subtask's own agent gets its tier's."""
+    return "\n\n".join([role.card, prompt("base"), rules(role.family), *([prompt(tier)] if tier else [])])
 
 
 def for_agent(context: Context, subtask: Subtask, files: Callable[[], Sequence[str]]) -> Brief:
@@ -17,7 +30,7 @@ def for_agent(context: Context, subtask: Subtask, files: Callable[[], Sequence[s
     job, spec, documents = context.job, subtask.spec, context.documents
     writes = job.role(spec).writes
     paths = [*spec.inputs, *spec.outputs]
-    folders = layout.near(paths, files()) if paths else documents.get("layout", "")
+    folders = fitting.folders_near(paths, files()) if paths else documents.get("layout", "")
     returns = "a `summary` of what you changed" if writes else "a one-line `summary`, and your whole answer as `report`"
     parts = [
         Part("goal", 0.05, [job.charter.goal, prompt("delegation")]),

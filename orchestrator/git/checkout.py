@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import cleaning, gitdir, index
-from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, terminated
+from tierwork.orchestrator.git import cleaning, index
+from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Repository
 
 MOST_BYTES = 100 * index.MEGABYTE
@@ -41,7 +41,7 @@ class Checkout:
         # It runs before the work tree is cleared, where a named pipe called .gitattributes would make it hang.
         self._git_for_index = Git(self._private, {**self._git.env, "GIT_WORK_TREE": str(self._private)})
         self.path.mkdir(parents=True, exist_ok=True)
-        gitdir.lay_out(self._private, like=repository.base, ignore=repository.ignore)
+        init_git_dir(self._private, like=repository.base, ignore=repository.ignore)
 
     def reset(self, commit: str, head: str | None = None) -> None:
         """Makes the work tree exactly `commit`. To an agent's own git, it looks like uncommitted work on `head`."""
@@ -120,8 +120,8 @@ class Checkout:
     def _lay_out_for_agents(self, commit: str, head: str) -> None:
         """A .git folder, so that git works inside the sandbox. It is never read back."""
         folder = self.path / ".git"
-        gitdir.lay_out(folder, like=head, ignore=self.repository.ignore)
-        gitdir.borrow(folder / "objects", self.repository.objects)
+        init_git_dir(folder, like=head, ignore=self.repository.ignore)
+        borrow_objects(folder / "objects", self.repository.objects)
         (folder / "refs/heads/work").write_text(f"{head}\n")
         if head == commit:
             shutil.copy2(self._private / "index", folder / "index")

@@ -1,11 +1,11 @@
-"""Finds the user's repository around a workspace."""
+"""Finds the user's repository around a workspace, and the ignore rules that reach the workspace from it."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import gitdir
-from tierwork.orchestrator.git.command import Git, GitError
+from tierwork.orchestrator.git.command import Git, GitError, init_git_dir
 
 
 @dataclass(frozen=True)
@@ -42,5 +42,40 @@ def around(workspace: Path) -> Clone | None:
 
 def stand_in(workspace: Path, scratch: Path) -> Clone:
     """An empty repository in `scratch` whose work tree is a plain folder, read and written byte for byte."""
-    gitdir.lay_out(scratch)
+    init_git_dir(scratch)
     return Clone(Git(workspace, {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(workspace)}), "")
+
+
+def inherited_ignores(clone: Clone) -> list[str]:
+    """The patterns of info/exclude and of each .gitignore above the workspace, weakest first."""
+    steps = PurePosixPath(clone.prefix).parts
+    files = [(clone.file("info/exclude"), steps)]
+    files += [(clone.git.folder.joinpath(*steps[:depth], ".gitignore"), steps[depth:]) for depth in range(len(steps))]
+    return [
+        pattern
+        for file, way_down in files
+        if file.is_file()
+        for line in file.read_text("utf-8-sig", errors="replace").splitlines()
+        if line.strip() and not line.startswith("#")
+        for pattern in _rebased(line, way_down)
+    ]
+
+
+def _rebased(line: str, steps: tuple[str, ...]) -> list[str]:
+    pattern = line.removeprefix("!").rstrip(" /")
+    if "/" not in pattern:
+        return [line]
+    start = "!/" if line.startswith("!") else "/"
+    end = line.removeprefix("!").removeprefix(pattern)
+    return [start + "/".join(rest) + end for rest in _remainders(pattern.removeprefix("/").split("/"), steps)]
+
+
+def _remainders(parts: list[str], steps: tuple[str, ...]) -> list[list[str]]:
+    """What can be left of a pattern once it has matched the folders on the way down."""
+    if not parts:
+        return []
+    if not steps:
+        return [parts]
+    if parts[0] == "**":
+        return _remainders(parts, steps[1:]) + _remainders(parts[1:], steps)
+    return _remainders(parts[1:], steps[1:]) if fnmatchcase(steps[0], parts[0]) else []

@@ -1,10 +1,10 @@
-"""Runs the git program, out of reach of the caller's environment and of any hook."""
+"""Runs the git program, out of reach of the caller's environment, templates and hooks."""
 
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -41,6 +41,21 @@ ISOLATED = {
     "GIT_LITERAL_PATHSPECS": "1",
     "XDG_CONFIG_HOME": os.devnull,
 }
+# This file outranks every .gitattributes, so files stay byte for byte and none can hide its diff or pick a merge.
+_ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !diff !merge !conflict-marker-size\n"
+_CONFIG = f"""\
+[core]
+repositoryFormatVersion = 1
+fileMode = true
+symlinks = true
+[extensions]
+objectFormat = {{object_format}}
+[user]
+name = {NAME}
+email = {EMAIL}
+[gc]
+auto = 0
+"""
 
 
 class GitError(TierworkError):
@@ -114,3 +129,18 @@ def terminated(paths: Iterable[str]) -> bytes:
 def quoted(path: str | Path) -> str:
     """A path in C quotes, for the places where git has no -z."""
     return '"' + re.sub(r'["\\\n]', lambda found: f"\\{ord(found[0]):03o}", str(path)) + '"'
+
+
+def init_git_dir(path: Path, *, like: str = "", ignore: Sequence[str] = ()) -> None:
+    """Makes `path` a git folder on the unborn branch `work`, for object ids as long as `like`."""
+    for folder in ("info", "objects/info", "objects/pack", "refs/heads"):
+        (path / folder).mkdir(parents=True, exist_ok=True)
+    (path / "config").write_text(_CONFIG.format(object_format="sha256" if len(like) == 64 else "sha1"))
+    (path / "info/attributes").write_text(_ATTRIBUTES)
+    (path / "info/exclude").write_bytes(os.fsencode("\n".join(ignore)))
+    (path / "HEAD").write_text("ref: refs/heads/work\n")
+
+
+def borrow_objects(objects: Path, lender: Path) -> None:
+    """Lets one object folder read those of another."""
+    (objects / "info/alternates").write_bytes(os.fsencode(quoted(lender) + "\n"))

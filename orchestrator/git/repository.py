@@ -9,8 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tierwork.orchestrator.git import gitdir
-from tierwork.orchestrator.git.command import ISOLATED, Git
+from tierwork.orchestrator.git.command import ISOLATED, Git, init_git_dir
 from tierwork.orchestrator.git.index import SUBMODULE
 
 _FILE, _LINK = "100", "120000"  # how their modes start
@@ -136,6 +135,6 @@ def _create(path: Path, base: str) -> None:
     """Other processes see the repository whole or not at all, and the first to finish wins."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as scratch:
-        gitdir.lay_out(draft := Path(scratch, "draft"), like=base)
+        init_git_dir(draft := Path(scratch, "draft"), like=base)
         with suppress(OSError):
             draft.rename(path)

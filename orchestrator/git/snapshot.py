@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from pydantic import BaseModel
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import gitdir, ignores, index
-from tierwork.orchestrator.git.clone import Clone, around, stand_in
-from tierwork.orchestrator.git.command import Git, terminated
+from tierwork.orchestrator.git import index
+from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, stand_in
+from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.routing.paths import is_a
 
@@ -53,7 +53,7 @@ def take(workspace: Path, exclude: Sequence[Path] = ()) -> Snapshot:
             is_repository=found is not None,
             head=clone.resolve("HEAD"),
             prefix=clone.prefix,
-            ignore=ignores.inherited(clone),
+            ignore=inherited_ignores(clone),
         )
         git = _redirected(clone, workspace, Path(scratch))
         warnings = _stage(git, tuple(f"{folder}/" for folder in inner))
@@ -70,8 +70,8 @@ def _refuse_conflicts(clone: Clone) -> None:
 
 def _redirected(clone: Clone, workspace: Path, scratch: Path) -> Git:
     """Git that reads the user's repository, and writes its index and objects to `scratch`."""
-    gitdir.lay_out(scratch)
-    gitdir.borrow(scratch / "objects", clone.file("objects"))
+    init_git_dir(scratch)
+    borrow_objects(scratch / "objects", clone.file("objects"))
     if (original := clone.file("index")).exists():
         # With its time, which tells git which entries are too young to be judged by theirs.
         shutil.copy2(original, scratch / "index")

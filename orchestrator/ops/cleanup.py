@@ -1,17 +1,85 @@
-"""Finds and deletes old jobs, and what they and dead workers left on this machine. No workspace is touched."""
+"""This machine's scratch folders, and `gc`, which deletes old jobs and what they left. No workspace is touched."""
 
+import fcntl
+import hashlib
+import shutil
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tierwork.config.files import home
-from tierwork.orchestrator import scratch
 from tierwork.orchestrator.git.cleaning import remove
-from tierwork.orchestrator.store import retention
+from tierwork.orchestrator.store import maintenance
 from tierwork.orchestrator.store.budget import DAY
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
+
+LEAST_FREE_BYTES = 2**20
+AMPLE_BYTES = 2**30
+
+
+def packages_folder() -> Path:
+    return home() / "cache" / "packages"
+
+
+def packages_of(workspace: str) -> Path:
+    """The package cache that a project's jobs share."""
+    return packages_folder() / hashlib.sha256(workspace.encode(errors="replace")).hexdigest()[:16]
+
+
+def _workers_folder() -> Path:
+    return home() / "cache" / "workers"
+
+
+@contextmanager
+def worker_folder() -> Iterator[Path]:
+    """A folder for as long as this process needs it. Those of workers that were killed are cleared first.
+
+    Meanwhile all its temporary files go to a twin of the same name in TMPDIR, whose path is short enough for sockets.
+    """
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    _workers_folder().mkdir(parents=True, exist_ok=True)
+    for folder in abandoned_folders():
+        remove(folder)
+    shared, twin = tempfile.gettempdir(), Path(tempfile.mkdtemp(prefix="tw-"))
+    (folder := _workers_folder() / twin.name).mkdir(mode=0o700)
+    with (folder / "draft").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        (folder / "draft").rename(folder / "lock")  # others must never find it unlocked
+        tempfile.tempdir = str(twin)
+        try:
+            yield folder
+        finally:
+            tempfile.tempdir = shared
+            remove(twin)
+            remove(folder)
+
+
+def abandoned_folders() -> list[Path]:
+    abandoned: list[Path] = []
+    for path in _workers_folder().glob("*/lock"):
+        with suppress(OSError), path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            abandoned += filter(Path.exists, [Path(tempfile.gettempdir(), path.parent.name), path.parent])
+    return abandoned
+
+
+def disk_is_full() -> bool:
+    return any(free < LEAST_FREE_BYTES for _, _, free in _disks())
+
+
+def disk_is_tight() -> bool:
+    return any(free < min(AMPLE_BYTES, total / 4) for total, _, free in _disks())
+
+
+def _disks() -> list[tuple[int, int, int]]:
+    folders = (_workers_folder(), Path(tempfile.gettempdir()))
+    for folder in folders:  # whoever makes room may have deleted it
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return [shutil.disk_usage(folder) for folder in folders]
 
 
 @dataclass(frozen=True)
@@ -22,18 +90,18 @@ class Garbage:
 
 def find(store: Store, days: float) -> Garbage:
     """A package cache is garbage when it is that old and its project has no job left."""
-    old, kept = retention.by_age(store, days)
+    old, kept = maintenance.by_age(store, days)
     outputs = [folder for job in old if (folder := home() / "jobs" / job.id).exists()]
-    wanted = {scratch.packages_of(job.source.path) for job in kept}
-    unwanted = sorted(set(scratch.packages_folder().glob("*")) - wanted)
+    wanted = {packages_of(job.source.path) for job in kept}
+    unwanted = sorted(set(packages_folder().glob("*")) - wanted)
     stale = [folder for folder in unwanted if folder.stat().st_mtime <= time.time() - days * DAY]
-    return Garbage(old, [*outputs, *stale, *scratch.abandoned_folders()])
+    return Garbage(old, [*outputs, *stale, *abandoned_folders()])
 
 
 def delete(store: Store, garbage: Garbage) -> None:
     for folder in garbage.folders:  # first, since an output folder is only found by way of its job
         remove(folder)
     for job in garbage.jobs:
-        retention.forget(store, job.id)
-    retention.forget_calls(store)
-    retention.compact(store)
+        maintenance.forget(store, job.id)
+    maintenance.forget_calls(store)
+    maintenance.compact(store)

@@ -1,10 +1,12 @@
-"""Prometheus metrics, read from the database at each scrape.
+"""Prometheus metrics and the health probe, both read from the database.
 
-All are gauges. `gc` lowers the totals, and Prometheus would read a counter that falls as one that began again at 0.
+All metrics are gauges. `gc` lowers the totals, and Prometheus would take a counter that falls for one that was reset.
 """
 
 import logging
+import socket
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -13,7 +15,8 @@ from prometheus_client.registry import Collector, CollectorRegistry
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
-from tierwork.orchestrator.store import fleet, tallies
+from tierwork.config.settings import Settings
+from tierwork.orchestrator.store import fleet, usage
 from tierwork.orchestrator.store.tables import JOB_ENDED, JOB_MOVING
 from tierwork.orchestrator.store.transactions import Store
 
@@ -52,10 +55,10 @@ def _queues(queues: Sequence[fleet.QueueState]) -> Iterator[Metric]:
 
 def _totals(store: Store) -> Iterator[Metric]:
     """Every series starts at 0, so that its first rise shows as one."""
-    taken = tallies.take(store)
+    taken = usage.tally(store)
     jobs = dict.fromkeys((*JOB_MOVING, "waiting", *JOB_ENDED), 0) | taken.jobs
     attempts = {key: taken.attempts.get(key, 0) for key in (*product(TIERS, _OUTCOMES), *taken.attempts)}
-    tokens = {key: taken.tokens.get(key, 0) for key in product(TIERS, tallies.TOKEN_KINDS)}
+    tokens = {key: taken.tokens.get(key, 0) for key in product(TIERS, usage.TOKEN_KINDS)}
     yield _gauge("jobs", "Stored jobs.", jobs, "state")
     yield _gauge("attempts", "Ended attempts of stored jobs.", attempts, "tier", "outcome")
     yield _gauge("tokens", "Tokens of stored jobs.", tokens, "tier", "kind")
@@ -71,3 +74,24 @@ def _gauge(name: str, meaning: str, values: Mapping[Any, float], *labels: str) -
     for key, value in values.items():
         gauge.add_metric(key if isinstance(key, tuple) else [key], float(value))
     return gauge
+
+
+@dataclass(frozen=True)
+class Health:
+    ok: bool
+    workers: list[str] | None  # None if the database could not say
+    detail: str
+
+
+def of_this_host(settings: Settings) -> Health:
+    """A database that is away counts as no fault: workers sit that out, and restarting them all would mend nothing."""
+    host = socket.gethostname()
+    try:
+        names = [worker.name for worker in fleet.workers(Store(settings)) if worker.name.endswith(f"@{host}")]
+    except TierworkError as error:
+        if error.code != "database":
+            raise
+        return Health(True, None, f"Unknown, which is no reason to restart a worker. {error}")
+    if names:
+        return Health(True, names, f"Reporting in: {', '.join(names)}")
+    return Health(False, [], f"No worker on {host} has reported in for {fleet.SILENT_SECONDS} s.")

@@ -1,4 +1,4 @@
-"""A job's commits, outside a worker."""
+"""A job's commits outside a worker: as a patch, as a branch, or applied to the user's files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tierwork.config.secrets import redact
-from tierwork.orchestrator.outputs import changes, markdown, templates
+from tierwork.orchestrator.outputs import changes, templates
 from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.requirements.fetch import without_secrets
@@ -28,7 +28,7 @@ def contents(store: Store, record: Record) -> dict[str, bytes]:
     normal = job.route.mode == "normal"
     due = {"SPEC.md": normal or job.charter.spec, "SHIP.md": normal and job.ended_at, "RESULT.md": values["result"]}
     names = [*_ALWAYS, *(name for name, wanted in due.items() if wanted)]
-    texts = {name: templates.render(markdown.environment(), name, **values, pages=names) for name in names}
+    texts = {name: templates.render(templates.markdown_environment(), name, **values, pages=names) for name in names}
     texts[LEDGER] = "".join(f"{json.dumps(event.as_json())}\n" for event in events)
     return {name: redact(text).encode() for name, text in texts.items()} | {PATCH: patch}
 

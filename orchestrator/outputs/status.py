@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tierwork.orchestrator import runners
+from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.queries import Record
 from tierwork.orchestrator.store.tables import ACTIVE, FLEET, JOB_MOVING, Subtask
 
@@ -62,7 +62,7 @@ class JobStatus:
 def status_of(record: Record) -> JobStatus:
     job = record.job
     state, waiting_for, reason = job.state, job.waiting_for, job.reason
-    if state in JOB_MOVING and runners.is_gone(job.runner, record.workers):
+    if state in JOB_MOVING and fleet.is_gone(job.runner, record.workers):
         state, waiting_for, reason = (
             "waiting",
             "admin",

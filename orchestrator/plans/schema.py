@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from tierwork.config.schema import AnyCase, Form, OneOrMany, Strings, Tier
+from tierwork.config.schema import AnyCase, Form, Mode, OneOrMany, Strings, Tier
 from tierwork.config.secrets import redact
 from tierwork.routing.roles import Role
+from tierwork.routing.strategies import Category
 
 MAX_SUBTASKS = 10_000
 
@@ -122,3 +123,19 @@ class Charter(Form):
 
 class Plan(Charter):
     subtasks: Annotated[list[SubtaskSpec], OneOrMany, Field(min_length=1, max_length=MAX_SUBTASKS)]
+
+
+class Order(Form):
+    task: str = ""
+    own_plan: bool = False  # a person wrote the plan, so no model may widen it
+    requirements: str | None = None
+    setup: Command | None = None
+    checks: Commands = Field(default=[])
+    yes: bool = False
+    unattended: bool = False
+    tier: Annotated[Tier, AnyCase] | None = None
+    mode: Annotated[Mode, AnyCase] | None = None
+    category: Annotated[Category, AnyCase] | None = None
+    branch: str
+    output_dir: str
+    follows: str | None = None

@@ -5,10 +5,9 @@ from typing import Any, TypeVar
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.order import Order
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
-from tierwork.orchestrator.plans.schema import Charter, Plan, SubtaskSpec, inside
+from tierwork.orchestrator.plans.schema import Charter, Order, Plan, SubtaskSpec, inside
 from tierwork.routing.paths import is_glob, matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
 from tierwork.routing.roles import find_role

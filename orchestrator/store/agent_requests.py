@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tierwork.orchestrator.store import fault_policy, questions, routes
 from tierwork.orchestrator.store.fencing import leased
-from tierwork.orchestrator.store.release import held_outputs
+from tierwork.orchestrator.store.scheduler import held_outputs
 from tierwork.orchestrator.store.tables import Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing.paths import matches, overlap

@@ -1,4 +1,4 @@
-"""Money: each model call is reserved before it is made, and settled after."""
+"""Reserves money before each model call and settles it after, within the budgets and the rate limits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,12 @@ from sqlmodel import col, exists, func, select
 
 from tierwork.config.prices import Price, Usage
 from tierwork.config.text import dollars
-from tierwork.orchestrator.store import conversations, rate_limits, subtasks
+from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.db import lock_fleet
 from tierwork.orchestrator.store.fencing import Lease, leased
 from tierwork.orchestrator.store.prepared import Prepared
-from tierwork.orchestrator.store.tables import Call, Message, Subtask
-from tierwork.orchestrator.store.transactions import Tx, transition
+from tierwork.orchestrator.store.tables import Call, Message, Subtask, Throttle
+from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 
 DAY = 86_400
 ROOMY_TOKENS = 8192  # with less room for a reply than this, waiting for other calls to settle is better
@@ -57,7 +57,7 @@ def reserve(tx: Tx, subtask: Subtask, request: Request, *, shrink: bool) -> int 
     """The `max_tokens` that the worst case was reserved for. None if it must shrink and `shrink` forbids that."""
     if tx.repeated and (earlier := tx.row(Call, request.id)):
         tx.delete(earlier)
-    if seconds := rate_limits.wait_for(tx, request.model, request.likely_tokens):
+    if seconds := wait_for(tx, request.model, request.likely_tokens):
         subtask.activity = f"waiting for the rate limit of {request.model}"
         return Delay(seconds)
     price, tokens = tx.store.settings.prices[request.model], request.max_tokens
@@ -162,3 +162,28 @@ def write_off(tx: Tx, lease: Lease, call_id: str, cause: str, *, maybe_billed: b
 def _restate(tx: Tx, call: Call, state: str, cost_usd: float) -> None:
     subtasks.charge(tx, call, cost_usd - (0 if call.state == "open" else call.cost_usd))
     call.state, call.cost_usd = state, cost_usd
+
+
+def wait_for(tx: Tx, model: str, likely_tokens: int) -> float:
+    """The seconds until a call of this size is worth trying again; 0 if it may start now."""
+    if (throttle := tx.row(Throttle, model)) and throttle.until > tx.now:
+        return throttle.until - tx.now
+    tiers = [tier for tier in tx.store.settings.tiers.values() if model in (tier.model, tier.backup_model)]
+    max_requests = min((tier.requests_per_minute for tier in tiers if tier.requests_per_minute), default=None)
+    max_tokens = min((tier.tokens_per_minute for tier in tiers if tier.tokens_per_minute), default=None)
+    if not max_requests and not max_tokens:
+        return 0
+    lock_fleet(tx.connection)
+    recent = select(func.count(), func.sum(Call.tokens), func.min(Call.started_at))
+    count, tokens, oldest = tx.execute(recent.where(col(Call.started_at) > tx.now - 60, Call.model == model)).one()
+    if count and (count >= (max_requests or count + 1) or (max_tokens and tokens + likely_tokens > max_tokens)):
+        return float(min(oldest + 60 - tx.now, 5))
+    return 0
+
+
+@fleet_transition
+def throttle(tx: Tx, model: str, seconds: float) -> None:
+    """Holds back every worker's calls to this model."""
+    lock_fleet(tx.connection)
+    before = tx.row(Throttle, model)
+    tx.put(Throttle(model=model, until=max(tx.now + seconds, before.until if before else 0)))

@@ -1,15 +1,20 @@
-"""Connects to SQLite or PostgreSQL, and brings the schema up to date."""
+"""Connects to SQLite or PostgreSQL, brings the schema up to date, and retries while the database is away."""
 
+import logging
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, create_engine, event, inspect, make_url
+from sqlalchemy import Connection, Engine, create_engine, event, exc, inspect, make_url
 
 from tierwork.config.errors import TierworkError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 SCHEMA = max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 _LOCK = 0x7469_6572
+log = logging.getLogger(__name__)
+R = TypeVar("R")
 
 
 def connect(database_url: str) -> Engine:
@@ -80,3 +85,24 @@ def _is_current(connection: Connection) -> bool:
             f"The database has schema {found}, newer than this Tierwork's {SCHEMA}. Upgrade Tierwork here.",
         )
     return found == SCHEMA
+
+
+def sit_out(engine: Engine, patience: Callable[[], float], action: Callable[[], R]) -> R:
+    """Repeats `action` while the database is away, for up to `patience` seconds, which may change meanwhile."""
+    started, next_warning, driver = time.monotonic(), 2, engine.dialect.loaded_dbapi
+    while True:
+        try:
+            return action()
+        except (driver.Error, exc.DBAPIError, exc.TimeoutError) as wrapped:
+            error = getattr(wrapped, "orig", wrapped)
+            if isinstance(error, driver.IntegrityError | driver.DataError):
+                raise
+            cause = str(error).strip().splitlines()[0]
+            waited = time.monotonic() - started
+            if waited >= patience() or isinstance(error, driver.ProgrammingError):  # such as a missing right
+                message = f"Cannot use the database at {address(engine)}: {cause}. Check database_url and the server."
+                raise TierworkError("database", message) from error
+            if waited > next_warning:
+                log.warning("Waiting for the database: %s", cause)
+                next_warning += 30
+            time.sleep(min(0.05 + waited / 2, 0.5))

@@ -1,14 +1,16 @@
-"""The workers that are alive, and how their queues stand."""
+"""Who is running jobs: the workers that are alive, their queues, and the `run` commands that work by themselves."""
 
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import psutil
 from sqlalchemy import delete
 from sqlmodel import col, func, select
 
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.store.tables import ACTIVE, FLEET, Job, Subtask, Worker
-from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition
+from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
 SILENT_SECONDS = 15
 
@@ -61,3 +63,30 @@ def queues(tx: Tx) -> list[QueueState]:
         waited = round(tx.now - since, 1) if since else 0
         states.append(QueueState(queue, queued, running, waited, len(slots), sum(slots)))
     return states
+
+
+def this_run() -> str:
+    return _name(psutil.Process())
+
+
+def _name(process: psutil.Process) -> str:
+    """The start time tells it from a later process with the same id."""
+    return f"run:{socket.gethostname()}:{process.pid}:{process.create_time():.0f}"
+
+
+def has_left(store: Store, runner: str) -> bool:
+    return runner != FLEET and is_gone(runner, workers(store, runner))
+
+
+def is_gone(runner: str, alive: Sequence[Worker]) -> bool:
+    """On this host that is known at once. Elsewhere, it is gone when its worker has stopped reporting in."""
+    if runner == FLEET:
+        return False
+    host, pid, started = runner.removeprefix("run:").rsplit(":", 2)
+    if host != socket.gethostname():
+        return not alive
+    try:
+        process = psutil.Process(int(pid))
+        return process.status() == psutil.STATUS_ZOMBIE or (abs(process.create_time() - int(started)) > 5 and not alive)
+    except psutil.Error:
+        return True

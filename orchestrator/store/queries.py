@@ -1,4 +1,4 @@
-"""Reads a job for people to look at."""
+"""Reads a job: for people to look at, and for the briefs of its agents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from sqlmodel import col, func, select
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import fleet, questions
+from tierwork.orchestrator.store import blobs, fleet, questions
 from tierwork.orchestrator.store.tables import FINAL, Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
@@ -102,3 +102,28 @@ def news(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
 @fleet_query
 def recent_jobs(tx: Tx, limit: int) -> Sequence[Job]:
     return tx.all(select(Job).order_by(col(Job.created_at).desc()).limit(limit))
+
+
+@dataclass(frozen=True)
+class Context:
+    job: Job
+    dependencies: Sequence[Subtask]
+    settled: Sequence[Question]
+    documents: dict[str, str]  # requirements, instructions, layout, baseline, earlier
+
+
+@query
+def brief_inputs(tx: Tx, deps: Sequence[str] = ()) -> Context:
+    dependencies = sorted(filter(None, map(tx.subtask, set(deps))), key=lambda subtask: subtask.position)
+    return Context(tx.job, dependencies, questions.settled(tx), blobs.documents(tx))
+
+
+@query
+def revised_since(tx: Tx, revision: int) -> list[Question]:
+    return [question for question in questions.questions(tx) if question.revision > revision]
+
+
+@query
+def is_open(tx: Tx, question: int) -> bool:
+    """Whether an answer to the question with this number is still of use."""
+    return tx.job.ended_at is None and tx.existing(Question, tx.job.id, question).answer is None

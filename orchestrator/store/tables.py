@@ -11,8 +11,7 @@ from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.domain.attempt_result import Ending
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.order import Order
-from tierwork.orchestrator.plans.schema import Charter, SubtaskSpec
+from tierwork.orchestrator.plans.schema import Charter, Order, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Json
 from tierwork.orchestrator.store.rows import Row
 from tierwork.routing.roles import Role, find_role

@@ -18,8 +18,7 @@ from sqlmodel import select
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
-from tierwork.orchestrator.store.db import connect, migrate
-from tierwork.orchestrator.store.outages import sit_out
+from tierwork.orchestrator.store.db import connect, migrate, sit_out
 from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.session import Session
 from tierwork.orchestrator.store.tables import FLEET, Attempt, Event, Job, Notice, Subtask

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from tierwork.routing.diff.scope import added_lines, is_text
 from tierwork.routing.paths import is_a, matches
-from tierwork.routing.weakening import only_gains_tests
 
 _COMMENT = r"(^|\s)(#|//|/?\*|--|<!--)"
 _PLACEHOLDER = re.compile(
@@ -18,7 +17,7 @@ _PLACEHOLDER = re.compile(
 _EMPTY_FUNCTION = re.compile(r"^ *(async )?def \w+\(.*:\s+(\"\"\".*\"\"\"\s+)?(pass|\.\.\.)$", re.MULTILINE)
 _ABSTRACT = re.compile(r"abstractmethod|Protocol\b|@overload")
 _NOT_CODE = (".md", ".rst", ".txt", ".adoc", ".csv", ".pyi")
-_DECIDES = re.compile(r"assert|exit|\b(raise|throw|fail|except|catch)\b", re.IGNORECASE)
+_CAN_FAIL = re.compile(r"assert|exit|\b(raise|throw|fail|except|catch)\b", re.IGNORECASE)
 _NEW_LINK = re.compile(r"^(?:new file mode|index \S+) 120000\n(?:.*\n){1,2}\+\+\+ b/(.*?)\t?$", re.MULTILINE)
 _ENDS_THE_RUN = re.compile(
     r"\b_exit\(|\bpytest\.exit\(|\b(process\.exit|os\.Exit|System\.exit)\(0?\)|^sys\.(exit|modules)\b", re.MULTILINE
@@ -26,6 +25,24 @@ _ENDS_THE_RUN = re.compile(
 _INLINE_TESTS = "#[cfg(test)]"
 
 Versions = Callable[[str], tuple[str, str]]  # a file's text before and after
+_IMPORT = re.compile(
+    r"from (?P<a>\S+) import (?P<A>.+)|import (?P<B>.+) from (?P<b>\S+)|import (?P<C>[\w.]+(?: as \w+)?);?$|"
+    r"(?:const|let|var) (?P<D>.+) = require(?P<d>.+)"
+)
+_DEFINES = re.compile(r"(?:(?:async|export|pub|public) )*(?:def|class|function|func|fn|void) (\w+)")
+_ASSIGNS = re.compile(r"(?:(?:const|let|var) )?(\w+) =[^=]")
+_DECORATES = ("@", "#[", "[Fact", "[Test")
+# A test in a call, an assertion, a comment, a bracket, or a row of a table.
+_HARMLESS = re.compile(
+    r"(it|test|describe|context|t\.Run)(\.each)?[ (]['\"`\[]|(self\.)?(assert\w*|expect)(\.\w+)?!?(\(| [^=])|"
+    r"#(?![!\[])|//(?! ?(go:|\+)build)|/\*.*\*/$|[{})\]]|end$|[(\[\"'].*,$|\w+,$|\"[\w/.]+\"$"
+)
+# These reach beyond the test that they are written in.
+_REACHES_OUT = re.compile(
+    r"\.only\b|\b(fit|fdescribe|_exit|pytestmark|__test__|autouse|collect_ignore\w*|pytest_\w+|load_tests|TestMain)\b|"
+    r"\b(sys|os|process|pytest|System)\.[eE]xit\(|\bsys\.modules\b|\bglobals\(|\b(setUp|setup_|tearDown)\w*\(|"
+    r"\bdef (run|assert\w+)\(self"
+)
 
 
 def doubts(
@@ -84,6 +101,57 @@ def _weakened(path: str, status: str, scripts: Collection[str], versions: Versio
         return "the test in" if old and not only_gains_tests(old, new) else None
     if any(f"/{path}".endswith(f"/{script}") for script in scripts):
         # A check such as `python app.py` runs the product itself, so there only the lines that can fail it count.
-        before, after = (list(filter(_DECIDES.search, text.splitlines())) for text in versions(path))
+        before, after = (list(filter(_CAN_FAIL.search, text.splitlines())) for text in versions(path))
         return "the script" if before != after or posixpath.splitext(path)[1] in ("", ".sh", ".bash") else None
     return None
+
+
+def only_gains_tests(old: str, new: str) -> bool:
+    """Whether every old line stands, and what came between them is whole new tests, assertions or imports."""
+    (old_imports, before), (new_imports, after) = _parse(old), _parse(new)
+    taken = {"*", *re.findall(r"\w+", old)}
+    if old_imports - new_imports or any(name in taken for _, name in new_imports - old_imports):
+        return False
+    kept, block = 0, []
+    for line in after:
+        if kept == len(before) or line != before[kept]:
+            block.append(line)
+        elif block and not _stands_alone(block, before[kept - 1] if kept else "", line, taken):
+            return False
+        else:
+            kept, block = kept + 1, []
+    return kept == len(before) and (not block or _stands_alone(block, "", "", taken))
+
+
+def _parse(text: str) -> tuple[set[tuple[str, str]], list[str]]:
+    """Each imported name with its source, and the other lines."""
+    imports: set[tuple[str, str]] = set()
+    lines = []
+    for line in filter(None, map(str.rstrip, text.splitlines())):
+        if found := _IMPORT.match(line):
+            source = found["a"] or found["b"] or found["d"] or ""
+            names = found["A"] or found["B"] or found["C"] or found["D"]
+            imports |= {(source, name) for name in re.findall(r"[\w.]+|\*", names) if name != "as"}
+        else:
+            lines.append(line)
+    return imports, lines
+
+
+def _stands_alone(block: Sequence[str], above: str, below: str, taken: set[str]) -> bool:
+    depth = min(map(_indent, block))
+    outer = [line.strip() for line in block if _indent(line) == depth]
+    if _indent(below) > depth or _indent(block[0]) > depth or any(_REACHES_OUT.search(line[:500]) for line in block):
+        return False
+    if outer[-1].startswith(_DECORATES) and block[-1] != above:  # it would apply to an old test
+        return False
+    return all(_is_new(line, taken) for line in outer)
+
+
+def _is_new(line: str, taken: set[str]) -> bool:
+    if named := _DEFINES.match(line) or _ASSIGNS.match(line):
+        return named[1] not in taken
+    return line.startswith(_DECORATES) or bool(_HARMLESS.match(line)) or (line[:3] == line[-3:] == '"""' != line)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -19,7 +19,7 @@ from support.user import subtask
 
 from tierwork.config.loading import load_settings
 from tierwork.config.settings import NotifySettings
-from tierwork.orchestrator import channels, notifications
+from tierwork.orchestrator import notifications
 from tierwork.orchestrator.store import outbox, queries, recovery
 from tierwork.orchestrator.store.transactions import Store, transition
 from tierwork.orchestrator.submission import Options, prepare
@@ -212,7 +212,9 @@ def test_email_reaches_its_recipients_and_no_one_that_a_question_names(user, mod
 def test_a_password_goes_over_tls(mail_server, tls, scheme, option):
     mailbox, address = mail_server(**{option: tls}, auth_require_tls=scheme == "smtp")
 
-    channels.send(NotifySettings(smtp_url=f"{scheme}://me:p%40ss@{address}", email_to="a@shop.test"), "email", NOTICE)
+    notifications.send(
+        NotifySettings(smtp_url=f"{scheme}://me:p%40ss@{address}", email_to="a@shop.test"), "email", NOTICE
+    )
 
     assert (mailbox.logins, len(mailbox.mails)) == ([(b"me", b"p@ss")], 1)
 
@@ -220,6 +222,8 @@ def test_a_password_goes_over_tls(mail_server, tls, scheme, option):
 def test_a_password_never_goes_in_the_clear(mail_server):
     mailbox, address = mail_server(auth_require_tls=False)
 
-    with pytest.raises(channels.Undelivered, match="STARTTLS extension not supported"):
-        channels.send(NotifySettings(smtp_url=f"smtp://me:pass@{address}", email_to="a@shop.test"), "email", NOTICE)
+    with pytest.raises(notifications.Undelivered, match="STARTTLS extension not supported"):
+        notifications.send(
+            NotifySettings(smtp_url=f"smtp://me:pass@{address}", email_to="a@shop.test"), "email", NOTICE
+        )
     assert not mailbox.logins

@@ -18,7 +18,7 @@ from support.user import subtask
 
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator.ops.monitoring import registry
-from tierwork.orchestrator.store import fleet, maintenance, retention, tallies
+from tierwork.orchestrator.store import fleet, maintenance, usage
 from tierwork.orchestrator.store.transactions import Store
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yaml"
@@ -192,7 +192,7 @@ def test_gc_deletes_old_jobs_and_nothing_that_is_in_use(user, model, store):
     (user.home / "cache/packages/forgotten").mkdir(parents=True)
     for folder in (user.home / "cache/packages").iterdir():
         os.utime(folder, (time.time() - DAYS_40,) * 2)
-    assert retention.by_age(store, 30)[0] == []
+    assert maintenance.by_age(store, 30)[0] == []
     sql(store, f"UPDATE job SET created_at = created_at - {DAYS_40}, ended_at = ended_at - {DAYS_40}")
 
     foreseen, done = user("gc", "--dry-run"), user("gc")
@@ -205,10 +205,10 @@ def test_gc_deletes_old_jobs_and_nothing_that_is_in_use(user, model, store):
     assert maintenance.faults(store, live.id) == []
     if store.is_sqlite:
         assert os.path.getsize(store.engine.url.database) < 800_000  # three snapshots took a megabyte
-    assert tallies.take(store).today_usd == pytest.approx(model.bill)
+    assert usage.tally(store).today_usd == pytest.approx(model.bill)
 
     sql(store, "UPDATE call SET started_at = started_at - 86400")
-    retention.forget_calls(store)
+    maintenance.forget_calls(store)
     tables = [name for name, table in SQLModel.metadata.tables.items() if "job_id" in table.c]
     assert {id for name in tables for id in sql(store, f"SELECT job_id FROM {name}")} == {live.id}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import agent_requests, context, routes, steps, user_actions
+from tierwork.orchestrator.store import agent_requests, queries, routes, steps, user_actions
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
 
@@ -80,6 +80,6 @@ def test_a_planners_assumption_settles_no_required_fact(records):
     for question in records.record.open_questions:
         answer(records, question.id, "From the backup.")
 
-    settled = context.load(records.store, records.id).settled
+    settled = queries.brief_inputs(records.store, records.id).settled
     assert [fact.answer for fact in settled if fact.fact == "rollback"] == ["From the backup."]
     assert agent_requests.ask(records.claim("A"), "And back?", "Rollback", "", None).answer == "From the backup."

@@ -7,7 +7,7 @@ import pytest
 from support.records import MODEL, NOON
 
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.store import budget, leases, rate_limits, user_actions
+from tierwork.orchestrator.store import budget, leases, user_actions
 from tierwork.orchestrator.store.budget import Delay, Refusal
 from tierwork.orchestrator.store.tables import Event
 
@@ -118,7 +118,7 @@ def test_a_rate_limit_holds_across_jobs_for_a_minute(records_with, limits):
 
 def test_one_workers_429_slows_them_all(records):
     records.submit("A")
-    rate_limits.throttle(records.store, MODEL, 20)
-    rate_limits.throttle(records.store, MODEL, 5)
+    budget.throttle(records.store, MODEL, 20)
+    budget.throttle(records.store, MODEL, 5)
 
     assert records.reserve(records.claim("A"))[1] == Delay(20)

@@ -10,8 +10,7 @@ from tierwork.config.settings import JobSettings, Settings
 from tierwork.orchestrator.domain.attempt_result import Ending
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.order import Order
-from tierwork.orchestrator.plans.schema import Charter, Plan
+from tierwork.orchestrator.plans.schema import Charter, Order, Plan
 from tierwork.orchestrator.store import budget, conversations, jobs, leases, outcomes, queries, steps
 from tierwork.orchestrator.store.tables import Job, Message
 from tierwork.orchestrator.store.transactions import Store, Tx

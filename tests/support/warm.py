@@ -20,8 +20,7 @@ from tierwork.config.files import data
 from tierwork.routing.paths import kinds
 from tierwork.routing.rulebook import rulebook
 from tierwork.workers.providers import replay_server
-from tierwork.workers.sandbox.editables import import_roots
-from tierwork.workers.sandbox.toolchains import toolchains
+from tierwork.workers.sandbox.toolchains import import_roots, toolchains
 from tierwork.workers.tools.tool import Tool, definition
 
 LOADED_ON_USE = """

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tierwork.orchestrator.outputs import markdown
+from tierwork.orchestrator.outputs import templates
 from tierwork.orchestrator.store.questions import is_yes, key
 
 PIECES = [*"`*_#-+=|~\\[]()!<>&: \n\t", "```", "1.", "a", "<b>", "<!--", "&lt;", "---", "    ", "[a](b)", "\r"]
-PAGE = markdown.environment().from_string(
+PAGE = templates.markdown_environment().from_string(
     "- {{ x }} and {{ x | code }}\n\n{{ x | paragraphs }}\n\n{{ x | block }}\n\n# End\n"
 )
 

@@ -23,7 +23,7 @@ import pytest
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data
 from tierwork.config.settings import Settings
-from tierwork.workers.sandbox import launches
+from tierwork.workers.sandbox import sandbox
 from tierwork.workers.sandbox.sandbox import Command, Sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sandbox needs Linux")
@@ -94,9 +94,9 @@ class Machine:
 
     def use(self, kind):
         if kind in CHANGES:
-            folders = [str(launches.LAUNCHER.parent), str(Path(psutil.__file__).parents[1])]
+            folders = [str(sandbox.LAUNCHER.parent), str(Path(psutil.__file__).parents[1])]
             script = LAUNCHER_WITH.format(folders=folders, change=CHANGES[kind])
-            self.monkeypatch.setattr(launches, "LAUNCHER", write(self.root / "launch.py", script))
+            self.monkeypatch.setattr(sandbox, "LAUNCHER", write(self.root / "launch.py", script))
         if kind in ("none", "macos"):
             self.configure(mode="none")
         elif kind == "bubblewrap":
@@ -428,7 +428,7 @@ def test_a_command_that_floods_for_ever_times_out(machine):
 WORKER = """
 import pickle, sys, threading
 from tierwork.workers.sandbox import commands, launches
-settings, command, launches.LAUNCHER = pickle.load(sys.stdin.buffer)
+settings, command, sandbox.LAUNCHER = pickle.load(sys.stdin.buffer)
 commands.Sandbox(settings).run(command, threading.Event())
 """
 
@@ -438,7 +438,7 @@ def test_nothing_outlives_a_killed_worker(machine):
     sleepers = Sleepers()
     with subprocess.Popen([sys.executable, "-c", WORKER], stdin=subprocess.PIPE) as worker:
         settings, command = Settings.model_validate(machine.values), machine.command(f"{sleepers.text} wait")
-        pickle.dump((settings, command, launches.LAUNCHER), worker.stdin)
+        pickle.dump((settings, command, sandbox.LAUNCHER), worker.stdin)
         worker.stdin.close()
         sleepers.wait_for_all()
         worker.kill()

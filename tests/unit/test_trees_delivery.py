@@ -7,7 +7,7 @@ import pytest
 from test_trees_trip import EDITS, FILES, POEM, Job, commit, git, on_disk, project, write
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git.branches import check_branch
+from tierwork.orchestrator.git.deliver_branch import check_branch
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief, listing
 from tierwork.orchestrator.domain.attempt_result import Ending
 from tierwork.orchestrator.git.repository import Pack
-from tierwork.orchestrator.store import context, conversations
+from tierwork.orchestrator.store import conversations, queries
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Block, Conversation, text_block
 from tierwork.workers.agent.model_calls import Caller
@@ -143,7 +143,7 @@ class Agent:
         revision = conversations.save(lease, message, work)
         conversation.take(message)
         if revision > conversation.revision:
-            revised = map(briefs.fact, context.revised_since(lease.store, lease.job.id, conversation.revision))
+            revised = map(briefs.fact, queries.revised_since(lease.store, lease.job.id, conversation.revision))
             self._say(
                 [text_block(listing("The user has changed an answer. Work to this, and only then hand in:", revised))],
                 revision=revision,

@@ -9,14 +9,13 @@ from typing import Any, NoReturn
 from urllib.parse import quote
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.store import budget, leases, rate_limits
+from tierwork.orchestrator.store import budget, leases
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
-from tierwork.workers.providers.anthropic import CallFailed, Reply
+from tierwork.workers.providers.anthropic import CallFailed, Reply, worst_case
 from tierwork.workers.providers.replay_server import speaker
 from tierwork.workers.runtime.context import Assignment
-from tierwork.workers.tools import web
 from tierwork.workers.tools.tool import summarize
 
 PATIENCE_SECONDS = 900
@@ -73,7 +72,7 @@ class Caller:
     def _reserve(self, conversation: Conversation, request: dict[str, Any]) -> tuple[budget.Request, int]:
         assignment, lease = self.assignment, self.assignment.lease
         counted, uncounted = conversation.counted_tokens, conversation.uncounted_bytes
-        prompt_tokens, searches = web.worst_case(request["tools"], counted + uncounted + API_OVERHEAD_TOKENS)
+        prompt_tokens, searches = worst_case(request["tools"], counted + uncounted + API_OVERHEAD_TOKENS)
         max_tokens = lease.store.settings.tiers[self.tier].max_tokens
         likely = counted + uncounted // 3
         call = budget.Request(
@@ -88,7 +87,7 @@ class Caller:
                 case None:  # money is short, so it is worth asking how long the prompt really is
                     shrink = True
                     if exact := assignment.services.model.count_tokens(request, lease.stop):
-                        call = replace(call, prompt_tokens=web.worst_case(request["tools"], int(exact * 1.03) + 64)[0])
+                        call = replace(call, prompt_tokens=worst_case(request["tools"], int(exact * 1.03) + 64)[0])
                 case budget.Delay(seconds):
                     assignment.pause(seconds + random.uniform(0, 0.1))
                 case budget.Refusal(reason, until):
@@ -104,7 +103,7 @@ class Caller:
             reason = f"The API cannot be used for now: {failure.cause}."
             self._hold("account", reason, time.time() + max(seconds, PATIENCE_SECONDS))
         if failure.kind == "throttled":
-            rate_limits.throttle(self.assignment.lease.store, self.model, seconds)
+            budget.throttle(self.assignment.lease.store, self.model, seconds)
         self.assignment.pause(seconds)
 
     def _hold(self, waiting_for: str, reason: str, until: float | None = None) -> NoReturn:

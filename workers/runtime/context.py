@@ -1,13 +1,25 @@
-"""One claimed piece of work, with all that it needs."""
+"""What a step is given: the services of its worker, and the lease that it works under."""
 
+import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tierwork.orchestrator.store.fencing import Interrupted, Lease
 from tierwork.orchestrator.store.tables import Job, Subtask
+from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.diff.scope import Bounds
-from tierwork.workers.runtime.checkout_cache import JobCache
-from tierwork.workers.services import Services
+from tierwork.workers.providers.anthropic import Model
+from tierwork.workers.runtime.checkout_cache import Cache, JobCache
+from tierwork.workers.sandbox.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Services:
+    store: Store
+    model: Model
+    sandbox: Sandbox
+    cache: Cache
+    draining: threading.Event = field(default_factory=threading.Event)  # finish the turn in hand, and start no other
 
 
 @dataclass(frozen=True)

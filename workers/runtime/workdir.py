@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from tierwork.orchestrator import scratch
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.routing.paths import is_a
@@ -84,7 +84,7 @@ class Bench(ExitStack):
             checkout=self.checkout.path,
             temp=self._temp,
             objects=self.checkout.repository.objects,
-            packages=scratch.packages_of(job.source.path),
+            packages=cleanup.packages_of(job.source.path),
             workspace=Path(job.source.path),
             timeout=min(timeout or job.settings.command_timeout, job.settings.command_timeout),
             network=job.charter.network,
@@ -93,7 +93,7 @@ class Bench(ExitStack):
         result = assignment.services.sandbox.run(command, assignment.lease.stop)
         if assignment.lease.stop.is_set():
             raise Interrupted
-        if result.exit_code and scratch.disk_is_full():  # then the failure says nothing about the work
+        if result.exit_code and cleanup.disk_is_full():  # then the failure says nothing about the work
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return result
 

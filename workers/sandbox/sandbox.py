@@ -1,22 +1,29 @@
 """Runs a shell command in the best sandbox that this machine has."""
 
+import marshal
+import os
 import re
+import selectors
 import shutil
+import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, cast
+
+import psutil
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
 from tierwork.workers.sandbox import environment
-from tierwork.workers.sandbox.editables import import_roots
-from tierwork.workers.sandbox.launches import launch
 from tierwork.workers.sandbox.read_paths import readable
+from tierwork.workers.sandbox.toolchains import import_roots
 
 if TYPE_CHECKING or sys.platform == "linux":
     from tierwork.workers.sandbox.landlock import Landlock
@@ -31,6 +38,13 @@ TCP_NOTE = (
     "\n[This may be the sandbox's doing. This machine allows no namespaces, so all TCP is banned, even on localhost. "
     "A plan with `network: true` lifts the ban.]"
 )
+LAUNCHER = Path(__file__).with_name("launcher.py")
+POLL_SECONDS = 0.05
+GRACE_SECONDS = 10
+LARGEST_PIPE = 2**20
+HEAD, TAIL = 6_000, 10_000  # characters; failures and totals come last
+KEPT = 64 * 1024  # bytes at each end: more than is shown, so that a secret is redacted before a cut can split it
+HOW_TO_SEE = 'To see them, run the command again with `> "$TMPDIR/out" 2>&1` and grep that file.'
 
 
 @dataclass(frozen=True)
@@ -170,3 +184,80 @@ def _argv(command: Command, wrapper: tuple[str, ...], network: bool) -> list[str
     variables = environment.private(command.temp, command.packages, imports, network=network, setup=command.setup)
     shell = "bash" if shutil.which("bash") else "/bin/sh"
     return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]
+
+
+def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[], bool]) -> tuple[int, str]:
+    """The exit code and output of the command that `arguments`, those of `launcher.main`, describe."""
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", LAUNCHER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        cwd="/",
+        env=variables,
+        pass_fds=[arguments["landlock"][0]] if "landlock" in arguments else [],
+        start_new_session=True,
+    ) as launcher:
+        with suppress(BrokenPipeError):  # it has died, and says why below
+            message = arguments | {"psutil_folder": str(Path(psutil.__file__).parents[1])}
+            cast(IO[bytes], launcher.stdin).write(marshal.dumps(message))
+        output, complaint = _follow(launcher, must_end)
+    if launcher.returncode < 0 or (launcher.returncode and complaint):
+        _kill_session(launcher.pid)
+        cause = complaint.strip().rpartition("\n")[2] or f"its launcher died of signal {-launcher.returncode}"
+        raise TierworkError("sandbox-failed", redact(f"The sandbox could not run a command: {cause}."))
+    return launcher.returncode, output
+
+
+def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> tuple[str, str]:
+    """Both streams, read until standard error closes: the launcher alone holds that one."""
+    lifeline, stdout, stderr = cast(list[IO[bytes]], [launcher.stdin, launcher.stdout, launcher.stderr])
+    streams = {stdout.fileno(): Output(), stderr.fileno(): Output()}
+    give_up = float("inf")
+    with selectors.DefaultSelector() as selector:
+        for descriptor in streams:
+            os.set_blocking(descriptor, False)
+            selector.register(descriptor, selectors.EVENT_READ)
+        while stderr in selector.get_map():
+            if not lifeline.closed and must_end():
+                lifeline.close()
+                give_up = time.monotonic() + GRACE_SECONDS
+            if time.monotonic() > give_up:
+                launcher.kill()
+            for key, _ in selector.select(POLL_SECONDS):
+                streams[key.fd].add(chunk := os.read(key.fd, LARGEST_PIPE))
+                if not chunk:
+                    selector.unregister(key.fd)
+    streams[stdout.fileno()].add(stdout.read(LARGEST_PIPE) or b"")
+    return streams[stdout.fileno()].text(), streams[stderr.fileno()].text()
+
+
+def _kill_session(leader: int) -> None:
+    """A launcher that was killed had no time to take its command along."""
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getsid(pid) == leader:
+                psutil.Process(pid).kill()
+
+
+class Output:
+    """Takes any amount of bytes in constant memory."""
+
+    def __init__(self) -> None:
+        self._ends = bytearray()
+        self._size = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._ends += chunk
+        del self._ends[KEPT:-KEPT]
+
+    def text(self) -> str:
+        """Redacted, free of NUL, and with a note in place of the middle if it is too long."""
+        text = redact(self._ends.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"))
+        if len(text) <= HEAD + TAIL and self._size == len(self._ends):
+            return text
+        head, tail = text[:HEAD], text[HEAD:][-TAIL:]
+        cut = self._size - len((head + tail).replace("\N{REPLACEMENT CHARACTER}", "?").encode())
+        return f"{head}\n[About {cut:,} of {self._size:,} bytes were cut here. {HOW_TO_SEE}]\n{tail}"

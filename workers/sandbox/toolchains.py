@@ -1,4 +1,4 @@
-"""Finds the files that the programs on PATH need, and no more of the folders around them."""
+"""Finds what the programs on PATH need: their installations, and editable installs of the workspace."""
 
 import os
 import re
@@ -12,6 +12,8 @@ from pathlib import Path
 MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "conda-meta", "include/node", "pkg/tool", "lib/jvm.cfg", "Cellar")
 # Any other folder may hold private things as well, as ~/.local and ~/.cargo do.
 PARTS = ("lib", "lib64", "libexec", "pyvenv.cfg")
+# A module and its place, as the import hooks of setuptools, hatchling and pdm write them.
+_MAPPED = re.compile(r"""['"]([\w.]+)['"][:,] (['"])(/.*?)\2""")
 
 
 def real(path: str | Path) -> Path:
@@ -74,3 +76,35 @@ def _base_interpreter(config: Path) -> Iterator[Path]:
         base = real(home[1])
         if not (base.parent / config.name).exists():
             yield from _installation(base)
+
+
+def import_roots(workspace: Path) -> list[Path]:
+    """The folders, relative to the workspace, from which a Python on PATH imports."""
+    workspace = real(workspace)
+    roots: list[Path] = []
+    for site in _sites():
+        with suppress(OSError):
+            roots += _linked_from(site, site.stat().st_mtime_ns)
+    return [root.relative_to(workspace) for root in dict.fromkeys(roots) if root.is_relative_to(workspace)]
+
+
+def _sites() -> Iterator[Path]:
+    for folder in map(Path, dict.fromkeys(search_path())):
+        versions = "versions/*/" if folder.name == "shims" else ""
+        with suppress(OSError):
+            for library in folder.parent.glob(f"{versions}lib/python*"):
+                yield from (library / "site-packages", library / "dist-packages")
+
+
+@lru_cache(maxsize=256)
+def _linked_from(site: Path, _changed: int) -> list[Path]:
+    roots = []
+    for file in sorted(site.iterdir()):
+        if file.suffix in (".pth", ".egg-link"):
+            roots += [real(line) for line in os.fsdecode(file.read_bytes()).splitlines() if os.path.isabs(line)]
+        elif file.suffix == ".py" and file.name.lstrip("_").startswith("editable"):
+            for module, _, place in _MAPPED.findall(os.fsdecode(file.read_bytes())):
+                path = place.removesuffix(".py").removesuffix("/__init__")
+                if path.endswith(tail := "/" + module.replace(".", "/")):
+                    roots.append(real(path.removesuffix(tail)))
+    return roots

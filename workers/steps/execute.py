@@ -2,18 +2,18 @@
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.briefs import briefs
+from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.domain.attempt_result import Ending
-from tierwork.orchestrator.prompts import system_prompt
-from tierwork.orchestrator.store import context, conversations
+from tierwork.orchestrator.store import conversations, queries
 from tierwork.routing import roles
 from tierwork.routing.paths import is_a
 from tierwork.workers.agent.loop import Agent, Limits, Result
 from tierwork.workers.agent.model_calls import Caller
 from tierwork.workers.agent.tool_runner import Gateway
+from tierwork.workers.providers.anthropic import WEB_TOOLS
 from tierwork.workers.runtime.context import Assignment
 from tierwork.workers.runtime.workdir import Bench, describe
 from tierwork.workers.steps.checks import record, set_up
-from tierwork.workers.tools import web
 from tierwork.workers.tools.control import Ask, Finish, Promote, Split, Todo, Widen
 from tierwork.workers.tools.files import EditFile, ReadFile, WriteFile
 from tierwork.workers.tools.shell import Bash, Glob, Grep
@@ -36,7 +36,7 @@ def _agent(assignment: Assignment, bench: Bench) -> Agent:
     settings = store.settings.tiers[tier]
     names = roles.tools(role.family, tier, job.charter.web)
     tools = [*(TOOLS[name] for name in names if name in TOOLS), Ask, *([Promote] * (tier != "high")), Finish]
-    facts = context.load(store, job.id, subtask.spec.deps)
+    facts = queries.brief_inputs(store, job.id, subtask.spec.deps)
     return Agent(
         name=conversations.own(subtask),
         caller=Caller(assignment, role.name, tier, attempt.model or settings.model, subtask.id),
@@ -47,7 +47,7 @@ def _agent(assignment: Assignment, bench: Bench) -> Agent:
         brief=briefs.for_agent(facts, subtask, lambda: assignment.cache.repository.files(bench.commit)),
         revision=facts.job.revision,
         limits=Limits(settings.max_turns, assignment.lease.cap_usd),
-        server_tools=[web.DEFINITIONS[name] for name in names if name in web.DEFINITIONS],
+        server_tools=[WEB_TOOLS[name] for name in names if name in WEB_TOOLS],
     )
 
 

@@ -8,13 +8,13 @@ from pydantic import ConfigDict, Field
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
+from tierwork.orchestrator.briefs.briefs import prompt, system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.domain.attempt_result import Ending
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import parse_plan
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
-from tierwork.orchestrator.prompts import prompt, system_prompt
-from tierwork.orchestrator.store import context, outcomes, routes, steps
+from tierwork.orchestrator.store import outcomes, queries, routes, steps
 from tierwork.orchestrator.store.outcomes import Outcome
 from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.risk import Rating
@@ -93,7 +93,7 @@ def plan(assignment: Assignment) -> Outcome:
         routes.decide(lease, job.route)
     if not job.route.strategy.plans and not assignment.subtask.handoff:
         return steps.planned(lease, _single_subtask(job))
-    facts = context.load(lease.store, job.id)
+    facts = queries.brief_inputs(lease.store, job.id)
     tools: list[type[Tool]] = [ReadFile, Grep, Glob, Ask, SubmitPlan, GiveUp]
     system, brief = system_prompt(find_role("planner")), briefs.for_planner(facts, assignment.subtask)
     result = _run(assignment, "planner", job.route.strategy.planner_tier, system, brief, tools)
@@ -101,7 +101,7 @@ def plan(assignment: Assignment) -> Outcome:
 
 
 def read_profile(assignment: Assignment) -> Profile | Ending:
-    brief = briefs.for_profiler(context.load(assignment.services.store, assignment.job.id))
+    brief = briefs.for_profiler(queries.brief_inputs(assignment.services.store, assignment.job.id))
     profile: Profile | Ending = _run(assignment, "profiler", "low", prompt("profile"), brief, [SubmitProfile])
     return profile
 

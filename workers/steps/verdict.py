@@ -7,10 +7,10 @@ from pydantic import Field
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
+from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief, listing
 from tierwork.orchestrator.domain.attempt_result import Ending
-from tierwork.orchestrator.prompts import system_prompt
-from tierwork.orchestrator.store import context, queries, steps
+from tierwork.orchestrator.store import queries, steps
 from tierwork.orchestrator.store.outcomes import Shortfall
 from tierwork.orchestrator.store.tables import FINAL, Job, Subtask
 from tierwork.routing.roles import Role, catalogue, find_role, specialists
@@ -54,7 +54,7 @@ class Case:
 def judge(assignment: Assignment, case: Case) -> Shortfall | None:
     """All of the subtask's reviewers must pass it. A finding of a new kind brings in its specialist."""
     job = assignment.job
-    facts = context.load(assignment.services.store, job.id)
+    facts = queries.brief_inputs(assignment.services.store, job.id)
     # An assumption is its author's own words, which nobody has confirmed.
     heard = [fact for fact in facts.settled if not (fact.assumed and fact.subtask_id == case.subtask.id)]
     risks = [*_origin(assignment, case.subtask), *case.doubts]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.workers.runtime.workdir import describe
-from tierwork.workers.sandbox.output import HOW_TO_SEE
+from tierwork.workers.sandbox.sandbox import HOW_TO_SEE
 from tierwork.workers.tools.tool import Desk, Kind, Tool, ToolError
 
 SEARCH_SECONDS = 30
