@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from test_trees_trip import EDITS, FILES, POEM, Job, commit, git, on_disk, project, write
+from test_git_round_trip import EDITS, FILES, POEM, Job, commit, git, on_disk, project, write
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git.deliver_branch import check_branch

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from test_trees_trip import Job, commit, git, project, write
+from test_git_round_trip import Job, commit, git, project, write
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import snapshot
