@@ -1,1 +1,1 @@
-"""Tierwork beside its peers. `make benchmarks` runs it all, and docs/benchmarks.md has the method."""
+"""Tierwork beside its peers. `make benchmarks` runs it all, and docs/reference/benchmarks.md has the method."""

@@ -17,7 +17,7 @@ RUN apt-get update \
     && useradd --uid 10001 --create-home tierwork \
     && install --directory --owner tierwork --mode 700 /var/lib/tierwork
 
-# Add your projects' toolchains here: see docs/deploy.md.
+# Add your projects' toolchains here: see docs/how-to/deploy.md.
 
 COPY --from=build /opt/tierwork /opt/tierwork
 # Only the command goes on PATH, so that an agent's `python` is not Tierwork's own.

@@ -1,4 +1,4 @@
-# Example Prometheus rules for `tierwork metrics --port N`. See docs/monitoring.md.
+# Example Prometheus rules for `tierwork metrics --port N`. See docs/how-to/monitoring.md.
 # Every exporter reports the whole fleet, so the rules take the max over exporters, never the sum.
 groups:
   - name: tierwork

@@ -1,4 +1,4 @@
-# A fleet on one machine. Copy .env.example to .env and fill it in; docs/deploy.md has the rest.
+# A fleet on one machine. Copy .env.example to .env and fill it in; docs/how-to/deploy.md has the rest.
 name: tierwork
 
 x-database: &database

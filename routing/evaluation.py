@@ -82,7 +82,7 @@ def read_labelled(text: str, file: str) -> list[tuple[str, str]]:
 
 
 def evaluate_routes(pairs: Sequence[tuple[str, str, float]]) -> dict[str, Any]:
-    """Scores one or more (labelled category, predicted category, confidence), as docs/ladder.md defines."""
+    """Scores one or more (labelled category, predicted category, confidence), as docs/concepts/ladder.md defines."""
     confusion: dict[str, Counter[str]] = defaultdict(Counter)
     for labelled, predicted, _ in pairs:
         confusion[labelled][predicted] += 1

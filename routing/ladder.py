@@ -1,4 +1,4 @@
-"""Which tier tries a subtask next, and what one attempt may spend. docs/ladder.md gives the reasoning."""
+"""Which tier tries a subtask next, and what one attempt may spend. docs/concepts/ladder.md gives the reasoning."""
 
 import random
 from collections import defaultdict, deque

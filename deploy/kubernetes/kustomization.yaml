@@ -1,4 +1,4 @@
-# It needs KEDA, a PostgreSQL, a Redis, and a Secret named tierwork: see docs/deploy.md.
+# It needs KEDA, a PostgreSQL, a Redis, and a Secret named tierwork: see docs/how-to/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: tierwork

@@ -1,4 +1,4 @@
-"""Workers, Redis and the database are killed, frozen and restarted while jobs run. docs/faults.md has the method."""
+"""Kills, freezes and restarts workers, Redis and the database while jobs run. See docs/concepts/failures.md."""
 
 import random
 import time

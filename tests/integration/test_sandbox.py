@@ -49,7 +49,7 @@ CHANGES = {
 
 
 def documented_wrapper():
-    page = (Path(__file__).parents[2] / "docs/security.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/concepts/security.md").read_text()
     block = next(block for block in re.findall(r"```toml\n(.*?)```", page, re.DOTALL) if "bwrap" in block)
     return tomllib.loads(block)["sandbox"]["wrapper"]
 
