@@ -23,7 +23,7 @@ COPY --from=build /opt/tierwork /opt/tierwork
 # Only the command goes on PATH, so that an agent's `python` is not Tierwork's own.
 RUN ln -s /opt/tierwork/bin/tierwork /usr/local/bin/tierwork
 ENV TIERWORK_HOME=/var/lib/tierwork
-# A number, because Kubernetes cannot tell from a name that it is not root.
+# The user is numeric, because Kubernetes cannot tell from a name that it is not root.
 USER 10001
 WORKDIR /home/tierwork
 # tini reaps orphans, and passes SIGTERM to the worker alone, so that running commands can finish.

@@ -1,4 +1,4 @@
-# Laid over every Deployment. It meets the `restricted` Pod Security Standard.
+# This patch applies to every Deployment. It meets the `restricted` Pod Security Standard.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

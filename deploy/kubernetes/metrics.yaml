@@ -1,4 +1,4 @@
-# One replica: its numbers are the whole fleet's, from the database.
+# One replica is enough, because it reads the whole fleet's numbers from the database.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

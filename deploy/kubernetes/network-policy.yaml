@@ -1,4 +1,4 @@
-# Nothing comes in. DNS, PostgreSQL and Redis go out: add a `to` for where yours are.
+# Denies all ingress, and allows egress to DNS, PostgreSQL and Redis. Add a `to` with the addresses of yours.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

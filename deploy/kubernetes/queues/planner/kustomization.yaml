@@ -1,4 +1,4 @@
-# One stays, so that a new job need not wait for a pod.
+# One pod always runs, so that a new job does not wait for one to start.
 components: [../../worker]
 configMapGenerator:
   - name: planner
