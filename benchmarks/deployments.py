@@ -16,8 +16,9 @@ from benchmarks.rig import Rig
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.client import connect
+from tierwork.orchestrator.domain.states import JOB_MOVING
 from tierwork.orchestrator.store import fleet, jobs
-from tierwork.orchestrator.store.tables import FLEET, JOB_MOVING
+from tierwork.orchestrator.store.tables import FLEET
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import prepare
 

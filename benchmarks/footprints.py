@@ -15,9 +15,9 @@ from typing import Any
 from benchmarks import deployments, graphs
 from benchmarks.deployments import TIERWORK
 from benchmarks.rig import LONG_AGENT_TURNS, Rig
+from tierwork.orchestrator.domain.states import JOB_MOVING
 from tierwork.orchestrator.git.command import ISOLATED, Git
 from tierwork.orchestrator.store import conversations, jobs, queries
-from tierwork.orchestrator.store.tables import JOB_MOVING
 
 MB = 2**20
 
@@ -69,7 +69,7 @@ def large_repository(rig: Rig) -> str:
     chain = graphs.chain(12, "edit").deps
     id = deployment.submit([{"id": node, "deps": deps, "checks": ["true"]} for node, deps in chain.items()])
     deployment.seconds(id)
-    events = queries.news(deployment.store, id)[1]
+    events = queries.events_after(deployment.store, id)[1]
     ends = [event.at for event in events if event.kind == "done" and event.subtask_id in chain]
     ours = median(later - earlier for earlier, later in pairwise(ends[2:]))
     sandbox = median(event.data["seconds"] for event in events if event.kind == "check")
@@ -138,9 +138,9 @@ def start_up(rig: Rig) -> str:
     loads_sdk = [
         name for name, words in commands.items() if b" anthropic\n" in _python("-X", "importtime", TIERWORK, *words)[1]
     ]
-    ratio = median(_python(TIERWORK, "status")[0] / _python("-c", "import sqlmodel")[0] for _ in range(9))
+    ratio = median(_python(TIERWORK, "status")[0] / _python("-c", "import sqlalchemy.orm")[0] for _ in range(9))
     loaders = ", ".join(loads_sdk) or "none of `--help`, `status` and `submit`"
-    return f"`status` takes {ratio:.2f} times a bare import of sqlmodel; the SDK is loaded by {loaders}"
+    return f"`status` takes {ratio:.2f} times a bare import of sqlalchemy.orm; the SDK is loaded by {loaders}"
 
 
 def _python(*arguments: str | Path) -> tuple[float, bytes]:

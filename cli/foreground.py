@@ -21,22 +21,24 @@ from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
 
 if TYPE_CHECKING:
-    from tierwork.workers.providers.anthropic import Model
+    from tierwork.workers.providers.anthropic import AnthropicProvider
 
 INTERRUPTED = 130
 
 
 @contextmanager
-def own_worker(store: Store, job: Job, model: "Model | None" = None) -> Iterator[None]:
+def own_worker(store: Store, job: Job, model: "AnthropicProvider | None" = None) -> Iterator[None]:
     """A worker in this process, for this job alone, with slots for a batch of agents and their reviews."""
     from tierwork.workers.worker import Worker  # it loads the SDK
 
-    with Worker(store, QUEUES, job.settings.batch_size, model, needs_key=not job.order.unattended):
+    with Worker(store, QUEUES, job.settings.batch_size, model, needs_key=not job.request.unattended):
         yield
         notifications.flush(store)
 
 
-def run_here(settings: Settings, task: str | None, options: Options, model: "Model | None") -> tuple[Store, JobStatus]:
+def run_here(
+    settings: Settings, task: str | None, options: Options, model: "AnthropicProvider | None"
+) -> tuple[Store, JobStatus]:
     store = Store(settings, fleet.this_run())
     submission = prepare(store, task, options)
     with ExitStack() as afterwards, own_worker(store, submission.job, model):
@@ -70,7 +72,7 @@ def follow(
 
 
 def last_event(store: Store, job_id: str) -> int:
-    return queries.news(store, job_id)[1][-1].id or 0
+    return queries.events_after(store, job_id)[1][-1].id or 0
 
 
 @contextmanager
@@ -84,12 +86,12 @@ def interruptible(store: Store, job_id: str, *, stops_job: bool) -> Iterator[Non
                 f"The job goes on. Watch it with `tierwork wait {job_id}`, or stop it with `tierwork cancel {job_id}`."
             )
         terminal.warn(f"\n{advice}")
-        store.patience = 0
+        store.retry_seconds = 0
         with suppress(TierworkError):  # it may be the database that the user got tired of
             terminal.result(Client(_store=store).status(job_id))
         raise typer.Exit(INTERRUPTED) from None
 
 
 def conclude(store: Store, job: JobStatus) -> int:
-    terminal.result(job, "", *closing(job, queries.record(store, job.job)))
+    terminal.result(job, "", *closing(job, queries.job_view(store, job.job)))
     return exit_status(job)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from tierwork.config.text import dollars
+from tierwork.orchestrator.domain.states import JOB_ENDED
 from tierwork.orchestrator.outputs.status import JobStatus
-from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.questions import open_notice
-from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED, Question
+from tierwork.orchestrator.store.tables import FLEET, Question
 
 _STATES = {
     "approval": "waits for approval",
@@ -26,12 +27,12 @@ def exit_status(job: JobStatus) -> int:
     return {"succeeded": 0, "waiting": 3}.get(job.state, 1 if job.state in JOB_ENDED else 4)
 
 
-def closing(job: JobStatus, record: Record) -> list[str]:
-    asked = [] if job.state in JOB_ENDED else record.open_questions
+def closing(job: JobStatus, view: JobView) -> list[str]:
+    asked = [] if job.state in JOB_ENDED else view.open_questions
     lines = [
         *([job.result, ""] if job.result else []),
         _headline(job),
-        *["No file was changed."] * record.changed_nothing,
+        *["No file was changed."] * view.changed_nothing,
         *([job.reason] if job.reason and job.waiting_for != "answer" else []),  # that reason is the questions
         *_questions(asked),
         *(f"{question.id} {question.question} {question.answer}" for question in job.questions if question.assumed),
@@ -41,7 +42,7 @@ def closing(job: JobStatus, record: Record) -> list[str]:
     if job.state in (*JOB_ENDED, "waiting"):
         lines.append(f"Details: {job.output_dir}")
     answers = [(f'tierwork answer {job.job} {question.id} "…"', "answer it") for question in asked[:5]]
-    steps = [*answers, *_decisions(job, record), *_uses(job, record)]
+    steps = [*answers, *_decisions(job, view), *_uses(job, view)]
     width = max((len(command) for command, _ in steps), default=0)
     return [*lines, *(["Next:"] if steps else []), *(f"  {command:{width}}  # {why}" for command, why in steps)]
 
@@ -64,10 +65,10 @@ def _questions(asked: list[Question]) -> Iterator[str]:
             yield indent(question.context, "  ")
 
 
-def _decisions(job: JobStatus, record: Record) -> list[tuple[str, str]]:
-    id, rows = job.job, (*record.steps, *record.subtasks)
+def _decisions(job: JobStatus, view: JobView) -> list[tuple[str, str]]:
+    id, rows = job.job, (*view.steps, *view.subtasks)
     then = [
-        (f"tierwork wait {id}", "watch it go on") if record.job.runner == FLEET else (f"tierwork resume {id}", "go on")
+        (f"tierwork wait {id}", "watch it go on") if view.job.runner == FLEET else (f"tierwork resume {id}", "go on")
     ]
     match job.waiting_for:
         case None:
@@ -92,12 +93,12 @@ def _decisions(job: JobStatus, record: Record) -> list[tuple[str, str]]:
     ]
 
 
-def _uses(job: JobStatus, record: Record) -> list[tuple[str, str]]:
-    if job.state not in JOB_ENDED or record.job.head == record.job.base:
+def _uses(job: JobStatus, view: JobView) -> list[tuple[str, str]]:
+    if job.state not in JOB_ENDED or view.job.head == view.job.base:
         return [(f"tierwork log {job.job}", "see what happened")] * (job.state in ("failed", "partial"))
     steps = [(f"tierwork diff {job.job}", "read the change")]
     if job.branch:
         steps.append((f"git merge {shlex.quote(job.branch)}", "take it as commits"))
-    elif record.job.source.is_repository:
+    elif view.job.source.is_repository:
         steps.append((f"tierwork wait {job.job}", "get its branch"))
     return [*steps, (f"tierwork apply {job.job}", "write it into your files")]

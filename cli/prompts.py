@@ -32,7 +32,7 @@ def resolve(store: Store, job: JobStatus, after: int) -> bool:
         return False
     with suppress(EOFError, _Overtaken):
         (_approval if job.waiting_for == "approval" else _answers)(store, job.job)
-    now, events = queries.news(store, job.job, after)
+    now, events = queries.events_after(store, job.job, after)
     return now.state != "waiting" or any(event.kind in ("plan_rejected", "approved", "woken") for event in events)
 
 
@@ -59,8 +59,8 @@ def _approval(store: Store, id: str) -> None:
     def is_open() -> bool:
         return jobs.load(store, id).waiting_for == "approval"
 
-    record = queries.record(store, id)
-    job, file = record.job, Path(record.job.order.output_dir, output_folder.PLAN)
+    view = queries.job_view(store, id)
+    job, file = view.job, Path(view.job.request.output_dir, output_folder.PLAN)
     _show(file.with_name("TASK.md"))
     while is_open():
         edited = output_folder.edited_plan(job)
@@ -70,13 +70,13 @@ def _approval(store: Store, id: str) -> None:
                     Client(_store=store).approve(id, edited)
                     return
                 case "e" | "edit":
-                    _edit(store, record, file)
+                    _edit(store, view, file)
                 case "u" | "undo" if edited:
                     edited.unlink()
                     output_folder.render(store, id)
-                case "r" | "reject" if record.plan and not job.order.own_plan:
+                case "r" | "reject" if view.plan and not job.request.own_plan:
                     if comment := _ask("What should change? ", is_open, pasted=True):
-                        user_actions.send_back(store, id, dump_plan(record.plan), comment)
+                        user_actions.reject_plan(store, id, dump_plan(view.plan), comment)
                         return
                 case "l" | "later" | "n" | "no" | "q":
                     return
@@ -94,22 +94,22 @@ def _show(page: Path) -> None:
 
 def _choices(job: Job, *, edited: bool) -> str:
     choices = ["[a]pprove your edited plan", "[e]dit", "[u]ndo the edits"] if edited else ["[a]pprove", "[e]dit"]
-    return ", ".join([*choices, *["[r]eject with a comment"] * (not job.order.own_plan), "[l]ater? "])
+    return ", ".join([*choices, *["[r]eject with a comment"] * (not job.request.own_plan), "[l]ater? "])
 
 
-def _edit(store: Store, record: queries.Record, file: Path) -> None:
+def _edit(store: Store, view: queries.JobView, file: Path) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     if subprocess.run(f"{editor} {shlex.quote(str(file))}", shell=True, stdout=terminal.stream()).returncode:
         terminal.warn(f"{editor} did not end well. Set $EDITOR to use another, or edit {file} in another window.")
-    elif output_folder.edited_plan(record.job):
-        ids = [spec.id for spec in approvals.admitted(store, record, file).subtasks]
+    elif output_folder.edited_plan(view.job):
+        ids = [spec.id for spec in approvals.validated(store, view, file).subtasks]
         terminal.say(f"The edited plan is valid. Its subtasks: {terminal.one_line(', '.join(ids))}")
     else:
         terminal.say("The plan is unchanged.")
 
 
 def _answers(store: Store, id: str) -> None:
-    for question in queries.record(store, id).open_questions:
+    for question in queries.job_view(store, id).open_questions:
         with suppress(_Overtaken):
             _answer(store, question)
 

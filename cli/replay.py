@@ -18,7 +18,7 @@ from tierwork.orchestrator.store.tables import REPLAY
 from tierwork.orchestrator.store.transactions import Store
 
 if TYPE_CHECKING:
-    from tierwork.workers.providers.anthropic import Model
+    from tierwork.workers.providers.anthropic import AnthropicProvider
 
 
 class _Reply(BaseModel, defer_build=True):
@@ -34,22 +34,22 @@ class Recording(BaseModel, defer_build=True):
 def export(store: Store, job_id: str) -> dict[str, Any]:
     replies: dict[str, list[_Reply]] = {}
     for message in conversations.replies(store, job_id):
-        reply = _Reply(content=message.content, stop_reason=message.notes["stop"])
-        replies.setdefault(message.notes["speaker"], []).append(reply)
+        reply = _Reply(content=message.content, stop_reason=message.notes.stop or "")
+        replies.setdefault(message.notes.speaker, []).append(reply)
     return Recording(replies=replies).model_dump()
 
 
 @contextmanager
-def played(recording: Recording) -> Iterator["Model"]:
+def played(recording: Recording) -> Iterator["AnthropicProvider"]:
     from tierwork.workers.providers import replay_server
-    from tierwork.workers.providers.anthropic import Model
+    from tierwork.workers.providers.anthropic import AnthropicProvider
 
     with replay_server.Server(replay_server.player(recording.model_dump()["replies"])) as server:
-        yield Model(api_key="none", base_url=server.url)
+        yield AnthropicProvider(api_key="none", base_url=server.url)
 
 
 @contextmanager
-def replaying(settings: Settings, file: Path | None) -> Iterator[tuple[Settings, "Model | None"]]:
+def replaying(settings: Settings, file: Path | None) -> Iterator[tuple[Settings, "AnthropicProvider | None"]]:
     """A replay runs in this process, on a model that costs nothing and that the ladder learns nothing from."""
     if file is None:
         yield settings, None

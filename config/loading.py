@@ -11,17 +11,17 @@ from pydantic import Field, ValidationError
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data, home, operator_file, overlay
-from tierwork.config.schema import Form, Place, dotted, explain
+from tierwork.config.schema import Place, StrictModel, dotted, explain
 from tierwork.config.settings import JobSettings, Settings
 from tierwork.config.sources import Entry, from_environment, from_file, from_flags, from_table, nested
 from tierwork.config.urls import checked_url, sqlite_url
 
 UP_FILE = "up.json"
 
-F = TypeVar("F", bound=Form)
+F = TypeVar("F", bound=StrictModel)
 
 
-class _JobOnly(Form):
+class _JobOnly(StrictModel):
     job: JobSettings = Field(default_factory=JobSettings)
 
 
@@ -96,9 +96,9 @@ def _job(entries: list[Entry]) -> JobSettings:
     return _validate(_JobOnly, [entry for entry in entries if entry.place[0] == "job"]).job
 
 
-def _validate(form: type[F], entries: list[Entry]) -> F:
+def _validate(model: type[F], entries: list[Entry]) -> F:
     try:
-        return form.model_validate(overlay(*(nested(entry.place, entry.value) for entry in entries)))
+        return model.model_validate(overlay(*(nested(entry.place, entry.value) for entry in entries)))
     except ValidationError as error:
         # The cause is dropped because pydantic's own text repeats the input, passwords included.
         raise TierworkError("invalid-settings", explain(error, lambda place: _origin(place, entries))) from None

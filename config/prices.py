@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import NonNegativeFloat
 
-from tierwork.config.schema import Form
+from tierwork.config.schema import StrictModel
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Usage:
         return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
 
 
-class Price(Form):
+class Price(StrictModel):
     """USD per million tokens, and per web search."""
 
     input: NonNegativeFloat

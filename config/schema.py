@@ -47,7 +47,7 @@ class _BadKey(ValueError):
         self.key = key
 
 
-class Form(BaseModel):
+class StrictModel(BaseModel):
     """Something a person or a model fills in: an unknown key is a fault, and an empty value is no value."""
 
     model_config = ConfigDict(

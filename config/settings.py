@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from tierwork.config.prices import Price
-from tierwork.config.schema import AnyCase, Form, Strings, Tier
+from tierwork.config.schema import AnyCase, StrictModel, Strings, Tier
 
 
-class TierSettings(Form):
+class TierSettings(StrictModel):
     model: str
     backup_model: str | None = None
     requests_per_minute: PositiveInt | None = None
@@ -21,7 +21,7 @@ class TierSettings(Form):
     command_timeout: PositiveFloat | None = None
 
 
-class SandboxSettings(Form):
+class SandboxSettings(StrictModel):
     mode: Annotated[Literal["auto", "none"], AnyCase] = "auto"
     wrapper: Strings = Field(default=[])
     pass_env: Strings = Field(default=[])
@@ -29,7 +29,7 @@ class SandboxSettings(Form):
     allow_network: bool = True
 
 
-class NotifySettings(Form):
+class NotifySettings(StrictModel):
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     smtp_url: SecretStr | None = None
@@ -37,7 +37,7 @@ class NotifySettings(Form):
     email_to: Strings = Field(default=[])
 
 
-class JobSettings(Form):
+class JobSettings(StrictModel):
     """Fixed when a job is submitted and stored with it. The other settings are each worker's own."""
 
     setup: str | None = None
@@ -62,7 +62,7 @@ class JobSettings(Form):
     ladder: Annotated[Literal["balanced", "thorough"], AnyCase] = "balanced"
 
 
-class Settings(Form):
+class Settings(StrictModel):
     database_url: str = Field(repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     daily_budget_usd: PositiveFloat | None = None

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_toml
-from tierwork.config.schema import Form, Place, dotted, listed, plain_key
+from tierwork.config.schema import Place, StrictModel, dotted, listed, plain_key
 from tierwork.config.settings import JobSettings, NotifySettings, SandboxSettings, Settings, TierSettings
 
 PREFIX = "TIERWORK_"
 MAX_DEPTH = 3  # as in tiers.low.model
 
-_TABLES: dict[str, type[Form]] = {
+_TABLES: dict[str, type[StrictModel]] = {
     "tiers.low": TierSettings,
     "sandbox": SandboxSettings,
     "notify": NotifySettings,

@@ -12,7 +12,7 @@ from typing import Any
 from celery import Celery, Signature, chain
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.store.tables import FINAL, PLAN, PREFLIGHT
+from tierwork.orchestrator.domain.states import FINAL, PLAN, PREFLIGHT
 from tierwork.orchestrator.store.transactions import Dispatch
 
 log = logging.getLogger(__name__)
@@ -67,17 +67,17 @@ class Canvas:
                 connection.ensure_connection(max_retries=0)
             except Exception as error:  # kombu passes on whatever its transport raised
                 where, cause = connection.as_uri().partition("?")[0], str(error).rstrip(".")
-                advice = "Start it, or mend broker_url. With that unset, `tierwork run` needs no broker."
+                advice = "Start it, or fix broker_url. With that unset, `tierwork run` needs no broker."
                 raise TierworkError("broker", f"Cannot reach the broker at {where}: {cause}. {advice}") from error
 
     def publish(self, dispatches: Sequence[Dispatch]) -> None:
         """Never raises: what the broker does not take stays queued in SQL, and the sweeper sends it again."""
         try:
             for dispatch in dispatches:
-                if dispatch.layer is None:
+                if dispatch.subtask in _STEP_TASKS:
                     self._task(_STEP_TASKS[dispatch.subtask], dispatch.queue, job=dispatch.job).apply_async()
                 else:
-                    self._send_member(dispatch, dispatch.layer)
+                    self._send_member(dispatch)
         except Exception as error:
             log.warning("The broker did not take a message: %s", error)
 
@@ -89,9 +89,9 @@ class Canvas:
             return review
         return chain(self._task("tierwork.execute", dispatch.queue, **ids), review, app=self.app)
 
-    def _send_member(self, dispatch: Dispatch, layer: int) -> None:
-        chord_id = f"{dispatch.job}-layer-{layer}"
-        callback = self._task("tierwork.close_layer", "review", job=dispatch.job, layer=layer)
+    def _send_member(self, dispatch: Dispatch) -> None:
+        chord_id = f"{dispatch.job}-layer-{dispatch.layer}"
+        callback = self._task("tierwork.close_layer", "review", job=dispatch.job, layer=dispatch.layer)
         callback.set(task_id=f"{chord_id}-close")
         callback["chord_size"] = dispatch.layer_size
         if dispatch.opens_chord:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Unpack
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import approvals
+from tierwork.orchestrator.domain.states import JOB_MOVING
 from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import JobStatus, status_of
 from tierwork.orchestrator.store import fleet, jobs, queries, user_actions
-from tierwork.orchestrator.store.tables import JOB_MOVING, Event
+from tierwork.orchestrator.store.tables import Event
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
 
@@ -48,7 +49,7 @@ class Client:
         return self.status(id)
 
     def status(self, job: str) -> JobStatus:
-        return status_of(queries.record(self._store, self._id(job)))
+        return status_of(queries.job_view(self._store, self._id(job)))
 
     def wait(
         self,
@@ -62,11 +63,11 @@ class Client:
 
         If `timeout` seconds pass first, it returns the job as it stands: `planning` or `running`.
         """
-        store, id, seen = self._store, self._id(job), 0
+        store = self._store.retrying_for(OUTAGE_SECONDS if timeout is None else timeout)
+        id, seen = self._id(job), 0
         until = None if timeout is None else time.monotonic() + timeout
-        store.patience = max(store.patience, OUTAGE_SECONDS if timeout is None else timeout)
         while True:
-            now, events = queries.news(store, id, seen)
+            now, events = queries.events_after(store, id, seen)
             seen = max((event.id or 0 for event in events), default=seen)
             _watch(events)
             if now.state not in JOB_MOVING or self._is_orphan(now.runner):

@@ -155,8 +155,8 @@ def _mail(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
         raise Undelivered("notify.smtp_url names no host")
     message = EmailMessage()
     message["From"], message["To"] = notify.email_from, ", ".join(notify.email_to)
-    news = _SUBJECTS[payload["event"]].format_map(payload).removesuffix(" (admin)")
-    message["Subject"] = f"Tierwork job {payload['job']} {news}"
+    summary = _SUBJECTS[payload["event"]].format_map(payload).removesuffix(" (admin)")
+    message["Subject"] = f"Tierwork job {payload['job']} {summary}"
     message["Date"], message["Message-ID"] = formatdate(), f"<{payload['id']}@tierwork>"
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(f"{text}\n\nFor more: tierwork status {payload['job']}\n", cte="quoted-printable")

@@ -17,6 +17,7 @@ from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator import notifications
 from tierwork.orchestrator.briefs import fitting
+from tierwork.orchestrator.domain.states import JOB_ENDED
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.deliver_branch import check_branch
@@ -26,10 +27,10 @@ from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
-from tierwork.orchestrator.plans.schema import Charter, Order, Plan
+from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings
 from tierwork.orchestrator.requirements.fetch import read_requirements
 from tierwork.orchestrator.store import blobs, jobs, queries
-from tierwork.orchestrator.store.tables import JOB_ENDED, Job
+from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.risk import rate_text
@@ -94,34 +95,36 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     settings = load_settings(workspace, [*options.get("settings", ()), *budget]).job
     earlier = _finished(store, prefix) if (prefix := options.get("follows")) else None
     if earlier:
-        settings = _inherited(settings, earlier.charter)
-    order = _order(id, task, options, earlier)
+        settings = _inherited(settings, earlier.plan_settings)
+    request = _job_request(id, task, options, earlier)
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
-    requirements, unreadable = _requirements(order.requirements, settings)
-    start = from_job(store, earlier, workspace) if earlier else from_workspace(store, workspace, Path(order.output_dir))
+    requirements, unreadable = _requirements(request.requirements, settings)
+    start = (
+        from_job(store, earlier, workspace) if earlier else from_workspace(store, workspace, Path(request.output_dir))
+    )
     start.documents |= {"layout": fitting.folder_overview(start.files), "requirements": requirements}
     if unreadable and settings.error_policy != "ask":
         start.warnings.append(f"{unreadable} Going on without the requirements.")
         unreadable = None
     start.warnings += notifications.warnings(store, settings.status_channel)
     if start.source.is_repository:
-        check_branch(Path(start.source.path), order.branch)
-    route = by_rules(rate_text(order.task), order.category, order.mode)
+        check_branch(Path(start.source.path), request.branch)
+    route = by_rules(rate_text(request.task), request.category, request.mode)
     if plan:
-        plan = validation.with_defaults(plan, order, settings)
-        plan = validation.admit(plan, start.files, allow_network=store.settings.sandbox.allow_network)
+        plan = validation.with_defaults(plan, request, settings)
+        plan = validation.validate(plan, start.files, allow_network=store.settings.sandbox.allow_network)
         validation.within_strategy(plan, route.strategy)
-        route = by_rules(validation.rate_plan(plan, by_person=True), order.category, order.mode)
+        route = by_rules(validation.rate_plan(plan, by_person=True), request.category, request.mode)
     job = Job(
         id=id,
         runner=store.runner,
-        order=order.model_copy(
-            update={"output_dir": output_folder.writable(order.output_dir, settings, start.warnings)}
+        request=request.model_copy(
+            update={"output_dir": output_folder.writable(request.output_dir, settings, start.warnings)}
         ),
         settings=settings,
         source=start.source,
         route=route,
-        charter=validation.with_defaults(Charter(), order, settings),
+        plan_settings=validation.with_defaults(PlanSettings(), request, settings),
         base=start.base,
         start=start.head,
         head=start.head,
@@ -129,7 +132,7 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     return Submission(job, start, plan, unreadable)
 
 
-def _order(id: str, task: str | None, options: Options, earlier: Job | None) -> Order:
+def _job_request(id: str, task: str | None, options: Options, earlier: Job | None) -> JobRequest:
     task, own_plan = (task or "").strip(), bool(options.get("plan"))
     if not task and options.get("requirements") and not own_plan:
         task = "Build what the requirements ask for."
@@ -145,7 +148,7 @@ def _order(id: str, task: str | None, options: Options, earlier: Job | None) -> 
     if (source := str(options.get("requirements") or "")).strip() and "://" not in source:
         source = str(Path(os.path.expanduser(source)).absolute())  # `resume` may read it again, from another folder
     try:
-        return Order(
+        return JobRequest(
             task=redact(task).encode(errors="replace").decode(),
             own_plan=own_plan,
             requirements=source or None,
@@ -176,7 +179,7 @@ def _finished(store: Store, prefix: str) -> Job:
     return job
 
 
-def _inherited(settings: JobSettings, earlier: Charter) -> JobSettings:
+def _inherited(settings: JobSettings, earlier: PlanSettings) -> JobSettings:
     inherited: dict[str, object] = {
         "setup": earlier.setup or settings.setup,
         "checks": [*earlier.checks, *settings.checks],
@@ -196,11 +199,15 @@ def from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
 
 
 def from_job(store: Store, earlier: Job, workspace: Path) -> Start:
-    record = queries.record(store, earlier.id)
-    done = [f"- {subtask.id}: {subtask.summary}" for subtask in record.subtasks if subtask.state == "done"]
-    known = [f"- {fact.name}: {fact.value}" for fact in earlier.charter.spec.facts] if earlier.charter.spec else []
-    opening = f"The job before this one ({earlier.state}): {earlier.charter.goal}"
-    story = [opening, *known, result_of(record) or "", *done]
+    view = queries.job_view(store, earlier.id)
+    done = [f"- {subtask.id}: {subtask.summary}" for subtask in view.subtasks if subtask.state == "done"]
+    known = (
+        [f"- {fact.name}: {fact.value}" for fact in earlier.plan_settings.spec.facts]
+        if earlier.plan_settings.spec
+        else []
+    )
+    opening = f"The job before this one ({earlier.state}): {earlier.plan_settings.goal}"
+    story = [opening, *known, result_of(view) or "", *done]
     theirs = blobs.load_documents(store, earlier.id)
     documents = {
         "instructions": theirs.get("instructions", ""),

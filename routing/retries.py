@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from tierwork.config.schema import TIERS, Tier
-
 MAX_CONFLICTS = 8
 
 
@@ -19,7 +17,3 @@ def after_loss(losses: int, retry_count: int) -> Literal["retry", "backup", "fau
     if losses <= retry_count:
         return "retry"
     return "backup" if losses == retry_count + 1 else "fault"
-
-
-def highest(*tiers: Tier | None) -> Tier:
-    return max((tier or "low" for tier in tiers), key=TIERS.index)

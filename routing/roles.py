@@ -11,7 +11,7 @@ from pydantic import Field, StringConstraints, ValidationError
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.files import data_folders, entries, read_text
-from tierwork.config.schema import AnyCase, Form, OneOrMany, Tier, explain
+from tierwork.config.schema import AnyCase, OneOrMany, StrictModel, Tier, explain
 
 Family = Literal["explorer", "analyst", "librarian", "executor", "tester", "reviewer"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
@@ -20,7 +20,7 @@ Names = Annotated[list[Name], OneOrMany]
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 
 
-class Role(Form):
+class Role(StrictModel):
     name: Name = Field(description="What subtasks call it, such as backend-dev.")
     family: Annotated[Family, AnyCase] = Field(
         description="Fixes the tools. Only executor changes files; tester runs commands but keeps no change; "
@@ -48,7 +48,7 @@ class Role(Form):
         return self.writes or "bash" in tools(self.family, self.tier, False)
 
 
-class _FamilyEntry(Form):
+class _FamilyEntry(StrictModel):
     tools: list[Literal["read_file", "grep", "glob", "write_file", "edit_file", "bash", "todo", "widen", "split"]]
     web_tiers: list[Tier]
     rules: str

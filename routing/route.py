@@ -1,11 +1,11 @@
 """From a task's profile to its route, and how the route rises while the job runs."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from tierwork.config.schema import AnyCase, Form, Mode, Risk, Strings, Tier
+from tierwork.config.schema import AnyCase, Mode, Risk, StrictModel, Strings
 from tierwork.routing.risk import Floor, Rating, floor, rate_paths
 from tierwork.routing.roles import Family
 from tierwork.routing.rulebook import facts
@@ -17,7 +17,7 @@ LOW_CONFIDENCE = 0.6
 SOME_DOUBT = 0.8
 
 
-class Profile(Form):
+class Profile(StrictModel):
     """A model's reading of a task."""
 
     category: Annotated[Category | OpenAnswer, AnyCase]
@@ -37,11 +37,12 @@ class Profile(Form):
     question: str | None = Field(default=None, description="With needs_user_decision: what the user must decide.")
 
 
-class Route(Form):
+class Route(StrictModel):
     category: Category
     risk: Risk
     mode: Mode
     strategy_version: int
+    profiled: bool = False  # a model has read the task
     kind: str | None = None
     confidence: float | None = None
     alternatives: list[Category] = Field(default=[])
@@ -50,6 +51,12 @@ class Route(Form):
     evidence: list[str] = Field(default=[])
     kinds: list[str] = Field(default=[])
     answers: bool = False  # the deliverable is an answer, not a change
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_schema_0001(cls, data: Any) -> Any:
+        """Routes that were stored without `profiled` have a confidence only if they were."""
+        return {"profiled": data.get("confidence") is not None, **data} if isinstance(data, dict) else data
 
     @property
     def strategy(self) -> Strategy:
@@ -75,7 +82,7 @@ class Route(Form):
         kinds = self.kinds if self.mode == "normal" else []
         return {name: text for kind in kinds for name, text in facts().get(kind, {}).items()}
 
-    def under(self, category: Category, reason: str) -> "Route":
+    def with_category(self, category: Category, reason: str) -> "Route":
         changes = {"category": category, "strategy_version": strategy(category).version}
         return self.model_copy(update={**changes, "reasons": [*self.reasons, reason]})
 
@@ -103,6 +110,7 @@ def decide(profile: Profile, rating: Rating, category: Category | None = None, m
         risk=risk,
         mode="normal" if floor(risk).normal_mode else mode or chosen.mode,
         strategy_version=chosen.version,
+        profiled=True,
         kind=profile.kind,
         confidence=profile.confidence,
         alternatives=profile.alternatives,
@@ -113,7 +121,7 @@ def decide(profile: Profile, rating: Rating, category: Category | None = None, m
         answers=risk == "R0" or profile.deliverable == "answer",
     )
     if route.mode == "normal" and not chosen.plans:
-        return route.under("medium_change", "normal mode needs a specification, and so a planner")
+        return route.with_category("medium_change", "normal mode needs a specification, and so a planner")
     return route
 
 
@@ -141,26 +149,20 @@ def _heaviest(profile: Profile) -> tuple[Category, str]:
     return max(candidates.items(), key=lambda candidate: strategy(candidate[0]).weight)
 
 
-def lift(route: Route, rating: Rating) -> Route:
+def raise_risk(route: Route, rating: Rating) -> Route:
     """The route at this rating's level, if that is higher. The mode stays: no job goes back for a specification."""
     if rating.level <= route.risk:
         return route
     return route.model_copy(update={"risk": rating.level, "reasons": [*route.reasons, *rating.reasons]})
 
 
-def rise(route: Route, paths: Sequence[str], *, fixed_strategy: bool) -> Route:
+def reroute_for_paths(route: Route, paths: Sequence[str], *, fixed_strategy: bool) -> Route:
     """The route once one subtask has changed these paths, or has been granted them."""
-    risen, upgrade = lift(route, rate_paths(paths)), route.strategy.upgrade
+    risen, upgrade = raise_risk(route, rate_paths(paths)), route.strategy.upgrade
     if fixed_strategy or not upgrade:
         return risen
     if len(paths) > upgrade.files:
-        return risen.under(upgrade.to, f"one change has {len(paths)} files, too many for {route.category}")
+        return risen.with_category(upgrade.to, f"one change has {len(paths)} files, too many for {route.category}")
     if risen.risk > route.risk and risen.risk >= upgrade.risk:
-        return risen.under(upgrade.to, f"{risen.risk} is too risky for {route.category}")
+        return risen.with_category(upgrade.to, f"{risen.risk} is too risky for {route.category}")
     return risen
-
-
-def verdict_tier(route: Route, review: str, *, checked: bool, changed: bool, suspect: bool = False) -> Tier | None:
-    """The tier that must pass a subtask's work, or None if its checks are enough."""
-    asked = review == "always" or (review == "auto" and (not checked or route.strategy.review == "always"))
-    return route.floor.verdict_tier if asked or suspect or (changed and route.floor.verdict) else None

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ValidationError, ValidationInfo, model_val
 
 from tierwork.config.errors import suggestion
 from tierwork.config.files import bad_override, data, entries
-from tierwork.config.schema import Form, Risk, explain
+from tierwork.config.schema import Risk, StrictModel, explain
 
 # Unlike \b, this holds between Chinese characters, and at the underscores of `STRIPE_API_KEY`.
 _EDGE = r"(?!(?<=[a-z])[a-z])"
@@ -40,7 +40,7 @@ def _compile(pattern: Any, info: ValidationInfo) -> re.Pattern[str]:
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_compile)]
 
 
-class Rule(Form):
+class Rule(StrictModel):
     level: Risk
     reason: str
     match: Pattern
@@ -50,7 +50,7 @@ class Rule(Form):
         return bool(self.match.search(text)) and not (self.unless and self.unless.search(text))
 
 
-class Rewrite(Form):
+class Rewrite(StrictModel):
     match: Pattern
     to: str
 
@@ -63,7 +63,7 @@ class Rewrite(Form):
         return self
 
 
-class Grammar(Form):
+class Grammar(StrictModel):
     sentence_end: Pattern
     question: Pattern
     joint: Pattern
@@ -74,12 +74,12 @@ class Grammar(Form):
     harmless: Pattern
 
 
-class Files(Form):
+class Files(StrictModel):
     docs: Pattern
     source: Pattern
 
 
-class _Words(Form):
+class _Words(StrictModel):
     words: dict[str, str]
 
 

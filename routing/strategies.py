@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tierwork.config.files import entries
-from tierwork.config.schema import Form, Mode, Risk, Tier
+from tierwork.config.schema import Mode, Risk, StrictModel, Tier
 from tierwork.routing.roles import Family
 
 Category = Literal[
@@ -15,7 +15,7 @@ Category = Literal[
 ]
 
 
-class Upgrade(Form):
+class Upgrade(StrictModel):
     """A running job moves on to `to` when one change has more than `files`, or the risk rises to `risk`."""
 
     to: Category
@@ -23,7 +23,7 @@ class Upgrade(Form):
     risk: Risk
 
 
-class Strategy(Form):
+class Strategy(StrictModel):
     version: int
     weight: float
     plans: bool = True

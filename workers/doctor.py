@@ -17,7 +17,7 @@ from tierwork.orchestrator.store import fleet, maintenance
 from tierwork.orchestrator.store.db import address
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
-from tierwork.workers.providers.anthropic import NO_KEY, CallFailed, Model
+from tierwork.workers.providers.anthropic import NO_KEY, AnthropicProvider, CallFailed
 from tierwork.workers.sandbox.sandbox import Sandbox
 
 
@@ -74,8 +74,8 @@ class _Doctor:
         return Store(self.in_force)
 
     @cached_property
-    def _model(self) -> Model:
-        return Model()
+    def _model(self) -> AnthropicProvider:
+        return AnthropicProvider()
 
     @property
     def models(self) -> list[str]:
@@ -147,7 +147,7 @@ class _Doctor:
         yield Check("jobs", not failed, f"{len(ids) - len(failed)} of {len(ids)} agree with their events.")
 
     def _job(self, id: str) -> str:
-        if faults := maintenance.faults(self._store, id):
+        if faults := maintenance.inconsistencies(self._store, id):
             advice = f"See `tierwork log {id}`. Submit it again, or restore the database from a backup."
             raise TierworkError("damaged-job", "\n".join([*faults[:10], advice]))
         return "It agrees with its events."

@@ -13,7 +13,7 @@ from tierwork.orchestrator.store.budget import shortage
 from tierwork.routing.route import Profile
 from tierwork.workers.agent.conversation import size, text_block
 from tierwork.workers.agent.model_calls import API_OVERHEAD_TOKENS
-from tierwork.workers.providers.anthropic import CallFailed, Model
+from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
 from tierwork.workers.steps.plan import SubmitProfile
 from tierwork.workers.tools.tool import definition
 
@@ -24,7 +24,7 @@ class Profiler:
     """All its calls together stay within `budget_usd`. A person is watching, so none is retried."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._model = settings, Model()
+        self._settings, self._model = settings, AnthropicProvider()
         self.spent_usd = 0.0
 
     def read(self, task: str) -> Profile:

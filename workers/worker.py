@@ -31,9 +31,9 @@ from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.sweeper import sweep
 from tierwork.workers.heartbeat import BEAT_SECONDS, Heartbeat
-from tierwork.workers.providers.anthropic import NO_KEY, Model
+from tierwork.workers.providers.anthropic import NO_KEY, AnthropicProvider
 from tierwork.workers.runtime.checkout_cache import Cache
-from tierwork.workers.runtime.context import Services
+from tierwork.workers.runtime.context import WorkerContext
 from tierwork.workers.sandbox.sandbox import Sandbox
 from tierwork.workers.tasks import Tasks
 
@@ -101,13 +101,19 @@ class Worker(ExitStack):
     """Serves the jobs of the store's runner from `__enter__` until it is drained or left. One to a process."""
 
     def __init__(
-        self, store: Store, queues: Sequence[str], slots: int, model: Model | None = None, *, needs_key: bool = True
+        self,
+        store: Store,
+        queues: Sequence[str],
+        slots: int,
+        model: AnthropicProvider | None = None,
+        *,
+        needs_key: bool = True,
     ) -> None:
         """Raises `TierworkError` if this machine could not do the work."""
         super().__init__()
         self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"
         self._store, self._queues, self._slots = store, queues, slots
-        self._model, self._sandbox = model or Model(), Sandbox(store.settings)
+        self._model, self._sandbox = model or AnthropicProvider(), Sandbox(store.settings)
         if needs_key and not self._model.has_key:
             raise TierworkError("no-key", NO_KEY)
         require_git()
@@ -117,17 +123,17 @@ class Worker(ExitStack):
 
     def __enter__(self) -> Self:
         store, canvas = self._store, Canvas(self._store.settings.broker_url)
-        store.publish, store.patience = canvas.publish, math.inf
-        self._services = Services(
+        store.publish, store.retry_seconds = canvas.publish, math.inf
+        self._worker = WorkerContext(
             store, self._model, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
         )
-        Tasks(canvas, self._services, self._heartbeat)
+        Tasks(canvas, self._worker, self._heartbeat)
         self._controller = self._celery(canvas)
         self._consumer = threading.Thread(target=self._controller.start, name="consumer", daemon=True)
         self._consumer.start()
         self._every(EVENT_SECONDS, self._controller.consumer.send_events)
         self._every(BEAT_SECONDS, self._heartbeat.beat)
-        self._every(30, self._services.cache.evict)
+        self._every(30, self._worker.cache.evict)
         if "review" in self._queues:
             self._every(1, lambda: sweep(store, canvas.is_empty))
             self._every(1, lambda: notifications.send_due(store))
@@ -144,7 +150,7 @@ class Worker(ExitStack):
 
     def drain(self) -> None:
         """Takes no more work. What is in hand is given back at the end of its turn."""
-        self._services.draining.set()
+        self._worker.draining.set()
         state.should_stop = 0
 
     def _leave(self) -> None:
@@ -158,9 +164,9 @@ class Worker(ExitStack):
         self._closed.set()
         if self._store.settings.broker_url:  # time to take its leave of a broker that answers
             self._consumer.join(3)
-        self._store.patience = 2
+        self._store.retry_seconds = 2
         with suppress(TierworkError):
-            fleet.sign_off(self._store, self.name)
+            fleet.remove_worker(self._store, self.name)
 
     def _celery(self, canvas: Canvas) -> Any:
         app, served = canvas.app, lanes(self._queues)

@@ -65,7 +65,7 @@ def gc(
     found = cleanup.find(store, days)
     if not dry_run:
         cleanup.delete(store, found)
-    rows = [(job.id, job.state, job.branch, job.charter.goal) for job in found.jobs]
+    rows = [(job.id, job.state, job.branch, job.plan_settings.goal) for job in found.jobs]
     jobs, folders = counted(len(found.jobs), "job"), counted(len(found.folders), "folder")
     terminal.result(
         {"dry_run": dry_run, "jobs": [job.id for job in found.jobs], "folders": found.folders},

@@ -30,7 +30,7 @@ def approve(
     """Accept a job's plan, or an edited one."""
     store, found = open_job(job)
     status = Client(_store=store).approve(found.id, plan, category)
-    terminal.result(status, "Approved.", *closing(status, queries.record(store, found.id)))
+    terminal.result(status, "Approved.", *closing(status, queries.job_view(store, found.id)))
 
 
 @_command()
@@ -54,7 +54,7 @@ def answer(
     status = client.status(found.id)
     note = [f"These finished with the old answer, and are not redone: {', '.join(relied)}."] * bool(relied)
     terminal.result(
-        {**vars(status), "relied": relied}, "Recorded.", *note, *closing(status, queries.record(store, found.id))
+        {**vars(status), "relied": relied}, "Recorded.", *note, *closing(status, queries.job_view(store, found.id))
     )
 
 
@@ -64,7 +64,7 @@ def cancel(job: JobArgument, json: Json = False) -> None:
     store, found = open_job(job)
     status = Client(_store=store).cancel(found.id)
     _wrap_up_if_ended(store, found.id)
-    terminal.result(status, *closing(status, queries.record(store, found.id)))
+    terminal.result(status, *closing(status, queries.job_view(store, found.id)))
 
 
 def _wrap_up_if_ended(store: Store, job_id: str) -> None:

@@ -18,7 +18,7 @@ from tierwork.orchestrator.outputs import changes
 from tierwork.orchestrator.plans import graph, validation
 from tierwork.orchestrator.plans.files import dump_plan, read_plan
 from tierwork.orchestrator.store import conversations, queries, tiers
-from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
 
@@ -36,7 +36,7 @@ def check(
     """Validate a plan, and print its layers."""
     read = read_plan(file, tag)
     files = snapshot.take(workspace.resolve()).files if any(isinstance(s.for_each, str) for s in read.subtasks) else []
-    subtasks = validation.admit(read, files, allow_network=load_settings().sandbox.allow_network).subtasks
+    subtasks = validation.validate(read, files, allow_network=load_settings().sandbox.allow_network).subtasks
     layers, warnings, specs = graph.layers(subtasks), graph.warnings(subtasks), {spec.id: spec for spec in subtasks}
     rows = ((number, id, ", ".join(specs[id].deps), specs[id].title) for number, ids in enumerate(layers) for id in ids)
     terminal.result(
@@ -55,17 +55,17 @@ def show(
 ) -> None:
     """Print a job's plan."""
     store, found = open_job(job)
-    record = queries.record(store, found.id)
+    view = queries.job_view(store, found.id)
     if brief:
-        return _show_brief(store, record, brief)
-    if (stored := record.plan) is None:
+        return _show_brief(store, view, brief)
+    if (stored := view.plan) is None:
         raise TierworkError("wrong-state", f"Job {found.id} has no plan: it is {found.state}.")
     terminal.result(stored.model_dump(), dump_plan(stored).rstrip())
 
 
-def _show_brief(store: Store, record: Record, id: str) -> None:
-    job, subtask = record.job, record.subtask(id)
-    if subtask.spec.run or subtask.layer is None:
+def _show_brief(store: Store, view: JobView, id: str) -> None:
+    job, subtask = view.job, view.subtask(id)
+    if subtask.spec.run or subtask.is_step:
         raise TierworkError("invalid-option", f"{id} has no agent, and so no brief.")
     system, brief = _sent(store, subtask) or _compiled(store, job, subtask)
     sizes = fitting.sizes(brief)
@@ -75,12 +75,12 @@ def _show_brief(store: Store, record: Record, id: str) -> None:
 
 def _sent(store: Store, subtask: Subtask) -> tuple[str, str] | None:
     """Facts and summaries change, so for an agent that has started only the stored words are exact."""
-    messages = conversations.load(store, subtask.job_id, subtask.id, conversations.own(subtask))
-    return (messages[0].notes["system"], messages[0].content[0]["text"]) if messages else None
+    messages = conversations.load(store, subtask.job_id, subtask.id, conversations.agent_conversation(subtask))
+    return (messages[0].notes.system, messages[0].content[0]["text"]) if messages else None
 
 
 def _compiled(store: Store, job: Job, subtask: Subtask) -> tuple[str, str]:
     with changes.repository(store, job) as commits:
-        facts = queries.brief_inputs(store, job.id, subtask.spec.deps)
-        brief = briefs.for_agent(facts, subtask, lambda: commits.files(subtask.work or job.head))
+        inputs = queries.brief_inputs(store, job.id, subtask.spec.deps)
+        brief = briefs.for_agent(inputs, subtask, lambda: commits.files(subtask.work or job.head))
     return system_prompt(job.role(subtask.spec), subtask.tier or tiers.would_start(store, job.id, subtask)), brief.text

@@ -17,8 +17,9 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings, override
 from tierwork.orchestrator import Client, approvals
 from tierwork.orchestrator.client import connect
+from tierwork.orchestrator.domain.states import JOB_ENDED
 from tierwork.orchestrator.store import fleet, queries, user_actions
-from tierwork.orchestrator.store.tables import FLEET, JOB_ENDED
+from tierwork.orchestrator.store.tables import FLEET
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options
 
@@ -76,10 +77,10 @@ def start(
         raise TierworkError("invalid-option", "A fleet cannot replay. Use `tierwork run --replay`.")
     store = Store(load_settings())
     job = Client(_store=store).submit(task, **options)
-    for event in queries.news(store, job.job)[1]:
+    for event in queries.events_after(store, job.job)[1]:
         if event.kind == "warning":
             terminal.warn(f"Warning: {event.text}")
-    terminal.result(job, *closing(job, queries.record(store, job.job)))
+    terminal.result(job, *closing(job, queries.job_view(store, job.job)))
     return 0
 
 

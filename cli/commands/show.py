@@ -21,11 +21,12 @@ from tierwork.cli.replay import export
 from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
+from tierwork.orchestrator.domain.states import JOB_MOVING
 from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.report import write
 from tierwork.orchestrator.outputs.status import status_of
 from tierwork.orchestrator.store import conversations, fleet, queries
-from tierwork.orchestrator.store.tables import JOB_MOVING, Event, Job, Message
+from tierwork.orchestrator.store.tables import Event, Job, Message
 from tierwork.orchestrator.store.transactions import Store
 
 SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]
@@ -41,14 +42,14 @@ def status(job: Annotated[str | None, Argument(metavar="JOB")] = None, json: Jso
     if found.waiting_for == "approval":  # a fleet's job has nobody else to write its TASK.md on this machine
         with suppress(TierworkError):
             output_folder.render(store, found.id)
-    record = queries.record(store, found.id)
-    shown = status_of(record)
+    view = queries.job_view(store, found.id)
+    shown = status_of(view)
     rows = (
         (one.id, one.state, " ".join(f"{a.tier}:{a.outcome or 'open'}" for a in one.attempts), one.name)
         for one in shown.subtasks
     )
     lines = [*table(("Subtask", "State", "Attempts", "Name"), rows), ""] if shown.subtasks else []
-    terminal.result(shown, *lines, *closing(shown, record))
+    terminal.result(shown, *lines, *closing(shown, view))
 
 
 def _overview(store: Store) -> None:
@@ -58,11 +59,11 @@ def _overview(store: Store) -> None:
 
     recent = queries.recent_jobs(store, 20)
     jobs = [
-        {"job": job.id, "state": state(job), "cost_usd": round(job.spent_usd, 6), "goal": job.charter.goal}
+        {"job": job.id, "state": state(job), "cost_usd": round(job.spent_usd, 6), "goal": job.plan_settings.goal}
         for job in recent
     ]
     rows = (
-        (job.id, shown["state"], duration(time.time() - job.created_at), dollars(job.spent_usd), job.charter.goal)
+        (job.id, shown["state"], duration(time.time() - job.created_at), dollars(job.spent_usd), job.plan_settings.goal)
         for job, shown in zip(recent, jobs, strict=True)
     )
     lines = table(("Job", "State", "Age", "Cost", "Goal"), rows) if jobs else ["No jobs yet. Try: tierwork demo"]
@@ -78,7 +79,7 @@ def _overview(store: Store) -> None:
 def diff(job: JobArgument, subtask: SubtaskArgument = None, json: Json = False) -> None:
     """Print a job's change, or one subtask's, even if that was rejected."""
     store, found = open_job(job)
-    patch = changes.patch(store, found, queries.record(store, found.id).subtask(subtask) if subtask else None)
+    patch = changes.patch(store, found, queries.job_view(store, found.id).subtask(subtask) if subtask else None)
     if json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
         terminal.result({"job": found.id, "diff": text}, text.rstrip("\n") or "Nothing was changed.")
@@ -111,14 +112,16 @@ def log(
     store, found = open_job(job)
     if replay:
         return print(jsonlib.dumps(export(store, found.id), indent=1))
-    events, messages = queries.news(store, found.id)[1], []
+    events, messages = queries.events_after(store, found.id)[1], []
     if subtask:
-        queries.record(store, found.id).subtask(subtask)
+        queries.job_view(store, found.id).subtask(subtask)
         events = [event for event in events if subtask in (event.subtask_id, event.data.get("of"))]
         messages = list(conversations.load(store, found.id, subtask))
     document: dict[str, object] = {"events": [event.as_json() for event in events]}
     if subtask:
-        document["transcripts"] = [one.model_dump(include={"conversation", "role", "content"}) for one in messages]
+        document["transcripts"] = [
+            {"conversation": one.conversation, "role": one.role, "content": one.content} for one in messages
+        ]
     terminal.result(document, *_transcripts(messages), *(line for event in events for line in _evidence(event)))
 
 

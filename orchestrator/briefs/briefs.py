@@ -8,8 +8,8 @@ from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import fitting
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
 from tierwork.orchestrator.plans.schema import Criterion
-from tierwork.orchestrator.store.queries import Context
-from tierwork.orchestrator.store.questions import established
+from tierwork.orchestrator.store.queries import BriefInputs
+from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
 from tierwork.routing.roles import Role, catalogue, rules
 
@@ -25,40 +25,42 @@ def system_prompt(role: Role, tier: Tier | None = None) -> str:
     return "\n\n".join([role.card, prompt("base"), rules(role.family), *([prompt(tier)] if tier else [])])
 
 
-def for_agent(context: Context, subtask: Subtask, files: Callable[[], Sequence[str]]) -> Brief:
+def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequence[str]]) -> Brief:
     """`files` lists the workspace. It is called only if the subtask names paths, since it needs the snapshot."""
-    job, spec, documents = context.job, subtask.spec, context.documents
+    job, spec, documents = inputs.job, subtask.spec, inputs.documents
     writes = job.role(spec).writes
     paths = [*spec.inputs, *spec.outputs]
     folders = fitting.folders_near(paths, files()) if paths else documents.get("layout", "")
     returns = "a `summary` of what you changed" if writes else "a one-line `summary`, and your whole answer as `report`"
     parts = [
-        Part("goal", 0.05, [job.charter.goal, prompt("delegation")]),
+        Part("goal", 0.05, [job.plan_settings.goal, prompt("delegation")]),
         Part("outcome", 0.25, _requirement(job, subtask)),
         Part("work_so_far", 0.15, [subtask.handoff or "", _FILES_KEPT * bool(subtask.handoff and subtask.changed)]),
-        _facts(context),
-        Part("dependencies", 0.20, [_result(dependency) for dependency in context.dependencies]),
+        _facts(inputs),
+        Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
         Part("earlier_job", 0.04, [documents.get("earlier", "")]),
         Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
         Part("project_instructions", 0.10, [documents.get("instructions", "")]),
         Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
         Part("scope", 0.03, _scope(job, subtask) if writes else []),
-        Part("checks", 0.08, _checks(context, subtask)),
+        Part("checks", 0.08, _checks(inputs, subtask)),
         Part("when_to_stop", 0.02, [prompt("stopping")]),
         Part("what_to_return", 0.01, [f"Call `finish` with {returns}."]),
     ]
     return compile_brief(parts, job.route.strategy.context_chars)
 
 
-def for_reviewer(context: Context, subtask: Subtask, work: str, passed: Sequence[str], doubts: Sequence[str]) -> Brief:
+def for_reviewer(
+    inputs: BriefInputs, subtask: Subtask, work: str, passed: Sequence[str], doubts: Sequence[str]
+) -> Brief:
     """`work` is the diff, or a read-only role's report. Nothing else that the author wrote is in here."""
-    job = context.job
+    job = inputs.job
     risk = listing(f"The job's risk is {job.route.risk}. Look closely at this:", doubts)
     parts = [
-        Part("goal", 0.05, [job.charter.goal]),
+        Part("goal", 0.05, [job.plan_settings.goal]),
         Part("requirement", 0.25, _requirement(job, subtask)),
-        _facts(context),
-        Part("requirements", 0.10, [context.documents.get("requirements", "")], whole=True),
+        _facts(inputs),
+        Part("requirements", 0.10, [inputs.documents.get("requirements", "")], whole=True),
         Part("open_risk", 0.05, [risk or f"The job's risk is {job.route.risk}."]),
         Part("checks", 0.03, [listing("These passed:", passed) or "No check covers this work."]),
         Part("diff" if job.role(subtask.spec).writes else "report", 1.0, [work or "Nothing was changed or reported."]),
@@ -67,19 +69,19 @@ def for_reviewer(context: Context, subtask: Subtask, work: str, passed: Sequence
     return compile_brief(parts, job.route.strategy.context_chars)
 
 
-def for_profiler(context: Context) -> Brief:
+def for_profiler(inputs: BriefInputs) -> Brief:
     parts = [
-        Part("task", 0.5, [context.job.order.task]),
-        Part("requirements", 0.3, [context.documents.get("requirements", "")]),
-        _facts(context),
-        Part("earlier_job", 0.05, [context.documents.get("earlier", "")]),
-        Part("workspace", 0.1, [context.documents.get("layout", "")]),
+        Part("task", 0.5, [inputs.job.request.task]),
+        Part("requirements", 0.3, [inputs.documents.get("requirements", "")]),
+        _facts(inputs),
+        Part("earlier_job", 0.05, [inputs.documents.get("earlier", "")]),
+        Part("workspace", 0.1, [inputs.documents.get("layout", "")]),
     ]
     return compile_brief(parts, 30_000)
 
 
-def for_planner(context: Context, step: Subtask) -> Brief:
-    job, documents = context.job, context.documents
+def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
+    job, documents = inputs.job, inputs.documents
     route, strategy = job.route, job.route.strategy
     roles = [role for role in catalogue().values() if role.family in route.families]
     way = [
@@ -95,14 +97,14 @@ def for_planner(context: Context, step: Subtask) -> Brief:
         ),
     ]
     given = [
-        f"The user has set the setup: {job.charter.setup}" * bool(job.charter.setup),
-        listing("The user's checks, which are added to yours:", job.charter.checks),
-        listing("Protected by the user:", job.charter.protected),
+        f"The user has set the setup: {job.plan_settings.setup}" * bool(job.plan_settings.setup),
+        listing("The user's checks, which are added to yours:", job.plan_settings.checks),
+        listing("Protected by the user:", job.plan_settings.protected),
     ]
     parts = [
-        Part("task", 0.3, [job.order.task]),
+        Part("task", 0.3, [job.request.task]),
         Part("requirements", 0.5, [documents.get("requirements", "")], whole=True),
-        _facts(context),
+        _facts(inputs),
         Part("earlier_job", 0.2, [documents.get("earlier", "")]),
         Part("last_try", 0.4, [step.handoff or ""]),
         Part("project_instructions", 0.10, [documents.get("instructions", "")]),
@@ -123,7 +125,7 @@ def answers_for(subtask: Subtask) -> set[str]:
 
 def criteria(job: Job, subtask: Subtask) -> list[Criterion]:
     """Those of the specification that fall to this subtask."""
-    spec = job.charter.spec
+    spec = job.plan_settings.spec
     return [criterion for criterion in spec.criteria if criterion.subtask in answers_for(subtask)] if spec else []
 
 
@@ -134,13 +136,15 @@ def fact(question: Question) -> str:
 _FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
 
 
-def _facts(context: Context) -> Part:
-    known = [f"{found.name}: {found.value} (from {found.source})" for found in established(context.job.charter)]
-    return Part("settled_facts", 0.10, [*map(fact, context.settled), *known])
+def _facts(inputs: BriefInputs) -> Part:
+    known = [
+        f"{found.name}: {found.value} (from {found.source})" for found in established_facts(inputs.job.plan_settings)
+    ]
+    return Part("settled_facts", 0.10, [*map(fact, inputs.settled), *known])
 
 
 def _requirement(job: Job, subtask: Subtask) -> list[str]:
-    spec, specification = subtask.spec, job.charter.spec
+    spec, specification = subtask.spec, job.plan_settings.spec
     return [
         f"Subtask {subtask.id}: {spec.name}\n{spec.brief}",
         listing("Steps:", spec.steps),
@@ -160,17 +164,18 @@ def _result(dependency: Subtask) -> str:
 def _scope(job: Job, subtask: Subtask) -> list[str]:
     return [
         listing("Change only these, and make sure that each plain path exists:", subtask.spec.outputs),
-        listing("Never change these:", job.charter.protected),
+        listing("Never change these:", job.plan_settings.protected),
         "The existing tests must stay as they are; you may add new ones." * job.route.strategy.protect_tests,
-        "Commands have no network." * (not job.charter.network),
+        "Commands have no network." * (not job.plan_settings.network),
     ]
 
 
-def _checks(context: Context, subtask: Subtask) -> list[str]:
-    charter, spec = context.job.charter, subtask.spec
+def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
+    plan_settings, spec = inputs.job.plan_settings, subtask.spec
     return [
         listing("Each must pass in a fresh checkout of your work:", [*spec.checks, *spec.interim_checks]),
-        listing("These must pass once the whole job is done:", charter.checks),
-        f"Your checkout is prepared with `{charter.setup}`, and again if you change a manifest." * bool(charter.setup),
-        context.documents.get("baseline", ""),
+        listing("These must pass once the whole job is done:", plan_settings.checks),
+        f"Your checkout is prepared with `{plan_settings.setup}`, and again if you change a manifest."
+        * bool(plan_settings.setup),
+        inputs.documents.get("baseline", ""),
     ]

@@ -22,6 +22,12 @@ _PLACEHOLDER = re.compile(
     r"|[<\[{(]+\s*(?:answer|text|value|your [\w ]+|[\w ]+ here|答案|回答)\s*[>\]})]+"
     r"""|[\s?…_"'`<>\u2013\u2014-]*|[.。]{2,}|[<\[(](?:\s*|\.{3}|…)[>\])]"""
 )
+_YES = re.compile(
+    r"\W*(?:(?:yes|yep|yeah|lgtm)\b|(?:y|ok|okay|sure|true|correct|confirm(?:ed)?|verified|approved?|granted|go ahead"
+    r"|(?:it )?(?:looks (?:good|fine|right)|works)|是的?|好的?|可以|确认)\s*(?:$|[^\w\s?]))",
+    re.IGNORECASE,
+)
+_RESERVATION = re.compile(r"\b(?:but|except|however|although|though|unless|and no)\b|但|不过", re.IGNORECASE)
 
 
 def question_id(typed: str) -> str:
@@ -30,6 +36,11 @@ def question_id(typed: str) -> str:
     if not found:
         raise TierworkError("invalid-answer", f"{typed!r:.80} is not a question's id. Ids look like Q-001.")
     return f"Q-{int(found['number'] or found['bare']):03}"
+
+
+def is_yes(answer: str | None) -> bool:
+    """Neither "OK button is missing" nor "yes, but it is slow" is one."""
+    return bool(answer and _YES.match(answer) and not _RESERVATION.search(answer))
 
 
 def is_placeholder(text: str) -> bool:

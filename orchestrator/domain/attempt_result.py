@@ -4,17 +4,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from tierwork.config.schema import Form
+from tierwork.config.schema import StrictModel
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 
 
-class Ending(Form):
+class AttemptResult(StrictModel):
     """`text` is the summary of finished work, and the reason for anything else.
 
-    `stuck` is rejected like a failed check. `fault` is beyond a fix round, and goes to the fault policy.
+    `stuck` is rejected like a failed check. `fault` and `error` go straight to the fault policy: the first is the
+    agent's own doing, and the second is not, as with a request that the API refuses.
     """
 
-    kind: Literal["finished", "promote", "split", "stuck", "fault"]
+    kind: Literal["finished", "promote", "split", "stuck", "fault", "error"]
     text: str = ""
     report: str | None = None
     parts: list[SubtaskSpec] = Field(default=[])

@@ -102,6 +102,6 @@ def delete(store: Store, garbage: Garbage) -> None:
     for folder in garbage.folders:  # first, since an output folder is only found by way of its job
         remove(folder)
     for job in garbage.jobs:
-        maintenance.forget(store, job.id)
-    maintenance.forget_calls(store)
+        maintenance.delete_job(store, job.id)
+    maintenance.delete_orphan_calls(store)
     maintenance.compact(store)

@@ -16,8 +16,8 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.config.settings import Settings
+from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING
 from tierwork.orchestrator.store import fleet, usage
-from tierwork.orchestrator.store.tables import JOB_ENDED, JOB_MOVING
 from tierwork.orchestrator.store.transactions import Store
 
 log = logging.getLogger(__name__)

@@ -38,7 +38,7 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
             message = f"Job {job.id} is {job.state}, but {workspace} is not here to take its branch."
             raise TierworkError("invalid-workspace", f"{message} Name a clone: tierwork wait {job.id} --workspace DIR")
         jobs.delivered(
-            store, job.id, deliver_branch.deliver(job.source, workspace, load, job.base, job.head, job.order.branch)
+            store, job.id, deliver_branch.deliver(job.source, workspace, load, job.base, job.head, job.request.branch)
         )
 
 

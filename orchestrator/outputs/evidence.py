@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tierwork.orchestrator.briefs import briefs
+from tierwork.orchestrator.domain.answers import is_yes
 from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store import questions
-from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event, Subtask
 
 Standing = Literal["failed", "unverified", "verified"]  # as strings, they compare from worst to best
@@ -32,35 +33,35 @@ class Finding:
 
 
 class Evidence:
-    def __init__(self, record: Record, events: Sequence[Event]) -> None:
-        self._record = record
+    def __init__(self, view: JobView, events: Sequence[Event]) -> None:
+        self._view = view
         # By subtask and attempt: what was run and judged, each with its line in the ledger.
         self.seen: dict[tuple[str | None, int | None], list[tuple[int, Event]]] = defaultdict(list)
         for line, event in enumerate(events, 1):
             if event.kind in ("setup", "run", "check", "verdict"):
                 self.seen[event.subtask_id, event.attempt].append((line, event))
-        self._runs = {e.data["command"]: e for e in events if e.kind == "check" and e.data["commit"] == record.job.head}
+        self._runs = {e.data["command"]: e for e in events if e.kind == "check" and e.data["commit"] == view.job.head}
         self._verdicts: dict[str, dict[str, Event]] = defaultdict(dict)  # each reviewer's last word on a subtask
         for event in (event for event in events if event.kind == "verdict"):
             self._verdicts[event.data["of"]][event.data["reviewer"]] = event
-        self._was_split = {subtask.parent for subtask in record.subtasks}
+        self._was_split = {subtask.parent for subtask in view.subtasks}
         self._answering: dict[str | None, list[Subtask]] = defaultdict(list)
-        for subtask in record.subtasks:
+        for subtask in view.subtasks:
             for id in briefs.answers_for(subtask) - ({subtask.id} & self._was_split):
                 self._answering[id].append(subtask)
 
     def findings(self) -> list[Finding]:
         """One per criterion. Where there are none, the subtasks' `acceptance` stands in."""
-        if (spec := self._record.job.charter.spec) and spec.criteria:
+        if (spec := self._view.job.plan_settings.spec) and spec.criteria:
             nothing = [Proof("unverified", "No check, reviewer or person is tied to it.")]
             return [Finding(criterion.text, list(self._proofs(criterion)) or nothing) for criterion in spec.criteria]
-        stated = (subtask for subtask in self._record.subtasks if subtask.spec.acceptance.strip())
+        stated = (subtask for subtask in self._view.subtasks if subtask.spec.acceptance.strip())
         return [Finding(f"{one.id}: {one.spec.acceptance}", self._acceptance(one)) for one in stated]
 
     def checks(self) -> list[Proof]:
         """How each command that must pass on the result stands there."""
-        own = (command for one in self._record.subtasks if one.state == "done" for command in one.spec.checks)
-        return [self._check(command) for command in dict.fromkeys([*self._record.job.charter.final_checks, *own])]
+        own = (command for one in self._view.subtasks if one.state == "done" for command in one.spec.checks)
+        return [self._check(command) for command in dict.fromkeys([*self._view.job.plan_settings.final_checks, *own])]
 
     def _proofs(self, criterion: Criterion) -> Iterator[Proof]:
         if criterion.check:
@@ -93,8 +94,8 @@ class Evidence:
         return proofs or [Proof("unverified", f"No reviewer judged {subtask.id}.")]
 
     def _confirmation(self, criterion: Criterion) -> Proof:
-        question = questions.confirmation(self._record.questions, criterion)
+        question = questions.confirmation(self._view.questions, criterion)
         if question is None or question.answer is None:
             return Proof("unverified", "Only a person can confirm it, and nobody has.")
-        standing: Standing = "verified" if questions.is_yes(question.answer) else "failed"
+        standing: Standing = "verified" if is_yes(question.answer) else "failed"
         return Proof(standing, f"A person answered {question.id}: {question.answer}")

@@ -39,11 +39,11 @@ def writable(folder: str, settings: JobSettings, warnings: list[str]) -> str:
 
 def render(store: Store, job_id: str) -> None:
     """Writes the folder anew from the database. If it has to go elsewhere, the job records where, and why."""
-    record = queries.record(store, job_id)
-    job, files = record.job, pages.contents(store, record)
-    plan = None if job.ended_at and len(record.subtasks) > LARGE_PLAN else record.plan
+    view = queries.job_view(store, job_id)
+    job, files = view.job, pages.contents(store, view)
+    plan = None if job.ended_at and len(view.subtasks) > LARGE_PLAN else view.plan
     plan_text = dump_plan(plan).encode() if plan else None
-    folder, why = Path(job.order.output_dir), None
+    folder, why = Path(job.request.output_dir), None
     try:
         if foreign := _foreign(folder):
             folder, why = folder / f"tierwork-{job.id}", f"{folder / foreign[0]} is not Tierwork's to replace."
@@ -58,7 +58,7 @@ def render(store: Store, job_id: str) -> None:
 
 def edited_plan(job: Job) -> Path | None:
     """The folder's plan.yaml, if a person has changed more than its comments and layout."""
-    file, written = Path(job.order.output_dir, PLAN), Path(job.order.output_dir, _PLAN_AS_WRITTEN)
+    file, written = Path(job.request.output_dir, PLAN), Path(job.request.output_dir, _PLAN_AS_WRITTEN)
     if not (os.path.isfile(file) and os.path.isfile(written)):
         return None
     with suppress(TierworkError, OSError):
@@ -68,7 +68,7 @@ def edited_plan(job: Job) -> Path | None:
 
 
 def _fallback(store: Store, job: Job, fault: str) -> Path:
-    folder, own = Path(job.order.output_dir), home() / "jobs" / job.id
+    folder, own = Path(job.request.output_dir), home() / "jobs" / job.id
     if folder != own and folder.parts[-2:] == own.parts[-2:]:  # the default folder of another machine
         return own
     if "use-temp" in (job.settings.output_error_policy, store.settings.job.output_error_policy):

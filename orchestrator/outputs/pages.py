@@ -11,7 +11,7 @@ from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.requirements.fetch import without_secrets
 from tierwork.orchestrator.store import blobs, queries, questions
-from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event, Job
 from tierwork.orchestrator.store.transactions import Store
 
@@ -20,13 +20,17 @@ _ALWAYS = ("TASK.md", "CONTEXT.md", "PLAN.md", "EXECUTION.md", "VERIFY.md", "SUM
 NAMES = (*_ALWAYS, "SPEC.md", "SHIP.md", "RESULT.md", LEDGER, PATCH)
 
 
-def contents(store: Store, record: Record) -> dict[str, bytes]:
+def contents(store: Store, view: JobView) -> dict[str, bytes]:
     """By name, each of `NAMES` that is due for this job as it stands."""
-    job, events = record.job, queries.news(store, record.job.id)[1]
+    job, events = view.job, queries.events_after(store, view.job.id)[1]
     patch, changes = _change(store, job)
-    values = _values(record, events) | {"changes": changes, "documents": blobs.load_documents(store, job.id)}
+    values = _values(view, events) | {"changes": changes, "documents": blobs.load_documents(store, job.id)}
     normal = job.route.mode == "normal"
-    due = {"SPEC.md": normal or job.charter.spec, "SHIP.md": normal and job.ended_at, "RESULT.md": values["result"]}
+    due = {
+        "SPEC.md": normal or job.plan_settings.spec,
+        "SHIP.md": normal and job.ended_at,
+        "RESULT.md": values["result"],
+    }
     names = [*_ALWAYS, *(name for name, wanted in due.items() if wanted)]
     texts = {name: templates.render(templates.markdown_environment(), name, **values, pages=names) for name in names}
     texts[LEDGER] = "".join(f"{json.dumps(event.as_json())}\n" for event in events)
@@ -40,37 +44,37 @@ def _change(store: Store, job: Job) -> tuple[bytes, Sequence[object]]:
         return commits.diff(job.start, job.head, binary=True), commits.changes(job.start, job.head)
 
 
-def _values(record: Record, events: Sequence[Event]) -> dict[str, Any]:
-    job, evidence = record.job, Evidence(record, events)
-    roles = {one.spec.role: one.spec for one in record.subtasks if not one.spec.run}
+def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:
+    job, evidence = view.job, Evidence(view, events)
+    roles = {one.spec.role: one.spec for one in view.subtasks if not one.spec.run}
     return {
-        "record": record,
+        "view": view,
         "job": job,
         "route": job.route,
-        "charter": job.charter,
-        "goal": job.charter.goal or job.order.task or f"Job {job.id}",
-        "requirements": without_secrets(job.order.requirements or ""),
+        "plan_settings": job.plan_settings,
+        "goal": job.plan_settings.goal or job.request.task or f"Job {job.id}",
+        "requirements": without_secrets(job.request.requirements or ""),
         "roles": [job.role(spec) for spec in roles.values()],
-        "commands": _commands(record),
-        "established": questions.established(job.charter),
+        "commands": _commands(view),
+        "established": questions.established_facts(job.plan_settings),
         "events": events,
         "warnings": [event.text for event in events if event.kind == "warning"],
         "seen": evidence.seen,
         "findings": evidence.findings(),
         "checks": evidence.checks(),
-        "done": [subtask for subtask in record.subtasks if subtask.state == "done"],
-        "result": result_of(record),
+        "done": [subtask for subtask in view.subtasks if subtask.state == "done"],
+        "result": result_of(view),
         "clock": lambda at: datetime.fromtimestamp(at, UTC).isoformat(" ", "seconds")[:19],
     }
 
 
-def _commands(record: Record) -> dict[str, list[str]]:
+def _commands(view: JobView) -> dict[str, list[str]]:
     """All that the runtime itself will run, by occasion."""
-    charter, specs = record.job.charter, [subtask.spec for subtask in record.subtasks]
+    plan_settings, specs = view.job.plan_settings, [subtask.spec for subtask in view.subtasks]
     commands: dict[str, Sequence[str | None]] = {
-        "In each checkout, with the network": [charter.setup],
+        "In each checkout, with the network": [plan_settings.setup],
         "As subtasks": [spec.run for spec in specs],
         "To check subtasks": [command for spec in specs for command in (*spec.checks, *spec.interim_checks)],
-        "To check the result": charter.final_checks,
+        "To check the result": plan_settings.final_checks,
     }
     return {when: [f"$ {one}" for one in dict.fromkeys(found) if one] for when, found in commands.items() if any(found)}

@@ -18,7 +18,7 @@ from tierwork.orchestrator.outputs.report_graph import Graph
 from tierwork.orchestrator.outputs.report_timeline import SETBACKS, Timeline
 from tierwork.orchestrator.outputs.status import status_of
 from tierwork.orchestrator.store import queries, usage
-from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event, Subtask
 from tierwork.orchestrator.store.transactions import Store
 
@@ -32,27 +32,27 @@ _SIGNATURE = b'<meta name="generator" content="Tierwork">'
 
 def write(store: Store, job_id: str, file: Path | None = None) -> Path:
     """Returns where it went. In the job's output folder, it replaces only an earlier report."""
-    events = queries.news(store, job_id)[1]
-    record = queries.record(store, job_id)  # read second, so that it knows every subtask that the events name
-    path = file or Path(record.job.order.output_dir, "report.html")
+    events = queries.events_after(store, job_id)[1]
+    view = queries.job_view(store, job_id)  # read second, so that it knows every subtask that the events name
+    path = file or Path(view.job.request.output_dir, "report.html")
     try:
         if not file and path.exists() and _SIGNATURE not in path.read_bytes():
             raise TierworkError("output-folder", f"{path} is not Tierwork's to replace. Name a file with --output.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_page(store, record, events), encoding="utf-8")
+        path.write_text(_page(store, view, events), encoding="utf-8")
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}. Name another file with --output."
         raise TierworkError("output-folder", message) from error
     return path
 
 
-def _page(store: Store, record: Record, events: Sequence[Event]) -> str:
-    timeline, evidence = Timeline(record, events), Evidence(record, events)
+def _page(store: Store, view: JobView, events: Sequence[Event]) -> str:
+    timeline, evidence = Timeline(view, events), Evidence(view, events)
     critical = dict.fromkeys(span.subtask for span in timeline.critical)
-    notable = sorted(record.subtasks, key=lambda one: _dullness(record, one, one.id in critical))
+    notable = sorted(view.subtasks, key=lambda one: _display_rank(view, one, one.id in critical))
     detailed = notable[:MOST_SUBTASKS]
-    steps = [step for step in record.steps if record.attempts[step.id]]
-    change, attempt_diffs = _diffs(store, record, detailed)
+    steps = [step for step in view.steps if view.attempts[step.id]]
+    change, attempt_diffs = _diffs(store, view, detailed)
     jinja = _environment()
     style = templates.render(jinja, "report.css")
     return templates.render(
@@ -60,23 +60,23 @@ def _page(store: Store, record: Record, events: Sequence[Event]) -> str:
         "report.html",
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        record=record,
-        job=record.job,
-        status=status_of(record),
-        states=Counter(one.state for one in record.subtasks),
+        view=view,
+        job=view.job,
+        status=status_of(view),
+        states=Counter(one.state for one in view.subtasks),
         warnings=[event.text for event in events if event.kind == "warning"],
-        graph=Graph(record.layers, {one.id: place for place, one in enumerate(notable)}),
+        graph=Graph(view.layers, {one.id: place for place, one in enumerate(notable)}),
         timeline=timeline,
         critical=critical,
         setbacks=SETBACKS,
         costs={
-            "Tier": usage.summarize(store, "tier", record.job.id),
-            "Role": usage.summarize(store, "role", record.job.id),
+            "Tier": usage.summarize(store, "tier", view.job.id),
+            "Role": usage.summarize(store, "role", view.job.id),
         },
         findings=evidence.findings(),
         checks=evidence.checks(),
         detailed=sorted(detailed, key=lambda one: (one.layer, one.position)),
-        steps=sorted(steps, key=lambda step: record.attempts[step.id][0].started_at),
+        steps=sorted(steps, key=lambda step: view.attempts[step.id][0].started_at),
         anchors={one.id: f"s{number}" for number, one in enumerate([*detailed, *steps])},
         seen=evidence.seen,
         change=change,
@@ -84,18 +84,18 @@ def _page(store: Store, record: Record, events: Sequence[Event]) -> str:
     )
 
 
-def _dullness(record: Record, subtask: Subtask, critical: bool) -> tuple[float, ...]:
+def _display_rank(view: JobView, subtask: Subtask, critical: bool) -> tuple[float, ...]:
     """Where not all subtasks fit, those in trouble or at work come first; then the critical, retried and costly."""
-    attempts = record.attempts[subtask.id]
+    attempts = view.attempts[subtask.id]
     stuck = subtask.state in ("failed", "waiting") or (subtask.state == "skipped" and bool(attempts))
     at_work = bool(attempts) and subtask.state != "done"
     return not stuck, not at_work, not critical, len(attempts) < 2, -sum(attempt.cost_usd for attempt in attempts)
 
 
-def _diffs(store: Store, record: Record, subtasks: Sequence[Subtask]) -> tuple[Diff, dict[tuple[str, int], Diff]]:
+def _diffs(store: Store, view: JobView, subtasks: Sequence[Subtask]) -> tuple[Diff, dict[tuple[str, int], Diff]]:
     """The job's change, and by subtask and number those of the first attempts that made one."""
-    job = record.job
-    attempts = (attempt for subtask in subtasks for attempt in record.attempts[subtask.id])
+    job = view.job
+    attempts = (attempt for subtask in subtasks for attempt in view.attempts[subtask.id])
     trees = [(one.subtask_id, one.number, one.base, one.work) for one in attempts]
     changed = [(id, number, old, new) for id, number, old, new in trees if old and new and old != new]
     with changes.repository(store, job) as commits:

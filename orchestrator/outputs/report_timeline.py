@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tierwork.config.schema import QUEUES
-from tierwork.orchestrator.store.queries import Record
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event
 
 MOST_ROWS = 16
@@ -35,15 +35,15 @@ class Span:
 
 
 class Timeline:
-    def __init__(self, record: Record, events: Sequence[Event]) -> None:
-        self.spans = _spans(record, events)
+    def __init__(self, view: JobView, events: Sequence[Event]) -> None:
+        self.spans = _spans(view, events)
         self.pauses = _cut_pauses(self.spans)
         self.seconds = max((span.end for span in self.spans), default=0) or 1
         self.of: dict[str, list[Span]] = defaultdict(list)
         for span in self.spans:
             self.of[span.subtask].append(span)
         self.lanes = {queue: _stack([span for span in self.spans if span.queue == queue]) for queue in QUEUES}
-        self.critical = list(self._trace_back(record))[::-1]
+        self.critical = list(self._trace_back(view))[::-1]
         for span in self.critical:
             span.critical = True
 
@@ -55,11 +55,11 @@ class Timeline:
     def percent(self, seconds: float) -> float:
         return round(100 * seconds / self.seconds, 2)
 
-    def _trace_back(self, record: Record) -> Iterator[Span]:
+    def _trace_back(self, view: JobView) -> Iterator[Span]:
         """From the span that ended last, each time to the last to end of those that it had to wait for."""
-        subtasks, steps = {one.id: one for one in record.subtasks}, [step.id for step in record.steps]
+        subtasks, steps = {one.id: one for one in view.subtasks}, [step.id for step in view.steps]
         parts: dict[str | None, list[str]] = defaultdict(list)
-        for one in record.subtasks:
+        for one in view.subtasks:
             parts[one.parent].append(one.id)
         awaited = self.spans
         while awaited:
@@ -74,7 +74,7 @@ class Timeline:
             awaited = [other for other in awaited if other.number < span.number and other.end <= span.start]
 
 
-def _spans(record: Record, events: Sequence[Event]) -> list[Span]:
+def _spans(view: JobView, events: Sequence[Event]) -> list[Span]:
     spans: list[Span] = []
     held: dict[str | None, Span] = {}
     for event in events:
@@ -83,9 +83,9 @@ def _spans(record: Record, events: Sequence[Event]) -> list[Span]:
         elif event.kind == "claimed" and event.subtask_id and event.subtask_id not in held:
             spans.append(Span(len(spans), event.subtask_id, event.attempt, event.text, event.at, event.at))
             held[event.subtask_id] = spans[-1]
-    for row in (*record.subtasks, *record.steps):
+    for row in (*view.subtasks, *view.steps):
         if span := held.get(row.id):  # if its worker is dead, it ran no longer than its lease
-            span.end = max(span.start, min(record.now, row.lease_until or record.now))
+            span.end = max(span.start, min(view.now, row.lease_until or view.now))
     return spans
 
 

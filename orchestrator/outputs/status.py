@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, JobState, JobWait
 from tierwork.orchestrator.store import fleet
-from tierwork.orchestrator.store.queries import Record
-from tierwork.orchestrator.store.tables import ACTIVE, FLEET, JOB_MOVING, Subtask
+from tierwork.orchestrator.store.queries import JobView
+from tierwork.orchestrator.store.tables import FLEET, Subtask
 
 
 @dataclass(frozen=True)
@@ -59,70 +60,68 @@ class JobStatus:
     subtasks: list[SubtaskStatus]
 
 
-def status_of(record: Record) -> JobStatus:
-    job = record.job
+def status_of(view: JobView) -> JobStatus:
+    job = view.job
     state, waiting_for, reason = job.state, job.waiting_for, job.reason
-    if state in JOB_MOVING and fleet.is_gone(job.runner, record.workers):
+    if state in JOB_MOVING and fleet.is_gone(job.runner, view.workers):
         state, waiting_for, reason = (
-            "waiting",
-            "admin",
+            JobState.WAITING,
+            JobWait.ADMIN,
             f"No process is running it. Go on with: tierwork resume {job.id}",
         )
     elif state in JOB_MOVING:
-        reason = (job.runner == FLEET and _unserved(record)) or _given_back(record)
+        reason = (job.runner == FLEET and _unserved(view)) or _given_back(view)
     return JobStatus(
         job=job.id,
         state=state,
         waiting_for=waiting_for,
         reason=reason,
         branch=job.branch,
-        result=result_of(record),
-        output_dir=job.order.output_dir,
+        result=result_of(view),
+        output_dir=job.request.output_dir,
         cost_usd=round(job.spent_usd, 6),
-        estimated_usd=round(record.estimated_usd, 6),
+        estimated_usd=round(view.estimated_usd, 6),
         route=RouteStatus(job.route.category, job.route.risk, job.route.mode),
-        layers=[[subtask.id for subtask in layer] for layer in record.layers],
-        questions=[
-            QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in record.questions
-        ],
-        subtasks=[_subtask(record, subtask) for subtask in record.subtasks],
+        layers=[[subtask.id for subtask in layer] for layer in view.layers],
+        questions=[QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in view.questions],
+        subtasks=[_subtask(view, subtask) for subtask in view.subtasks],
     )
 
 
-def _subtask(record: Record, subtask: Subtask) -> SubtaskStatus:
+def _subtask(view: JobView, subtask: Subtask) -> SubtaskStatus:
     attempts = [
         AttemptStatus(attempt.tier, attempt.model, attempt.outcome, attempt.reason, round(attempt.cost_usd, 6))
-        for attempt in record.attempts[subtask.id]
+        for attempt in view.attempts[subtask.id]
     ]
     return SubtaskStatus(subtask.id, subtask.spec.title, subtask.state, subtask.summary, attempts)
 
 
-def _unserved(record: Record) -> str | None:
-    rows = (*record.steps, *record.subtasks)
+def _unserved(view: JobView) -> str | None:
+    rows = (*view.steps, *view.subtasks)
     needed = {row.queue for row in rows if row.queue and row.state in ("queued", "reviewing") and not row.lease}
-    unserved = sorted({*needed, "review"} - {queue for worker in record.workers for queue in worker.queues})
+    unserved = sorted({*needed, "review"} - {queue for worker in view.workers for queue in worker.queues})
     remedy = f"Start one: tierwork worker --queue {','.join(unserved)}"
     return f"No worker serves the {' or '.join(unserved)} queue. {remedy}" if unserved else None
 
 
-def _given_back(record: Record) -> str | None:
-    rows = (row for row in (*record.steps, *record.subtasks) if row.state in ACTIVE and row.reason)
+def _given_back(view: JobView) -> str | None:
+    rows = (row for row in (*view.steps, *view.subtasks) if row.state in ACTIVE and row.reason)
     return next((f"{row.id} is back in its queue: {row.reason}." for row in rows), None)
 
 
-def result_of(record: Record) -> str | None:
+def result_of(view: JobView) -> str | None:
     """The reports of read-only subtasks that nothing depends on. The parts of a split stand in for it."""
-    by_id = {subtask.id: subtask for subtask in record.subtasks}
-    was_split = {subtask.parent for subtask in record.subtasks}
+    by_id = {subtask.id: subtask for subtask in view.subtasks}
+    was_split = {subtask.parent for subtask in view.subtasks}
 
     def is_last(subtask: Subtask) -> bool:
         return all(id == subtask.parent and is_last(by_id[id]) for id in subtask.dependents)
 
     answers = [
         subtask
-        for subtask in record.subtasks
+        for subtask in view.subtasks
         if subtask.state == "done" and subtask.id not in was_split and is_last(subtask)
-        if not record.job.role(subtask.spec).writes
+        if not view.job.role(subtask.spec).writes
     ]
     heading = "## {}\n\n" if len(answers) > 1 else ""
     return "\n\n".join(heading.format(one.spec.title) + (one.report or one.summary or "") for one in answers) or None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from tierwork.config.schema import AnyCase, Form, Mode, OneOrMany, Strings, Tier
+from tierwork.config.schema import AnyCase, Mode, OneOrMany, StrictModel, Strings, Tier
 from tierwork.config.secrets import redact
 from tierwork.routing.roles import Role
 from tierwork.routing.strategies import Category
@@ -41,7 +41,7 @@ Command = Annotated[
 Commands = Annotated[list[Command], OneOrMany]
 
 
-class SubtaskSpec(Form):
+class SubtaskSpec(StrictModel):
     # `default=[]` would be deep-copied for each subtask that is read.
     id: Id
     name: str = Field(default="", description="A few words; the subject of its commit.")
@@ -81,27 +81,27 @@ class SubtaskSpec(Form):
         return (self.name.strip() or self.run or self.brief.strip())[:72].splitlines()[0]
 
 
-class Criterion(Form):
+class Criterion(StrictModel):
     text: str = Field(description="One thing that can be seen to hold when the work is done.")
     check: Command | None = Field(default=None, description="A command that proves it on the final result.")
     subtask: Id | None = Field(default=None, description="The subtask whose reviewer can confirm it.")
     by_person: bool = Field(default=False, description="Only a person can confirm it; the user is asked at the end.")
 
 
-class Fact(Form):
+class Fact(StrictModel):
     name: str
     value: str
     source: str = Field(description="Where you learned it: the task, the requirements, or file:line. Never a guess.")
 
 
-class Specification(Form):
+class Specification(StrictModel):
     summary: str = ""
     non_goals: Strings = Field(default=[])
     criteria: list[Criterion] = Field(default=[])
     facts: list[Fact] = Field(default=[], description="The required facts that you could establish.")
 
 
-class Charter(Form):
+class PlanSettings(StrictModel):
     """What holds for all the subtasks of a plan."""
 
     goal: Prose = ""
@@ -121,11 +121,11 @@ class Charter(Form):
         return [*self.checks, *(criterion.check for criterion in criteria if criterion.check)]
 
 
-class Plan(Charter):
+class Plan(PlanSettings):
     subtasks: Annotated[list[SubtaskSpec], OneOrMany, Field(min_length=1, max_length=MAX_SUBTASKS)]
 
 
-class Order(Form):
+class JobRequest(StrictModel):
     task: str = ""
     own_plan: bool = False  # a person wrote the plan, so no model may widen it
     requirements: str | None = None

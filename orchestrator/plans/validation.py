@@ -7,36 +7,36 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
-from tierwork.orchestrator.plans.schema import Charter, Order, Plan, SubtaskSpec, inside
+from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings, SubtaskSpec, inside
 from tierwork.routing.paths import is_glob, matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
 from tierwork.routing.roles import find_role
 from tierwork.routing.strategies import Strategy
 
 MAX_PARTS = 12
-C = TypeVar("C", bound=Charter)
+C = TypeVar("C", bound=PlanSettings)
 
 
-def with_defaults(plan: C, order: Order, settings: JobSettings) -> C:
+def with_defaults(plan: C, request: JobRequest, settings: JobSettings) -> C:
     """Adds what the user set. A model can add to that, but take nothing away."""
-    setups = [plan.setup, settings.setup] if order.own_plan else [settings.setup, plan.setup]
+    setups = [plan.setup, settings.setup] if request.own_plan else [settings.setup, plan.setup]
     try:
         protected = [*plan.protected, *map(inside, settings.protected)]
     except ValueError as error:
         raise TierworkError("invalid-settings", f"protected: {error}.") from error
     changes: dict[str, Any] = {
-        "goal": plan.goal or order.task,
-        "setup": order.setup or next(filter(None, setups), None),
-        "checks": list(dict.fromkeys([*plan.checks, *settings.checks, *order.checks])),
+        "goal": plan.goal or request.task,
+        "setup": request.setup or next(filter(None, setups), None),
+        "checks": list(dict.fromkeys([*plan.checks, *settings.checks, *request.checks])),
         "protected": list(dict.fromkeys(protected)),
     }
     for switch in ("network", "web"):
-        if switch in settings.model_fields_set and not (order.own_plan and switch in plan.model_fields_set):
+        if switch in settings.model_fields_set and not (request.own_plan and switch in plan.model_fields_set):
             changes[switch] = getattr(settings, switch)
     return plan.model_copy(update=changes)
 
 
-def admit(plan: Plan, files: Sequence[str], *, allow_network: bool, met: Collection[str] = ()) -> Plan:
+def validate(plan: Plan, files: Sequence[str], *, allow_network: bool, met: Collection[str] = ()) -> Plan:
     """Expands `for_each` over these files, and checks all that holds for any plan."""
     subtasks = expand(plan.subtasks, files)
     graph.layers(subtasks, met)
@@ -51,13 +51,13 @@ def admit(plan: Plan, files: Sequence[str], *, allow_network: bool, met: Collect
     return plan.model_copy(update={"subtasks": subtasks})
 
 
-def _check_subtask(spec: SubtaskSpec, charter: Charter) -> None:
-    role = find_role(spec.role, charter.roles)
+def _check_subtask(spec: SubtaskSpec, plan_settings: PlanSettings) -> None:
+    role = find_role(spec.role, plan_settings.roles)
     if spec.outputs and not role.writes:
         raise _fault(f"Subtask {spec.id} has outputs, but its role {role.name} cannot change files.")
     for name in spec.reviewers:
-        find_role(name, charter.roles)
-    if barred := [path for path in spec.outputs if not is_glob(path) and matches(path, charter.protected)]:
+        find_role(name, plan_settings.roles)
+    if barred := [path for path in spec.outputs if not is_glob(path) and matches(path, plan_settings.protected)]:
         raise _fault(f"Subtask {spec.id} has the output {barred[0]}, which is protected.")
 
 
@@ -77,31 +77,31 @@ def reviewed(specs: Sequence[SubtaskSpec]) -> list[SubtaskSpec]:
     return [spec.model_copy(update={"review": "auto"}) if spec.review == "never" else spec for spec in specs]
 
 
-def admit_parts(parts: Sequence[SubtaskSpec], whole: SubtaskSpec, charter: Charter) -> list[SubtaskSpec]:
+def validate_parts(parts: Sequence[SubtaskSpec], whole: SubtaskSpec, plan_settings: PlanSettings) -> list[SubtaskSpec]:
     """The parts of a split, held to the scope and the scrutiny of the subtask that they replace."""
     if not 2 <= len(parts) <= MAX_PARTS or any(part.for_each for part in parts):
         raise _fault(f"Give between 2 and {MAX_PARTS} subtasks, none with `for_each`.")
     order = graph.layers(parts)
     strict = whole.review == "always" or (whole.review == "auto" and not whole.checks and not whole.interim_checks)
-    admitted = []
+    validated = []
     for part in reviewed(parts):
-        _check_subtask(part, charter)
+        _check_subtask(part, plan_settings)
         if outside := [path for path in part.outputs if whole.outputs and not matches(path, whole.outputs)]:
             raise _fault(f"Subtask {part.id} has the output {outside[0]}, which is outside your own outputs.")
         if part.run:  # it would be the one way to change files with no verdict
             raise _fault(f"Subtask {part.id} needs a brief; a split cannot add `run` commands.")
         changes = {
-            "outputs": part.outputs or (whole.outputs if find_role(part.role, charter.roles).writes else []),
+            "outputs": part.outputs or (whole.outputs if find_role(part.role, plan_settings.roles).writes else []),
             "review": "always" if strict else part.review,
             "reviewers": list(dict.fromkeys([*whole.reviewers, *part.reviewers])),
         }
-        admitted.append(part.model_copy(update=changes))
+        validated.append(part.model_copy(update=changes))
     if whole.interim_checks:  # its other checks run with the final ones, but these would never run
-        (last,) = (part for part in admitted if part.id == order[-1][-1])
-        others = [part for part in admitted if part is not last]
+        (last,) = (part for part in validated if part.id == order[-1][-1])
+        others = [part for part in validated if part is not last]
         due = {"deps": [part.id for part in others], "interim_checks": [*last.interim_checks, *whole.interim_checks]}
         return [*others, last.model_copy(update=due)]
-    return admitted
+    return validated
 
 
 def rate_plan(plan: Plan, *, by_person: bool) -> Rating:

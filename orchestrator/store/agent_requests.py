@@ -1,53 +1,72 @@
-"""What agents ask for while they work: an answer, or more room."""
+"""What agents ask for while they work: an answer, or leave to change more files."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from tierwork.orchestrator.domain.answers import is_yes
+from tierwork.orchestrator.domain.states import EventKind, QuestionKind, SubtaskWait
 from tierwork.orchestrator.store import fault_policy, questions, routes
 from tierwork.orchestrator.store.fencing import leased
-from tierwork.orchestrator.store.scheduler import held_outputs
+from tierwork.orchestrator.store.ready_subtasks import held_outputs
 from tierwork.orchestrator.store.tables import Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing.paths import matches, overlap
 
 
+@dataclass(frozen=True)
+class Granted:
+    subtask: Subtask  # with its new outputs
+
+
+@dataclass(frozen=True)
+class Denied:
+    reason: str
+
+
+class AwaitsAnswer:
+    """A person has been asked, and the lease has ended."""
+
+
 @leased
 def ask(tx: Tx, subtask: Subtask, text: str, fact: str | None, context: str, assumption: str | None) -> Question:
     """If the question comes back with no answer, the subtask now waits for one and the lease has ended."""
-    return _ask(tx, subtask, "ask", text, fact or text, context, assumption or "the most cautious reading")
+    return _ask(tx, subtask, QuestionKind.ASK, text, fact or text, context, assumption or "the most cautious reading")
 
 
-def _ask(tx: Tx, subtask: Subtask, kind: str, text: str, fact: str, context: str, assumption: str) -> Question:
-    asked = sum(question.kind == "ask" and not question.assumed for question in questions.questions(tx))
+def _ask(tx: Tx, subtask: Subtask, kind: QuestionKind, text: str, fact: str, context: str, assumption: str) -> Question:
+    asked = sum(question.kind == QuestionKind.ASK and not question.assumed for question in questions.asked(tx))
     question, new = questions.raise_question(tx, kind, fact, text)
     if new:
         question.subtask_id, question.context = subtask.id, context
-        if tx.job.order.unattended or (kind == "ask" and asked >= tx.job.route.strategy.questions):
+        if tx.job.request.unattended or (kind == QuestionKind.ASK and asked >= tx.job.route.strategy.questions):
             question.answer, question.assumed, question.answered_at = f"Assumed: {assumption}", True, tx.now
-            tx.record("assumption", f"{question.id}: {assumption}", subtask, question=question.id)
+            tx.record(EventKind.ASSUMPTION, f"{question.id}: {assumption}", subtask, question=question.id)
     if question.answer is None:
-        fault_policy.hold(tx, subtask, "answer", questions.open_notice(question))
+        fault_policy.hold(tx, subtask, SubtaskWait.ANSWER, questions.open_notice(question))
         subtask.question = question.number
     return question
 
 
 @leased
-def widen(tx: Tx, subtask: Subtask, paths: Sequence[str], reason: str) -> Subtask | str | None:
-    """The subtask with its new outputs; or why not; or None if it now waits for a person and the lease has ended."""
+def widen(tx: Tx, subtask: Subtask, paths: Sequence[str], reason: str) -> Granted | Denied | AwaitsAnswer:
+    """Adds these paths to the subtask's outputs. In a plan that a person wrote, only a person can allow that."""
     job = tx.job
-    if protected := [path for path in paths if overlap([path], job.charter.protected)]:
-        return f"{', '.join(protected)} is protected."
+    if protected := [path for path in paths if overlap([path], job.plan_settings.protected)]:
+        return Denied(f"{', '.join(protected)} is protected.")
     paths = [path for path in paths if not matches(path, subtask.spec.outputs)]
     if not subtask.spec.outputs or not paths:
-        return subtask
-    if job.order.own_plan:
+        return Granted(subtask)
+    if job.request.own_plan:
         text = f"May {subtask.id} also change {', '.join(paths)}? Answer yes or no. Its reason: {reason}"
-        question = _ask(tx, subtask, "widen", text, f"{subtask.id} {paths}", reason, "no")
-        if not questions.is_yes(question.answer):
-            return question.answer and f"The user's plan does not allow it. {question.answer}"
+        question = _ask(tx, subtask, QuestionKind.WIDEN, text, f"{subtask.id} {paths}", reason, "no")
+        if question.answer is None:
+            return AwaitsAnswer()
+        if not is_yes(question.answer):
+            return Denied(f"The user's plan does not allow it. {question.answer}")
     if overlap(paths, held_outputs(tx, but=subtask.id)):
-        return "Another running subtask holds that path."
+        return Denied("Another running subtask holds that path.")
     subtask.spec = subtask.spec.model_copy(update={"outputs": [*subtask.spec.outputs, *paths]})
     subtask.widened = [*subtask.widened, *paths]
-    tx.record("widened", f"{', '.join(paths)}: {reason}", subtask)
-    routes.rise(tx, subtask, paths)
-    return subtask
+    tx.record(EventKind.WIDENED, f"{', '.join(paths)}: {reason}", subtask)
+    routes.reroute_for_paths(tx, subtask, paths)
+    return Granted(subtask)

@@ -27,7 +27,7 @@ load = fleet_query(read)
 
 
 def write_document(tx: Tx, name: str, text: str) -> None:
-    tx.put(Document(job_id=tx.job.id, name=name, text=text))
+    tx.merge(Document(job_id=tx.job.id, name=name, text=text))
 
 
 def documents(tx: Tx) -> dict[str, str]:

@@ -3,34 +3,42 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam
-from sqlmodel import col, exists, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from tierwork.config.prices import Price, Usage
 from tierwork.config.text import dollars
+from tierwork.orchestrator.domain.states import CallState, EventKind
 from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.db import lock_fleet
 from tierwork.orchestrator.store.fencing import Lease, leased
-from tierwork.orchestrator.store.prepared import Prepared
 from tierwork.orchestrator.store.tables import Call, Message, Subtask, Throttle
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 
 DAY = 86_400
-ROOMY_TOKENS = 8192  # with less room for a reply than this, waiting for other calls to settle is better
-LEAST_TOKENS = 1024
-_RESERVED = Prepared(select(func.sum(Call.cost_usd)).where(Call.job_id == bindparam("job"), Call.state == "open"))
+AMPLE_TOKENS = 8192  # with less room for a reply than this, waiting for other calls to settle is better
+MIN_TOKENS = 1024
+_RESERVED = select(func.sum(Call.cost_usd)).where(Call.job_id == bindparam("job"), Call.state == CallState.OPEN)
 
 
 @dataclass(frozen=True)
-class Request:
+class CallRequest:
     id: str
     model: str
     tier: str
     role: str
     prompt_tokens: int  # at most
-    likely_tokens: int
+    likely_tokens: int  # for the rate limit
     max_tokens: int
     web_searches: int
+
+
+@dataclass(frozen=True)
+class Reserved:
+    max_tokens: int  # the longest reply that the reservation covers
+
+
+class NeedsTokenCount:
+    """The budget cannot cover the worst case, so the prompt's exact size is worth asking the API for."""
 
 
 @dataclass(frozen=True)
@@ -39,39 +47,50 @@ class Delay:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class OutOfBudget:
     reason: str
     until: float | None = None
 
 
+Reservation = Reserved | NeedsTokenCount | Delay | OutOfBudget
+
+
 @dataclass(frozen=True)
-class _Purse:
+class Budget:
     limit: float
     left: float
     in_flight: bool
-    empty: Refusal
+    exhausted: OutOfBudget
 
 
 @leased
-def reserve(tx: Tx, subtask: Subtask, request: Request, *, shrink: bool) -> int | Delay | Refusal | None:
-    """The `max_tokens` that the worst case was reserved for. None if it must shrink and `shrink` forbids that."""
+def reserve(
+    tx: Tx, subtask: Subtask, request: CallRequest, *, shrink: bool, opening: Message | None = None
+) -> Reservation:
+    """Reserves the call's worst case. With `shrink`, a short budget lowers `max_tokens`.
+
+    The `opening` of a new conversation is stored here whatever the answer is, which saves a transaction.
+    """
+    if opening:
+        conversations.append(tx, subtask, opening)
     if tx.repeated and (earlier := tx.row(Call, request.id)):
         tx.delete(earlier)
-    if seconds := wait_for(tx, request.model, request.likely_tokens):
+        tx.flush()
+    if seconds := _rate_limit_delay(tx, request.model, request.likely_tokens):
         subtask.activity = f"waiting for the rate limit of {request.model}"
         return Delay(seconds)
     price, tokens = tx.store.settings.prices[request.model], request.max_tokens
-    for purse in _purses(tx, price, request):
-        room = _affordable(price, request, purse.left)
+    for budget in _budgets(tx, price, request):
+        room = _affordable(price, request, budget.left)
         tokens = min(tokens, room)
         if room < request.max_tokens and not shrink:
-            return None
-        if room < min(request.max_tokens, ROOMY_TOKENS) and purse.in_flight:
+            return NeedsTokenCount()
+        if room < min(request.max_tokens, AMPLE_TOKENS) and budget.in_flight:
             subtask.activity = "waiting for other calls to settle, as the budget is short"
             return Delay(0.2)
-        # A small budget must not be stranded by the least reply being too dear for it.
-        if room < min(request.max_tokens, LEAST_TOKENS, max(64, purse.limit / 16 / (price.output / 1e6 or 1e-12))):
-            return purse.empty
+        # A very small budget may use a shorter reply than MIN_TOKENS, or most of it could never be spent.
+        if room < min(request.max_tokens, MIN_TOKENS, max(64, budget.limit / 16 / (price.output / 1e6 or 1e-12))):
+            return budget.exhausted
     subtask.activity = None
     tx.add(
         Call(
@@ -88,10 +107,10 @@ def reserve(tx: Tx, subtask: Subtask, request: Request, *, shrink: bool) -> int 
             started_at=tx.now,
         )
     )
-    return tokens
+    return Reserved(tokens)
 
 
-def _affordable(price: Price, request: Request, usd: float) -> int:
+def _affordable(price: Price, request: CallRequest, usd: float) -> int:
     fixed = price.worst(request.prompt_tokens, 0, request.web_searches)
     each = price.worst(request.prompt_tokens, 1, request.web_searches) - fixed
     if fixed > usd:
@@ -99,22 +118,22 @@ def _affordable(price: Price, request: Request, usd: float) -> int:
     return int((usd - fixed) / each) if each else request.max_tokens
 
 
-def _purses(tx: Tx, price: Price, request: Request) -> list[_Purse]:
+def _budgets(tx: Tx, price: Price, request: CallRequest) -> list[Budget]:
     job, daily = tx.job, tx.store.settings.daily_budget_usd
-    reserved = tx.fetch(_RESERVED, job=job.id)[0][0] or 0
-    least = price.worst(request.prompt_tokens, min(request.max_tokens, LEAST_TOKENS), request.web_searches)
-    short = Refusal(shortage(job.budget_usd, job.spent_usd, least))
-    purses = [_Purse(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)]
+    reserved = tx.scalar(_RESERVED, {"job": job.id}) or 0
+    least = price.worst(request.prompt_tokens, min(request.max_tokens, MIN_TOKENS), request.web_searches)
+    short = OutOfBudget(shortage(job.budget_usd, job.spent_usd, least))
+    budgets = [Budget(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)]
     if daily:
-        lock_fleet(tx.connection)
+        lock_fleet(tx.connection())
         today = Call.started_at >= midnight(tx)
         reason = f"The fleet's daily_budget_usd of ${daily:g} is used up until midnight UTC."
         # The calls of a `run` that was killed stay open until it is resumed, so they are not worth waiting for.
-        caller = (col(Subtask.job_id) == Call.job_id, col(Subtask.id) == Call.subtask_id)
-        alive = exists().where(*caller, col(Subtask.lease_until) > tx.now)
-        in_flight = _total(tx, today, Call.state == "open", alive) > 0
-        purses.append(_Purse(daily, daily - _total(tx, today), in_flight, Refusal(reason, midnight(tx) + DAY)))
-    return purses
+        caller = (Subtask.job_id == Call.job_id, Subtask.id == Call.subtask_id)
+        alive = exists().where(*caller, Subtask.lease_until > tx.now)
+        in_flight = _total(tx, today, Call.state == CallState.OPEN, alive) > 0
+        budgets.append(Budget(daily, daily - _total(tx, today), in_flight, OutOfBudget(reason, midnight(tx) + DAY)))
+    return budgets
 
 
 def midnight(tx: Tx) -> float:
@@ -139,32 +158,35 @@ def _total(tx: Tx, *conditions: Any) -> float:
 def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message, activity: str | None) -> bool:
     """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
     call, subtask = tx.existing(Call, call_id), lease.held(tx)
-    _restate(tx, call, "settled", tx.store.settings.prices[call.model].cost(usage))
+    _restate(tx, call, CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage))
     for counter, count in vars(usage).items():
         setattr(call, counter, count)
     call.tokens = usage.prompt_tokens + usage.output_tokens
     if subtask:
-        reply.notes["latest_revision"] = tx.job.revision
+        reply.notes.latest_revision = tx.job.revision
         conversations.append(tx, subtask, reply)
         subtask.activity = activity
     return subtask is not None
 
 
 @transition
-def write_off(tx: Tx, lease: Lease, call_id: str, cause: str, *, maybe_billed: bool) -> None:
+def settle_without_usage(tx: Tx, lease: Lease, call_id: str, cause: str, *, maybe_billed: bool) -> None:
     """Ends a call that brought no usage: at its reservation if it may have been billed, and else for nothing."""
     call = tx.existing(Call, call_id)
-    _restate(tx, call, *(("estimated", call.cost_usd) if maybe_billed else ("freed", 0)))
-    call.tokens *= maybe_billed
-    tx.record("api_error", cause, lease.subtask, estimated=maybe_billed)
+    if maybe_billed:
+        _restate(tx, call, CallState.ESTIMATED, call.cost_usd)
+    else:
+        _restate(tx, call, CallState.FREED, 0)
+        call.tokens = 0
+    tx.record(EventKind.API_ERROR, cause, lease.subtask, estimated=maybe_billed)
 
 
-def _restate(tx: Tx, call: Call, state: str, cost_usd: float) -> None:
-    subtasks.charge(tx, call, cost_usd - (0 if call.state == "open" else call.cost_usd))
+def _restate(tx: Tx, call: Call, state: CallState, cost_usd: float) -> None:
+    subtasks.charge(tx, call, cost_usd - (0 if call.state == CallState.OPEN else call.cost_usd))
     call.state, call.cost_usd = state, cost_usd
 
 
-def wait_for(tx: Tx, model: str, likely_tokens: int) -> float:
+def _rate_limit_delay(tx: Tx, model: str, likely_tokens: int) -> float:
     """The seconds until a call of this size is worth trying again; 0 if it may start now."""
     if (throttle := tx.row(Throttle, model)) and throttle.until > tx.now:
         return throttle.until - tx.now
@@ -173,9 +195,9 @@ def wait_for(tx: Tx, model: str, likely_tokens: int) -> float:
     max_tokens = min((tier.tokens_per_minute for tier in tiers if tier.tokens_per_minute), default=None)
     if not max_requests and not max_tokens:
         return 0
-    lock_fleet(tx.connection)
+    lock_fleet(tx.connection())
     recent = select(func.count(), func.sum(Call.tokens), func.min(Call.started_at))
-    count, tokens, oldest = tx.execute(recent.where(col(Call.started_at) > tx.now - 60, Call.model == model)).one()
+    count, tokens, oldest = tx.execute(recent.where(Call.started_at > tx.now - 60, Call.model == model)).one()
     if count and (count >= (max_requests or count + 1) or (max_tokens and tokens + likely_tokens > max_tokens)):
         return float(min(oldest + 60 - tx.now, 5))
     return 0
@@ -184,6 +206,6 @@ def wait_for(tx: Tx, model: str, likely_tokens: int) -> float:
 @fleet_transition
 def throttle(tx: Tx, model: str, seconds: float) -> None:
     """Holds back every worker's calls to this model."""
-    lock_fleet(tx.connection)
+    lock_fleet(tx.connection())
     before = tx.row(Throttle, model)
-    tx.put(Throttle(model=model, until=max(tx.now + seconds, before.until if before else 0)))
+    tx.merge(Throttle(model=model, until=max(tx.now + seconds, before.until if before else 0)))

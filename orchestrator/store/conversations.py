@@ -1,11 +1,14 @@
 """Stored turns. Each is written once, with the files as they stood after it, and never rewritten."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from sqlmodel import func, select
+from sqlalchemy import func, select
 
-from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.messages import Notes
+from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.store import blobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
@@ -13,7 +16,7 @@ from tierwork.orchestrator.store.tables import Message, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 
-def own(subtask: Subtask) -> str:
+def agent_conversation(subtask: Subtask) -> str:
     """The name of the conversation that the subtask's own agent is in."""
     return f"agent {subtask.conversation}"
 
@@ -34,13 +37,12 @@ def replies(tx: Tx, job_id: str) -> Sequence[Message]:
 
 def append(tx: Tx, subtask: Subtask, message: Message) -> None:
     if not (tx.repeated and tx.row(Message, message.job_id, message.subtask_id, message.conversation, message.number)):
-        message.at = tx.now
-        tx.add(message)
-    for call in message.notes.get("calls", []):
-        tx.record("tool", call["text"], subtask, tool=call["tool"], error=call["error"])
+        tx.add(replace(message, at=tx.now))  # a copy, as the transaction may be repeated
+    for call in message.notes.calls:
+        tx.record(EventKind.TOOL, call.text, subtask, tool=call.tool, error=call.error)
 
 
-def _keep(tx: Tx, subtask: Subtask, work: Pack | None) -> None:
+def _save_work(tx: Tx, subtask: Subtask, work: Pack | None) -> None:
     if work:
         blobs.save(tx, work)
         subtask.work = work.commit
@@ -50,29 +52,35 @@ def _keep(tx: Tx, subtask: Subtask, work: Pack | None) -> None:
 def save(tx: Tx, subtask: Subtask, message: Message, work: Pack | None = None) -> int:
     """Returns the job's revision."""
     append(tx, subtask, message)
-    _keep(tx, subtask, work)
+    _save_work(tx, subtask, work)
     subtask.activity = None
     return tx.job.revision
 
 
 @leased
-def hand_in(tx: Tx, subtask: Subtask, ending: Ending, message: Message | None, work: Pack | None) -> float:
+def submit_for_review(
+    tx: Tx, subtask: Subtask, result: AttemptResult, message: Message | None, work: Pack | None
+) -> float:
     """Stores the last turn and passes the work to review, whose message is the chain's next link. Returns its cost."""
     if message:
         append(tx, subtask, message)
-    _keep(tx, subtask, work)
+    _save_work(tx, subtask, work)
     attempt = tx.open_attempt(subtask)
     assert attempt
-    attempt.ending = ending
-    subtasks.line_up(tx, subtask, "review")
+    attempt.result = result
+    subtasks.mark_queued(tx, subtask, "review")
     subtask.sent_at, subtask.review_losses = tx.now, 0
-    tx.record("handed_in", ending.kind, subtask)
+    tx.record(EventKind.HANDED_IN, result.kind, subtask)
     return attempt.cost_usd
 
 
 def resume_with(tx: Tx, subtask: Subtask, text: str) -> None:
     """Opens a new round of the subtask's conversation with these words."""
-    key: dict[str, Any] = {"job_id": subtask.job_id, "subtask_id": subtask.id, "conversation": own(subtask)}
+    key: dict[str, Any] = {
+        "job_id": subtask.job_id,
+        "subtask_id": subtask.id,
+        "conversation": agent_conversation(subtask),
+    }
     if number := tx.first(select(func.count()).select_from(Message).filter_by(**key)):
         content = [{"type": "text", "text": text}]
-        tx.add(Message(**key, number=number, role="user", content=content, notes={"round": True}, at=tx.now))
+        tx.add(Message(**key, number=number, role="user", content=content, notes=Notes(starts_round=True), at=tx.now))

@@ -1,6 +1,7 @@
 """Connects to SQLite or PostgreSQL, brings the schema up to date, and retries while the database is away."""
 
 import logging
+import sqlite3
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,13 @@ from tierwork.config.errors import TierworkError
 MIGRATIONS = Path(__file__).parent / "migrations"
 SCHEMA = max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 _LOCK = 0x7469_6572
+_SQLITE_OUTAGES = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_NOMEM),
+    *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY),
+)
+# The SQLSTATE classes for connections, transaction state, logins, a missing database, rollbacks, resources, locks,
+# shutdowns and I/O.
+_POSTGRESQL_OUTAGES = ("08", "25", "28", "3D", "40", "53", "55", "57", "58")
 log = logging.getLogger(__name__)
 R = TypeVar("R")
 
@@ -24,7 +32,7 @@ def connect(database_url: str) -> Engine:
         # The driver's own BEGIN is deferred, and a deferred writer fails at once when another got there first.
         driver = {"timeout": 20, "isolation_level": None}
         # The connection that was used last has its pages and statements at hand.
-        engine = create_engine(url, connect_args=driver, paramstyle="named", pool_use_lifo=True)
+        engine = create_engine(url, connect_args=driver, pool_use_lifo=True)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
     try:
@@ -49,12 +57,12 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
 
 
 def _prepare_postgresql(connection: Any, _: object) -> None:
-    connection.execute("SET idle_in_transaction_session_timeout = '20s'")  # a frozen worker lets go of its job
+    connection.execute("SET idle_in_transaction_session_timeout = '20s'")  # a frozen worker loses its locks
     connection.commit()
 
 
 def lock_fleet(connection: Connection) -> None:
-    """Shuts out, until this transaction ends, all others that call this. A SQLite writer is alone anyway."""
+    """Takes the one lock of the whole fleet until this transaction ends. SQLite's writers run one at a time anyway."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")
 
@@ -87,8 +95,8 @@ def _is_current(connection: Connection) -> bool:
     return found == SCHEMA
 
 
-def sit_out(engine: Engine, patience: Callable[[], float], action: Callable[[], R]) -> R:
-    """Repeats `action` while the database is away, for up to `patience` seconds, which may change meanwhile."""
+def retry_during_outage(engine: Engine, retry_seconds: Callable[[], float], action: Callable[[], R]) -> R:
+    """Repeats `action` while the database is away, for up to `retry_seconds` seconds, which may change meanwhile."""
     started, next_warning, driver = time.monotonic(), 2, engine.dialect.loaded_dbapi
     while True:
         try:
@@ -99,10 +107,18 @@ def sit_out(engine: Engine, patience: Callable[[], float], action: Callable[[], 
                 raise
             cause = str(error).strip().splitlines()[0]
             waited = time.monotonic() - started
-            if waited >= patience() or isinstance(error, driver.ProgrammingError):  # such as a missing right
+            if waited >= retry_seconds() or not _is_outage(error):
                 message = f"Cannot use the database at {address(engine)}: {cause}. Check database_url and the server."
                 raise TierworkError("database", message) from error
             if waited > next_warning:
                 log.warning("Waiting for the database: %s", cause)
                 next_warning += 30
             time.sleep(min(0.05 + waited / 2, 0.5))
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Whether waiting may help. It does not for a missing column or right, or for a damaged file."""
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_OUTAGES
+    sqlstate: str | None = getattr(error, "sqlstate", None)  # there is none if the server did not answer
+    return sqlstate is None or sqlstate.startswith(_POSTGRESQL_OUTAGES)

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Concatenate
 
 from tierwork.config.schema import Tier
+from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Attempt, Job, Subtask
 from tierwork.orchestrator.store.transactions import P, R, Store, Tx, transition
 
@@ -26,6 +27,7 @@ class Lease:
     attempt: Attempt
     first: bool  # nobody has held this subtask before, so it has no stored turn
     cap_usd: float | None = None  # the most that the attempt may spend
+    brief_inputs: BriefInputs | None = None  # for a subtask's own agent; read with the claim, to save a transaction
     stop: threading.Event = field(default_factory=threading.Event)  # set when whatever runs under it must end now
 
     @property

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import psutil
-from sqlalchemy import delete
-from sqlmodel import col, func, select
+from sqlalchemy import delete, func, select
 
 from tierwork.config.schema import QUEUES
-from tierwork.orchestrator.store.tables import ACTIVE, FLEET, Job, Subtask, Worker
+from tierwork.orchestrator.domain.states import ACTIVE
+from tierwork.orchestrator.store.tables import FLEET, Job, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
 SILENT_SECONDS = 15
@@ -26,15 +26,15 @@ class QueueState:
 
 
 @fleet_transition
-def report_in(tx: Tx, name: str, queues: Sequence[str], slots: int, claimed: dict[str, float]) -> None:
+def record_heartbeat(tx: Tx, name: str, queues: Sequence[str], slots: int, claimed: dict[str, float]) -> None:
     runner = tx.store.runner
-    tx.put(Worker(name=name, runner=runner, queues=list(queues), slots=slots, claimed=claimed, seen_at=tx.now))
+    tx.merge(Worker(name=name, runner=runner, queues=list(queues), slots=slots, claimed=claimed, seen_at=tx.now))
 
 
 @fleet_transition
-def sign_off(tx: Tx, name: str) -> None:
+def remove_worker(tx: Tx, name: str) -> None:
     """Also forgets the workers that died without a word, a day ago or more."""
-    tx.execute(delete(Worker).where((col(Worker.name) == name) | (col(Worker.seen_at) < tx.now - 86_400)))
+    tx.execute(delete(Worker).where((Worker.name == name) | (Worker.seen_at < tx.now - 86_400)))
 
 
 def alive(tx: Tx, runner: str = FLEET) -> Sequence[Worker]:
@@ -46,12 +46,12 @@ workers = fleet_query(alive)
 
 @fleet_query
 def queues(tx: Tx) -> list[QueueState]:
-    unclaimed = col(Subtask.lease).is_(None).label("unclaimed")
+    unclaimed = Subtask.lease.is_(None).label("unclaimed")
     rows = tx.execute(
         select(Subtask.queue, unclaimed, func.count(), func.min(Subtask.queued_at))
-        .join(Job, col(Job.id) == Subtask.job_id)
-        .where(col(Subtask.state).in_(ACTIVE), Job.runner == FLEET)
-        .group_by(col(Subtask.queue), unclaimed)
+        .join(Job, Job.id == Subtask.job_id)
+        .where(Subtask.state.in_(ACTIVE), Job.runner == FLEET)
+        .group_by(Subtask.queue, unclaimed)
     )
     work = {(queue, bool(waits)): (count, since) for queue, waits, count, since in rows}
     fleet = alive(tx)

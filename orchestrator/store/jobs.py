@@ -1,19 +1,20 @@
 """Creating a job, giving it its plan, and finding it again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sqlalchemy import delete
-from sqlmodel import col, select
+from sqlalchemy import delete, select
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.domain.states import EventKind, QuestionKind
 from tierwork.orchestrator.git.repository import Pack
-from tierwork.orchestrator.plans.schema import Charter, Plan, SubtaskSpec
+from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs, questions, routes, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, query, transition
-from tierwork.routing.route import lift
+from tierwork.routing.route import raise_risk
 
 
 @fleet_transition
@@ -29,23 +30,24 @@ def create(
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
     if tx.row(Job, job.id):  # it was committed and the answer got lost
         return
-    tx.job = tx.add(Job(**dict(job)))  # a copy, as the transaction may be repeated
+    tx.job = replace(job)  # a copy, as the transaction may be repeated
+    tx.add(tx.job)
     tx.job.created_at = tx.job.progress_at = tx.now
     start_clock(tx)
-    tx.record("submitted", job.order.task or job.charter.goal)
+    tx.record(EventKind.SUBMITTED, job.request.task or job.plan_settings.goal)
     for warning in warnings:
-        tx.record("warning", warning)
+        tx.record(EventKind.WARNING, warning)
     for name, text in documents.items():
         blobs.write_document(tx, name, text)
     if snapshot:
         blobs.save(tx, snapshot)
-    if job.order.follows:
-        _inherit(tx, job.order.follows)
+    if job.request.follows:
+        _inherit(tx, job.request.follows)
     if unreadable:
         text = f"{unreadable} Answer with another path or URL, or say how to go on without them."
-        questions.raise_question(tx, "requirements", "requirements", text)
+        questions.raise_question(tx, QuestionKind.REQUIREMENTS, "requirements", text)
     if plan:
-        _lay_out(tx, plan)  # the job's route has its rating already
+        _replace_subtasks(tx, plan)  # the job's route has its rating already
     advance(tx)
 
 
@@ -54,10 +56,9 @@ def _inherit(tx: Tx, earlier: str) -> None:
     while commit:
         blobs.save(tx, pack := blobs.read(tx, earlier, commit))
         commit = pack.parent
-    settled = select(Question).where(Question.job_id == earlier, col(Question.kind).in_(questions.FACTUAL))
-    for number, question in enumerate(tx.all(settled.where(col(Question.answer).is_not(None))), 1):
-        fact = tx.add(Question(**{**dict(question), "job_id": tx.job.id, "number": number}))
-        fact.kind, fact.subtask_id, fact.revision = "fact", None, 0
+    settled = select(Question).where(Question.job_id == earlier, Question.kind.in_(questions.FACTUAL))
+    for number, question in enumerate(tx.all(settled.where(Question.answer.is_not(None))), 1):
+        tx.add(replace(question, job_id=tx.job.id, number=number, kind=QuestionKind.FACT, subtask_id=None, revision=0))
 
 
 def start_clock(tx: Tx) -> None:
@@ -67,13 +68,13 @@ def start_clock(tx: Tx) -> None:
 
 def install(tx: Tx, plan: Plan) -> None:
     """Makes this the job's plan, in place of all subtasks that have not started."""
-    routes.change(tx, lift(tx.job.route, rate_plan(plan, by_person=tx.job.order.own_plan)))
-    _lay_out(tx, plan)
+    routes.change(tx, raise_risk(tx.job.route, rate_plan(plan, by_person=tx.job.request.own_plan)))
+    _replace_subtasks(tx, plan)
 
 
-def _lay_out(tx: Tx, plan: Plan) -> None:
+def _replace_subtasks(tx: Tx, plan: Plan) -> None:
     job = tx.job
-    rows = tx.subtasks(col(Subtask.layer).is_not(None))
+    rows = tx.subtasks(~Subtask.is_step)
     kept = {row.id: row for row in rows if not row.editable}
     for spec in plan.subtasks:
         if spec.id in kept and _as_planned(spec, kept[spec.id]) != _as_planned(kept[spec.id].spec, kept[spec.id]):
@@ -85,8 +86,8 @@ def _lay_out(tx: Tx, plan: Plan) -> None:
         else:
             tx.delete(row)
     last = max((row.layer or 0 for row in kept.values()), default=-1)
-    tx.execute(delete(Layer).where(col(Layer.job_id) == job.id, col(Layer.number) > last))
-    job.charter = Charter.model_validate({name: getattr(plan, name) for name in Charter.model_fields})
+    tx.execute(delete(Layer).where(Layer.job_id == job.id, Layer.number > last))
+    job.plan_settings = PlanSettings.model_validate({name: getattr(plan, name) for name in PlanSettings.model_fields})
     subtasks.add(tx, [spec for spec in plan.subtasks if spec.id not in kept])
 
 
@@ -100,13 +101,13 @@ def _as_planned(spec: SubtaskSpec, row: Subtask) -> SubtaskSpec:
 def delivered(tx: Tx, branch: str) -> None:
     if tx.job.branch != branch:
         tx.job.branch = branch
-        tx.record("delivered", branch)
+        tx.record(EventKind.DELIVERED, branch)
 
 
 @transition
 def move_output(tx: Tx, folder: str, warning: str) -> None:
-    tx.job.order = tx.job.order.model_copy(update={"output_dir": folder})
-    tx.record("warning", warning)
+    tx.job.request = tx.job.request.model_copy(update={"output_dir": folder})
+    tx.record(EventKind.WARNING, warning)
 
 
 @query
@@ -117,7 +118,7 @@ def load(tx: Tx) -> Job:
 @fleet_query
 def find(tx: Tx, prefix: str) -> Job:
     prefix = prefix.strip().lower().removeprefix("tierwork/")
-    wanted = select(Job).where(col(Job.id).startswith(prefix, autoescape=True)).limit(5)
+    wanted = select(Job).where(Job.id.startswith(prefix, autoescape=True)).limit(5)
     found = tx.all(wanted) if prefix.isascii() and prefix.isalnum() else []
     if len(found) > 1:
         raise TierworkError(

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import bindparam
-from sqlmodel import col, exists, func, select
+from sqlalchemy import bindparam, exists, func, select
 
-from tierwork.orchestrator.store.prepared import Prepared
-from tierwork.orchestrator.store.tables import UNFINISHED, Layer, Subtask
+from tierwork.orchestrator.domain.states import UNFINISHED, EventKind
+from tierwork.orchestrator.store.tables import Layer, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 
-_STATES = Prepared(
+_STATES = (
     select(Subtask.state, func.count())
     .where(Subtask.job_id == bindparam("job"), Subtask.layer == bindparam("layer"))
     .group_by(Subtask.state)
@@ -18,12 +17,12 @@ _STATES = Prepared(
 
 def has_ended() -> Any:
     """The condition that a layer is still open although none of its subtasks is unfinished."""
-    unfinished = (col(Subtask.job_id) == Layer.job_id, col(Subtask.layer) == Layer.number)
-    return col(Layer.closed).is_(False) & ~exists().where(*unfinished, col(Subtask.state).in_(UNFINISHED))
+    unfinished = (Subtask.job_id == Layer.job_id, Subtask.layer == Layer.number)
+    return Layer.closed.is_(False) & ~exists().where(*unfinished, Subtask.state.in_(UNFINISHED))
 
 
 def first_open(tx: Tx) -> int | None:
-    return tx.first(select(func.min(Layer.number)).where(Layer.job_id == tx.job.id, col(Layer.closed).is_(False)))
+    return tx.first(select(func.min(Layer.number)).where(Layer.job_id == tx.job.id, Layer.closed.is_(False)))
 
 
 def forget_chords(tx: Tx) -> None:
@@ -41,10 +40,12 @@ def close_ended(tx: Tx, number: int | None = None, *, announce: bool = True) -> 
         candidates = [layer for layer in tx.rows(Layer, job_id, number) if not layer.closed]
     closed = False
     for layer in candidates:
-        counts = dict(tx.fetch(_STATES, job=job_id, layer=layer.number))
+        counts = dict(tx.execute(_STATES, {"job": job_id, "layer": layer.number}).all())
         if counts.keys().isdisjoint(UNFINISHED):
             closed = layer.closed = True
             if announce and counts:
                 summary = ", ".join(f"{count} {state}" for state, count in sorted(counts.items()))
-                tx.announce("layer_done", f"layer {layer.number}: {summary}", layer=layer.number, subtasks=counts)
+                tx.announce(
+                    EventKind.LAYER_DONE, f"layer {layer.number}: {summary}", layer=layer.number, subtasks=counts
+                )
     return closed

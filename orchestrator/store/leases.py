@@ -1,23 +1,20 @@
-"""Who holds a subtask: claiming it, keeping it, giving it back, and losing it."""
+"""Leases: how a worker claims a subtask, renews its hold, releases it, or loses it."""
 
 from collections.abc import Mapping
 
-from sqlalchemy import bindparam, update
-from sqlmodel import col, select
+from sqlalchemy import bindparam, select, update
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
-from tierwork.orchestrator.store import fault_policy, subtasks, tiers
+from tierwork.orchestrator.domain.states import PLAN, AttemptOutcome, EventKind, SubtaskState, SubtaskWait
+from tierwork.orchestrator.store import fault_policy, queries, subtasks, tiers
 from tierwork.orchestrator.store.fencing import Lease, leased
-from tierwork.orchestrator.store.prepared import Prepared
-from tierwork.orchestrator.store.tables import PLAN, Attempt, Subtask
+from tierwork.orchestrator.store.tables import Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, transition
 from tierwork.routing.retries import after_loss
 
 LAST_CHANCE_SECONDS = 1.5
-_HELD = Prepared(
-    select(Subtask.lease, Subtask.lease_until, Subtask.overdue).where(Subtask.worker == bindparam("worker"))
-)
+_HELD = select(Subtask.lease, Subtask.lease_until, Subtask.overdue).where(Subtask.worker == bindparam("worker"))
 
 
 @fleet_transition
@@ -31,18 +28,19 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
     if not subtask or job.runner != tx.store.runner or subtask.queue != queue:
         return None
     found = tx.open_attempt(subtask)
-    if subtask.lease != token:  # it is only if this very claim was committed and its answer got lost
-        if subtask.lease or subtask.state not in ("queued", "reviewing"):
+    if subtask.lease != token:  # they are equal only if this very claim was committed and its answer got lost
+        if subtask.lease or subtask.state not in (SubtaskState.QUEUED, SubtaskState.REVIEWING):
             return None
-        subtask.state = "reviewing" if queue == "review" else "running"
+        subtask.state = SubtaskState.REVIEWING if queue == "review" else SubtaskState.RUNNING
         subtask.lease, subtask.worker, subtask.lease_until = token, worker, tx.now + job.settings.heartbeat_timeout
         subtask.overdue, subtask.reason = False, None
     first = not subtask.attempt
     lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
     if queue in TIERS and subtask.tier and not subtask.spec.run:
+        lease.brief_inputs = queries.load_brief_inputs(tx, subtask.spec.deps)
         lease.cap_usd = tiers.spending_cap(tx, subtask)
-        lease.attempt.model = lease.model(subtask.tier)  # anew each time: the operator may have mended its name
-    tx.record("claimed", queue, subtask, worker=worker, waited=tx.now - (subtask.queued_at or tx.now))
+        lease.attempt.model = lease.model(subtask.tier)  # read again each time, since the operator may have fixed it
+    tx.record(EventKind.CLAIMED, queue, subtask, worker=worker, waited=tx.now - (subtask.queued_at or tx.now))
     return lease
 
 
@@ -50,7 +48,7 @@ def _open_attempt(tx: Tx, subtask: Subtask) -> Attempt:
     job = tx.job
     before = tx.row(Attempt, job.id, subtask.id, subtask.attempt) if subtask.attempt else None
     subtask.attempt += 1
-    if subtask.base is None or subtask.layer is None:
+    if subtask.base is None or subtask.is_step:
         subtask.base = subtask.work = job.head
     attempt = Attempt(
         job_id=job.id,
@@ -71,7 +69,7 @@ def _open_attempt(tx: Tx, subtask: Subtask) -> Attempt:
 @fleet_query
 def held_by(tx: Tx, worker: str) -> dict[str | None, float]:
     """The seconds that each of its leases has left. One on its last chance has none."""
-    rows = tx.fetch(_HELD, worker=worker)
+    rows = tx.execute(_HELD, {"worker": worker})
     return {token: 0 if overdue else (until or 0) - tx.now for token, until, overdue in rows}
 
 
@@ -80,22 +78,22 @@ def renew(tx: Tx, worker: str, timeouts: Mapping[str, float]) -> None:
     """Extends each of these tokens' leases. It waits for no row, so that one busy job cannot cost others theirs."""
     for timeout in set(timeouts.values()):
         tokens = [token for token in timeouts if timeouts[token] == timeout]
-        mine = (col(Subtask.worker) == worker, col(Subtask.lease).in_(tokens))
+        mine = (Subtask.worker == worker, Subtask.lease.in_(tokens))
         unlocked = select(Subtask.lease).where(*mine).with_for_update(skip_locked=True)
         renewal = update(Subtask).values(lease_until=tx.now + timeout, overdue=False)
-        tx.execute(renewal.where(*mine, col(Subtask.lease).in_(unlocked)))
+        tx.execute(renewal.where(*mine, Subtask.lease.in_(unlocked)))
 
 
 @leased
-def give_back(tx: Tx, subtask: Subtask, why: str) -> None:
+def release_lease(tx: Tx, subtask: Subtask, why: str) -> None:
     """Puts it back in its queue, for the sweeper to send. Its attempt stays open, and no loss is counted."""
     subtasks.abandon_calls(tx, subtask)
-    subtasks.line_up(tx, subtask, str(subtask.queue), why)
-    tx.record("given_back", why, subtask)
+    subtasks.mark_queued(tx, subtask, str(subtask.queue), why)
+    tx.record(EventKind.GIVEN_BACK, why, subtask)
 
 
 @leased
-def hold(tx: Tx, subtask: Subtask, waiting_for: str, reason: str, until: float | None = None) -> None:
+def hold(tx: Tx, subtask: Subtask, waiting_for: SubtaskWait, reason: str, until: float | None = None) -> None:
     fault_policy.hold(tx, subtask, waiting_for, reason, until)
 
 
@@ -107,7 +105,7 @@ def crash(tx: Tx, subtask: Subtask, cause: str) -> None:
 @transition
 def expire(tx: Tx) -> None:
     """Gives each lease that has run out one last chance: it may be the database that was silent, not the worker."""
-    for subtask in tx.subtasks(col(Subtask.lease_until) < tx.now):
+    for subtask in tx.subtasks(Subtask.lease_until < tx.now):
         if subtask.lease and not subtask.overdue:
             subtask.overdue, subtask.lease_until = True, tx.now + LAST_CHANCE_SECONDS
         elif subtask.lease:  # an abort for the one before may have ended it
@@ -115,18 +113,18 @@ def expire(tx: Tx) -> None:
 
 
 def lose(tx: Tx, subtask: Subtask, cause: str) -> None:
-    """What follows a loss: retries, one backup agent, then the fault policy."""
+    """After a loss come retries, then one backup agent, then the fault policy."""
     subtasks.abandon_calls(tx, subtask)
     in_review = subtask.queue == "review"  # the attempt then stays open, and with it the reviewers' conversations
     if in_review:
         losses = subtask.review_losses = subtask.review_losses + 1
-        tx.record("lost", f"its review: {cause}", subtask)
+        tx.record(EventKind.LOST, f"its review: {cause}", subtask)
     else:
         losses = subtask.losses = subtask.losses + 1
-        subtasks.end_attempt(tx, subtask, "lost", cause)
+        subtasks.end_attempt(tx, subtask, AttemptOutcome.LOST, cause)
     remedy = after_loss(losses, tx.job.settings.retry_count)
     if remedy == "fault":
-        subtasks.end_attempt(tx, subtask, "lost", cause)
+        subtasks.end_attempt(tx, subtask, AttemptOutcome.LOST, cause)
         return fault_policy.apply(tx, subtask, f"it was lost {losses} times, the last time because {cause}.")
     if remedy == "backup" and not in_review:
         subtask.conversation += 1

@@ -4,40 +4,37 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import isclose
 
-from sqlalchemy import delete
-from sqlmodel import SQLModel, col, func, select
+from sqlalchemy import delete, func, select
 
-from tierwork.orchestrator.store.budget import DAY, midnight
-from tierwork.orchestrator.store.tables import (
+from tierwork.orchestrator.domain.states import (
     JOB_ENDED,
     JOB_MOVING,
     UNFINISHED,
-    Attempt,
-    Call,
-    Event,
-    Job,
-    PackPart,
-    Subtask,
+    AttemptOutcome,
+    CallState,
+    EventKind,
+    JobState,
+    SubtaskState,
 )
+from tierwork.orchestrator.store.budget import DAY, midnight
+from tierwork.orchestrator.store.tables import Attempt, Base, Call, Event, Job, PackPart, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
-
-_ENDS = ("done", "failed", "skipped", "cancelled")
 
 
 @fleet_query
 def job_ids(tx: Tx) -> Sequence[str]:
-    return tx.all(select(Job.id).order_by(col(Job.created_at)))
+    return tx.all(select(Job.id).order_by(Job.created_at))
 
 
 @transition  # for the lock alone: a job that moved between two reads would look wrong
-def faults(tx: Tx) -> list[str]:
+def inconsistencies(tx: Tx) -> list[str]:
     subtasks = tx.subtasks()
     attempts = tx.rows(Attempt, tx.job.id)
     events = Counter(tx.execute(select(Event.kind, Event.subtask_id, Event.attempt).where(Event.job_id == tx.job.id)))
     return [
         *_ending(tx, subtasks),
         *_states(subtasks, {(kind, id) for kind, id, _ in events}),
-        *_acceptance([subtask for subtask in subtasks if subtask.layer is not None], attempts),
+        *_acceptance([subtask for subtask in subtasks if not subtask.is_step], attempts),
         *(
             f"attempt {attempt.number} of {attempt.subtask_id} is {attempt.outcome}, but no event says so"
             for attempt in attempts
@@ -50,24 +47,24 @@ def faults(tx: Tx) -> list[str]:
 
 def _ending(tx: Tx, subtasks: Sequence[Subtask]) -> Iterator[str]:
     job = tx.job
-    endings = tx.all(select(Event).where(Event.job_id == job.id, Event.kind == "job_done"))
-    told = [str(event.data.get("state")) for event in endings]
-    if told != [job.state] * (job.state in JOB_ENDED):
-        yield f"it is {job.state}, but by its events it ended {' and '.join(told) or 'never'}"
+    endings = tx.all(select(Event).where(Event.job_id == job.id, Event.kind == EventKind.JOB_DONE))
+    recorded = [str(event.data.get("state")) for event in endings]
+    if recorded != ([job.state] if job.state in JOB_ENDED else []):
+        yield f"it is {job.state}, but by its events it ended {' and '.join(recorded) or 'never'}"
     for subtask in subtasks:
         unfinished = job.state in JOB_ENDED and subtask.state in UNFINISHED
-        if unfinished or (job.state == "succeeded" and subtask.state != "done"):
+        if unfinished or (job.state == JobState.SUCCEEDED and subtask.state != SubtaskState.DONE):
             yield f"it is {job.state}, but {subtask.id} is {subtask.state}"
 
 
-def _states(subtasks: Sequence[Subtask], told: set[tuple[str, str | None]]) -> Iterator[str]:
-    unmet = Counter(id for subtask in subtasks if subtask.state != "done" for id in subtask.dependents)
+def _states(subtasks: Sequence[Subtask], recorded: set[tuple[str, str | None]]) -> Iterator[str]:
+    unmet = Counter(id for subtask in subtasks if subtask.state != SubtaskState.DONE for id in subtask.dependents)
     for subtask in subtasks:
-        if subtask.state in _ENDS and (subtask.state, subtask.id) not in told:
+        if subtask.state not in UNFINISHED and (subtask.state, subtask.id) not in recorded:
             yield f"{subtask.id} is {subtask.state}, but no event says so"
-        if subtask.state == "running" and not subtask.lease:
+        if subtask.state == SubtaskState.RUNNING and not subtask.lease:
             yield f"{subtask.id} is running, but no worker holds it"
-        if subtask.state == "pending" and subtask.unmet != unmet[subtask.id]:
+        if subtask.state == SubtaskState.PENDING and subtask.unmet != unmet[subtask.id]:
             yield f"{subtask.id} waits for {subtask.unmet} subtasks, but {unmet[subtask.id]} are not done"
 
 
@@ -75,13 +72,13 @@ def _acceptance(subtasks: Sequence[Subtask], attempts: Sequence[Attempt]) -> Ite
     """A job's own steps are left out, since they may be done more than once."""
     outcomes = Counter((attempt.subtask_id, attempt.outcome) for attempt in attempts)
     for subtask in subtasks:
-        accepted = outcomes[subtask.id, "accepted"]
-        if accepted != (subtask.state == "done" and not outcomes[subtask.id, "split"]):
+        accepted = outcomes[subtask.id, AttemptOutcome.ACCEPTED]
+        if accepted != (subtask.state == SubtaskState.DONE and not outcomes[subtask.id, AttemptOutcome.SPLIT]):
             yield f"{subtask.id} is {subtask.state}, with {accepted} accepted attempts"
 
 
 def _cost(tx: Tx, attempts: Sequence[Attempt]) -> Iterator[str]:
-    calls = tx.first(select(func.sum(Call.cost_usd)).where(Call.job_id == tx.job.id, Call.state != "open")) or 0
+    calls = tx.first(select(func.sum(Call.cost_usd)).where(Call.job_id == tx.job.id, Call.state != CallState.OPEN)) or 0
     for name, usd in (("calls", calls), ("attempts", sum(attempt.cost_usd for attempt in attempts))):
         if not isclose(usd, tx.job.spent_usd, abs_tol=1e-6):
             yield f"it has spent ${tx.job.spent_usd:.6f}, but its {name} cost ${usd:.6f}"
@@ -103,24 +100,24 @@ def _trees(tx: Tx) -> Iterator[str]:
 @fleet_query
 def by_age(tx: Tx, days: float) -> tuple[Sequence[Job], Sequence[Job]]:
     """The jobs that ended more than `days` ago, and all the others."""
-    old = col(Job.state).in_(JOB_ENDED) & (col(Job.ended_at) <= tx.now - days * DAY)
-    return tx.all(select(Job).where(old).order_by(col(Job.ended_at))), tx.all(select(Job).where(~old))
+    old = Job.state.in_(JOB_ENDED) & (Job.ended_at <= tx.now - days * DAY)
+    return tx.all(select(Job).where(old).order_by(Job.ended_at)), tx.all(select(Job).where(~old))
 
 
 @fleet_transition
-def forget(tx: Tx, job_id: str) -> None:
-    """Deletes an ended job and all its rows but its calls, which are for `forget_calls`."""
-    if not tx.execute(delete(Job).where(col(Job.id) == job_id, col(Job.state).in_(JOB_ENDED))).rowcount:
+def delete_job(tx: Tx, job_id: str) -> None:
+    """Deletes an ended job and all its rows but its calls, which are for `delete_orphan_calls`."""
+    if not tx.connection().execute(delete(Job).where(Job.id == job_id, Job.state.in_(JOB_ENDED))).rowcount:
         return
-    for name, table in SQLModel.metadata.tables.items():
+    for name, table in Base.metadata.tables.items():
         if "job_id" in table.c and name != Call.__tablename__:
             tx.execute(delete(table).where(table.c.job_id == job_id))
 
 
 @fleet_transition
-def forget_calls(tx: Tx) -> None:
+def delete_orphan_calls(tx: Tx) -> None:
     """Deletes the calls of deleted jobs, but for today's, which the daily budget still counts."""
-    tx.execute(delete(Call).where(col(Call.started_at) < midnight(tx), col(Call.job_id).not_in(select(Job.id))))
+    tx.execute(delete(Call).where(Call.started_at < midnight(tx), Call.job_id.not_in(select(Job.id))))
 
 
 def compact(store: Store) -> None:
@@ -130,6 +127,6 @@ def compact(store: Store) -> None:
 
 
 def _vacuum(tx: Tx) -> None:
-    if not tx.first(select(Job.id).where(col(Job.state).in_(JOB_MOVING))):
+    if not tx.first(select(Job.id).where(Job.state.in_(JOB_MOVING))):
         for statement in ("COMMIT", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
-            tx.connection.exec_driver_sql(statement).close()
+            tx.connection().exec_driver_sql(statement).close()

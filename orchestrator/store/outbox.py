@@ -1,11 +1,13 @@
 """Notices on their way out. A claim only puts off `due_at`, so a sender that dies loses nothing."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlmodel import col, select
+from sqlalchemy import select
 
+from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store.tables import Event, Job, Notice
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
 
@@ -14,11 +16,11 @@ RETRY_SECONDS = (1, 4, 15, 60, 300, 900, 3600)
 
 
 def _of_own_jobs(tx: Tx) -> Any:
-    return col(Notice.job_id).in_(select(Job.id).where(Job.runner == tx.store.runner))
+    return Notice.job_id.in_(select(Job.id).where(Job.runner == tx.store.runner))
 
 
 def _next(tx: Tx, channels: list[str]) -> Notice | None:
-    ours = col(Notice.channel).in_(channels) | _of_own_jobs(tx)
+    ours = Notice.channel.in_(channels) | _of_own_jobs(tx)
     due = select(Notice).where(Notice.due_at <= tx.now, ours).order_by("tries", "id")
     return tx.first(due)
 
@@ -33,7 +35,7 @@ def claim(store: Store, channels: list[str]) -> Notice | None:
 
 @fleet_transition
 def _claim(tx: Tx, id: int | None) -> Notice | None:
-    notice = tx.row(Notice, id, lock=True)
+    notice = tx.get(Notice, id, with_for_update=True)
     if notice is None or notice.due_at > tx.now:
         return None
     time = datetime.fromtimestamp(notice.due_at, UTC).isoformat(timespec="milliseconds")
@@ -44,7 +46,7 @@ def _claim(tx: Tx, id: int | None) -> Notice | None:
 
 def _row(tx: Tx, claimed: Notice) -> Notice | None:
     """SQLite gives the id of a deleted row to the next one."""
-    notice = tx.row(Notice, claimed.id, lock=True)
+    notice = tx.get(Notice, claimed.id, with_for_update=True)
     return notice if notice and notice.payload == claimed.payload else None
 
 
@@ -62,15 +64,15 @@ def failed(tx: Tx, claimed: Notice, cause: str) -> None:
     warning = f"A notification by {notice.channel} failed, and will be tried again: {cause}."
     if notice.tries >= len(RETRY_SECONDS):
         tx.delete(notice)
-        tx.record("notice_dropped", f"{notice.payload['event']}, after {notice.tries + 1} tries: {cause}.")
+        tx.record(EventKind.NOTICE_DROPPED, f"{notice.payload['event']}, after {notice.tries + 1} tries: {cause}.")
         return
     notice.due_at, notice.tries = tx.now + RETRY_SECONDS[notice.tries], notice.tries + 1
-    if not tx.first(select(Event.kind).filter_by(job_id=tx.job.id, kind="warning", text=warning)):
-        tx.record("warning", warning, undelivered=cause)
+    if not tx.first(select(Event.kind).filter_by(job_id=tx.job.id, kind=EventKind.WARNING, text=warning)):
+        tx.record(EventKind.WARNING, warning, undelivered=cause)
 
 
 @fleet_query
-def failures(tx: Tx) -> list[int]:
+def failures(tx: Tx) -> Sequence[int]:
     """For each unsent notice of the runner's jobs, how often it has failed."""
     return tx.all(select(Notice.tries).where(_of_own_jobs(tx)))
 
@@ -78,6 +80,6 @@ def failures(tx: Tx) -> list[int]:
 @fleet_query
 def causes(tx: Tx) -> list[str]:
     """Why notices failed, in the runner's jobs that still have some."""
-    unsent = col(Event.job_id).in_(select(Notice.job_id).where(_of_own_jobs(tx)))
-    warnings = tx.all(select(Event).where(unsent, Event.kind == "warning"))
+    unsent = Event.job_id.in_(select(Notice.job_id).where(_of_own_jobs(tx)))
+    warnings = tx.all(select(Event).where(unsent, Event.kind == EventKind.WARNING))
     return sorted({event.data["undelivered"] for event in warnings if "undelivered" in event.data})

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlmodel import col, func, select
+from sqlalchemy import func, select
 
 from tierwork.config.errors import TierworkError, suggestion
+from tierwork.orchestrator.domain.states import FINAL, CallState, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import blobs, fleet, questions
-from tierwork.orchestrator.store.tables import FINAL, Attempt, Call, Event, Job, Question, Subtask, Worker
+from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
 
 @dataclass(frozen=True)
-class Record:
+class JobView:
     job: Job
     subtasks: Sequence[Subtask]  # in plan order
     steps: Sequence[Subtask]  # the job's own
@@ -35,7 +36,7 @@ class Record:
     def plan(self) -> Plan | None:
         """Without what was added on the way."""
         specs = [subtask.spec for subtask in self.subtasks if not subtask.parent]
-        return Plan(**dict(self.job.charter), subtasks=specs) if specs else None
+        return Plan(**dict(self.job.plan_settings), subtasks=specs) if specs else None
 
     @property
     def open_questions(self) -> list[Question]:
@@ -46,7 +47,7 @@ class Record:
     @cached_property
     def unchanged(self) -> set[str]:
         """The subtasks that could write, but were accepted with no change. The parts of a split stand in for it."""
-        done = (one for one in self.subtasks if one.state == "done" and not one.changed)
+        done = (one for one in self.subtasks if one.state == SubtaskState.DONE and not one.changed)
         return {one.id for one in done if self.job.role(one.spec).writes} - {one.parent for one in self.subtasks}
 
     @property
@@ -62,18 +63,18 @@ class Record:
 
 
 @query
-def record(tx: Tx) -> Record:
+def job_view(tx: Tx) -> JobView:
     job, rows = tx.job, tx.subtasks()
     attempts: dict[str, list[Attempt]] = {row.id: [] for row in rows}
     for attempt in tx.rows(Attempt, job.id):
         attempts.setdefault(attempt.subtask_id, []).append(attempt)
-    estimated = select(func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == "estimated")
-    return Record(
+    estimated = select(func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == CallState.ESTIMATED)
+    return JobView(
         job=job,
-        subtasks=[row for row in rows if row.layer is not None],
-        steps=[row for row in rows if row.layer is None],
+        subtasks=[row for row in rows if not row.is_step],
+        steps=[row for row in rows if row.is_step],
         attempts=attempts,
-        questions=questions.questions(tx),
+        questions=questions.asked(tx),
         workers=fleet.alive(tx, job.runner),
         estimated_usd=tx.first(estimated) or 0,
         now=tx.now,
@@ -82,7 +83,7 @@ def record(tx: Tx) -> Record:
 
 @query
 def subtasks(tx: Tx) -> Sequence[Subtask]:
-    return tx.subtasks(col(Subtask.layer).is_not(None))
+    return tx.subtasks(~Subtask.is_step)
 
 
 @query
@@ -94,33 +95,35 @@ def origin(tx: Tx, part: Subtask) -> Subtask:
 
 
 @query
-def news(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
+def events_after(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
     """The job, and all its events after the one with this id."""
-    return tx.job, tx.all(select(Event).where(Event.job_id == tx.job.id, col(Event.id) > after).order_by("id"))
+    return tx.job, tx.all(select(Event).where(Event.job_id == tx.job.id, Event.id > after).order_by("id"))
 
 
 @fleet_query
 def recent_jobs(tx: Tx, limit: int) -> Sequence[Job]:
-    return tx.all(select(Job).order_by(col(Job.created_at).desc()).limit(limit))
+    return tx.all(select(Job).order_by(Job.created_at.desc()).limit(limit))
 
 
 @dataclass(frozen=True)
-class Context:
+class BriefInputs:
     job: Job
     dependencies: Sequence[Subtask]
     settled: Sequence[Question]
     documents: dict[str, str]  # requirements, instructions, layout, baseline, earlier
 
 
-@query
-def brief_inputs(tx: Tx, deps: Sequence[str] = ()) -> Context:
+def load_brief_inputs(tx: Tx, deps: Sequence[str] = ()) -> BriefInputs:
     dependencies = sorted(filter(None, map(tx.subtask, set(deps))), key=lambda subtask: subtask.position)
-    return Context(tx.job, dependencies, questions.settled(tx), blobs.documents(tx))
+    return BriefInputs(tx.job, dependencies, questions.settled(tx), blobs.documents(tx))
+
+
+brief_inputs = query(load_brief_inputs)
 
 
 @query
 def revised_since(tx: Tx, revision: int) -> list[Question]:
-    return [question for question in questions.questions(tx) if question.revision > revision]
+    return [question for question in questions.asked(tx) if question.revision > revision]
 
 
 @query

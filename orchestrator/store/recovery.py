@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlmodel import col, func, or_, select, union
+from sqlalchemy import func, or_, select, union
 
 from tierwork.config.text import dollars
+from tierwork.orchestrator.domain.states import JOB_MOVING, EventKind, SubtaskState
 from tierwork.orchestrator.store import fault_policy, layers, subtasks
 from tierwork.orchestrator.store.scheduler import advance
-from tierwork.orchestrator.store.tables import JOB_MOVING, Job, Layer, Subtask
+from tierwork.orchestrator.store.tables import Job, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, transition
 
 PROGRESS_SECONDS = 300
@@ -16,7 +17,7 @@ PROGRESS_SECONDS = 300
 
 def in_queue() -> Any:
     """The condition that a subtask is in a queue and no worker has claimed it."""
-    return col(Subtask.state).in_(("queued", "reviewing")) & col(Subtask.lease).is_(None)
+    return Subtask.state.in_((SubtaskState.QUEUED, SubtaskState.REVIEWING)) & Subtask.lease.is_(None)
 
 
 def _own_jobs(tx: Tx, *conditions: Any) -> Any:
@@ -24,23 +25,23 @@ def _own_jobs(tx: Tx, *conditions: Any) -> Any:
 
 
 def _jobs_with_subtask(tx: Tx, *conditions: Any) -> Any:
-    return _own_jobs(tx, col(Job.id).in_(select(Subtask.job_id).where(*conditions)))
+    return _own_jobs(tx, Job.id.in_(select(Subtask.job_id).where(*conditions)))
 
 
 @fleet_query
 def jobs_with_expired_leases(tx: Tx) -> Sequence[str]:
-    held = col(Subtask.state).in_(("running", "reviewing"))
-    return tx.all(_jobs_with_subtask(tx, held, col(Subtask.lease_until) < tx.now))
+    held = Subtask.state.in_((SubtaskState.RUNNING, SubtaskState.REVIEWING))
+    return tx.all(_jobs_with_subtask(tx, held, Subtask.lease_until < tx.now))
 
 
 @fleet_query
 def jobs_due(tx: Tx) -> Sequence[str]:
     """The jobs for which `catch_up` has something to do."""
-    late = or_(col(Job.deadline_at) < tx.now, Job.progress_at < tx.now - PROGRESS_SECONDS)
+    late = or_(Job.deadline_at < tx.now, Job.progress_at < tx.now - PROGRESS_SECONDS)
     due = union(
-        _own_jobs(tx, col(Job.state).in_(JOB_MOVING), late),
-        _own_jobs(tx, col(Job.id).in_(select(Layer.job_id).where(layers.has_ended()))),
-        _jobs_with_subtask(tx, Subtask.state == "waiting", col(Subtask.not_before) < tx.now),
+        _own_jobs(tx, Job.state.in_(JOB_MOVING), late),
+        _own_jobs(tx, Job.id.in_(select(Layer.job_id).where(layers.has_ended()))),
+        _jobs_with_subtask(tx, Subtask.state == SubtaskState.WAITING, Subtask.not_before < tx.now),
     )
     return tx.execute(due).scalars().all()
 
@@ -50,21 +51,22 @@ def catch_up(tx: Tx) -> None:
     """Does what only the passing of time calls for, and what a lost chord callback would have done."""
     job = tx.job
     layers.close_ended(tx)
-    for subtask in tx.subtasks(Subtask.state == "waiting", col(Subtask.not_before) < tx.now):
+    for subtask in tx.subtasks(Subtask.state == SubtaskState.WAITING, Subtask.not_before < tx.now):
         fault_policy.wake(tx, subtask)
     advance(tx)
     if job.state in JOB_MOVING and job.progress_at < tx.now - PROGRESS_SECONDS:
         job.progress_at = tx.now
-        states = tx.all(select(Subtask.state).where(Subtask.job_id == job.id, col(Subtask.layer).is_not(None)))
+        states = tx.all(select(Subtask.state).where(Subtask.job_id == job.id, ~Subtask.is_step))
         tx.announce(
-            "progress", f"{states.count('done')} of {len(states)} subtasks done, {dollars(job.spent_usd)} spent"
+            EventKind.PROGRESS,
+            f"{states.count(SubtaskState.DONE)} of {len(states)} subtasks done, {dollars(job.spent_usd)} spent",
         )
 
 
 @transition
 def close_layer(tx: Tx, number: int) -> bool:
     closed = tx.job.runner == tx.store.runner and layers.close_ended(tx, number)
-    if closed and tx.job.settings.schedule == "layers":  # with the other, nothing waits for a layer
+    if closed and tx.job.settings.schedule == "layers":  # with the eager schedule, nothing waits for a layer
         advance(tx)
     return closed
 
@@ -73,15 +75,13 @@ def close_layer(tx: Tx, number: int) -> bool:
 def oldest_messages(tx: Tx) -> tuple[float, dict[str | None, float]]:
     """The time now, and per queue when its oldest unclaimed message was sent: 0 if one is still unsent."""
     sent = func.min(func.coalesce(Subtask.sent_at, 0))
-    own = col(Subtask.job_id).in_(_own_jobs(tx, col(Job.state).in_(JOB_MOVING)))
-    return tx.now, dict(
-        tx.execute(select(Subtask.queue, sent).where(in_queue(), own).group_by(col(Subtask.queue))).all()
-    )
+    own = Subtask.job_id.in_(_own_jobs(tx, Job.state.in_(JOB_MOVING)))
+    return tx.now, dict(tx.execute(select(Subtask.queue, sent).where(in_queue(), own).group_by(Subtask.queue)).all())
 
 
 def _lost(sent_before: Mapping[str, float]) -> Any:
     sent = func.coalesce(Subtask.sent_at, 0)
-    return in_queue() & or_(*((col(Subtask.queue) == queue) & (sent <= time) for queue, time in sent_before.items()))
+    return in_queue() & or_(*((Subtask.queue == queue) & (sent <= time) for queue, time in sent_before.items()))
 
 
 @fleet_query
@@ -93,5 +93,5 @@ def jobs_with_lost_messages(tx: Tx, sent_before: Mapping[str, float]) -> Sequenc
 def send_again(tx: Tx, sent_before: Mapping[str, float]) -> None:
     for subtask in sorted(tx.subtasks(_lost(sent_before)), key=lambda subtask: subtask.priority):
         if subtask.sent_at:
-            tx.record("sent_again", str(subtask.queue), subtask)
+            tx.record(EventKind.SENT_AGAIN, str(subtask.queue), subtask)
         subtasks.dispatch(tx, subtask)

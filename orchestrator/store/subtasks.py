@@ -1,23 +1,22 @@
-"""The moves that transitions are made of: adding subtasks, queueing them, and ending them and their job."""
+"""The small changes that transitions are made of: adding subtasks, queueing them, and ending them and their job."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import bindparam, update
-from sqlmodel import col, func, select
+from sqlalchemy import bindparam, func, select, update
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars
+from tierwork.orchestrator.domain.states import UNFINISHED, AttemptOutcome, CallState, EventKind, JobState, SubtaskState
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
 from tierwork.orchestrator.store import layers
-from tierwork.orchestrator.store.prepared import Prepared
-from tierwork.orchestrator.store.tables import UNFINISHED, Attempt, Call, Layer, Subtask
+from tierwork.orchestrator.store.tables import Attempt, Base, Call, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Dispatch, Tx
 
-_ONE_MORE_MET = Prepared(
-    update(Subtask)
-    .where(col(Subtask.job_id) == bindparam("job"), col(Subtask.id) == bindparam("dependent"))
+_ONE_MORE_MET = (
+    update(Base.metadata.tables["subtask"])
+    .where(Subtask.job_id == bindparam("job"), Subtask.id == bindparam("dependent"))
     .values(unmet=Subtask.unmet - 1)
 )
 
@@ -31,7 +30,8 @@ def add(tx: Tx, specs: Sequence[SubtaskSpec], parent: Subtask | None = None) -> 
     first_layer = tx.first(select(func.max(Layer.number) + 1).where(Layer.job_id == job_id)) or 0
     last_position = tx.first(select(func.max(Subtask.position)).where(Subtask.job_id == job_id)) or 0
     for position, spec in enumerate(specs, last_position + 1):
-        row = rows[spec.id] = tx.add(Subtask(job_id=job_id, id=spec.id, spec=spec, position=position))
+        row = rows[spec.id] = Subtask(job_id=job_id, id=spec.id, spec=spec, position=position)
+        tx.add(row)
         row.priority = position - ranks[spec.id] * MAX_SUBTASKS * 100
         if parent:
             row.parent, row.depth, row.priority = parent.id, parent.depth + 1, parent.priority
@@ -46,9 +46,9 @@ def _link(specs: Sequence[SubtaskSpec], rows: dict[str, Subtask]) -> None:
     dependents: dict[str, list[str]] = {}
     for spec in specs:
         for dep in dict.fromkeys(spec.deps):
-            if rows[dep].state == "skipped":
+            if rows[dep].state == SubtaskState.SKIPPED:
                 raise TierworkError("invalid-dependencies", f"{spec.id} depends on {dep}, which was skipped.")
-            if rows[dep].state != "done":
+            if rows[dep].state != SubtaskState.DONE:
                 rows[spec.id].unmet += 1
                 dependents.setdefault(dep, []).append(spec.id)
     for dep, ids in dependents.items():
@@ -56,13 +56,13 @@ def _link(specs: Sequence[SubtaskSpec], rows: dict[str, Subtask]) -> None:
 
 
 def enqueue(tx: Tx, subtask: Subtask, queue: str) -> None:
-    line_up(tx, subtask, queue)
+    mark_queued(tx, subtask, queue)
     dispatch(tx, subtask)
 
 
-def line_up(tx: Tx, subtask: Subtask, queue: str, reason: str | None = None) -> None:
+def mark_queued(tx: Tx, subtask: Subtask, queue: str, reason: str | None = None) -> None:
     """Puts it in a queue without sending its message."""
-    let_go(subtask, "reviewing" if queue == "review" else "queued", reason)
+    set_unleased(subtask, SubtaskState.REVIEWING if queue == "review" else SubtaskState.QUEUED, reason)
     subtask.queue, subtask.queued_at, subtask.sent_at = queue, tx.now, None
 
 
@@ -74,31 +74,31 @@ def dispatch(tx: Tx, subtask: Subtask) -> None:
     subtask.sent_at = tx.now
     attempt = subtask.attempt + (tx.open_attempt(subtask) is None)
     message = Dispatch(subtask.job_id, subtask.id, str(subtask.queue), subtask.tier, attempt, subtask.position)
-    if subtask.layer is not None:
-        layer = tx.existing(Layer, subtask.job_id, subtask.layer)
+    if not subtask.is_step:
+        layer = tx.existing(Layer, subtask.job_id, subtask.layer or 0)
         message = replace(message, layer=layer.number, layer_size=layer.size, opens_chord=not layer.opened)
         layer.opened = True
     tx.outgoing.append(message)
 
 
-def let_go(subtask: Subtask, state: str, reason: str | None = None) -> None:
+def set_unleased(subtask: Subtask, state: SubtaskState, reason: str | None = None) -> None:
     """Puts it in a state in which no worker holds it."""
     subtask.state, subtask.reason = state, reason
     subtask.lease = subtask.lease_until = subtask.worker = subtask.activity = None
     subtask.waiting_for = subtask.question = subtask.not_before = None
 
 
-def take_back(tx: Tx, subtask: Subtask) -> None:
-    """Makes it pending again, whoever has it."""
+def reset_to_pending(tx: Tx, subtask: Subtask) -> None:
+    """Also takes it from any worker that holds it."""
     abandon_calls(tx, subtask)
-    let_go(subtask, "pending")
+    set_unleased(subtask, SubtaskState.PENDING)
 
 
 def abandon_calls(tx: Tx, subtask: Subtask) -> None:
     """Counts its calls in flight at their reservations, since their usage may never arrive."""
-    of_subtask = (Call.job_id == subtask.job_id, Call.state == "open", Call.subtask_id == subtask.id)
+    of_subtask = (Call.job_id == subtask.job_id, Call.state == CallState.OPEN, Call.subtask_id == subtask.id)
     for call in tx.all(select(Call).where(*of_subtask)):
-        call.state = "estimated"
+        call.state = CallState.ESTIMATED
         charge(tx, call, call.cost_usd)
 
 
@@ -107,18 +107,19 @@ def charge(tx: Tx, call: Call, usd: float) -> None:
     tx.job.spent_usd += usd
 
 
-def end_attempt(tx: Tx, subtask: Subtask, outcome: str, reason: str | None = None) -> None:
+def end_attempt(tx: Tx, subtask: Subtask, outcome: AttemptOutcome, reason: str | None = None) -> None:
     if attempt := tx.open_attempt(subtask):
         attempt.outcome, attempt.reason, attempt.ended_at = outcome, reason, tx.now
         attempt.base, attempt.work = subtask.base, subtask.work
-        tx.record(outcome, reason or "", subtask, cost_usd=attempt.cost_usd)
+        tx.record(EventKind(outcome), reason or "", subtask, cost_usd=attempt.cost_usd)
 
 
 def complete(tx: Tx, subtask: Subtask, remark: str = "") -> None:
-    let_go(subtask, "done")
-    tx.record("done", remark + (subtask.summary or ""), subtask)
+    set_unleased(subtask, SubtaskState.DONE)
+    tx.record(EventKind.DONE, remark + (subtask.summary or ""), subtask)
     others = [id for id in subtask.dependents if id != subtask.parent]  # there may be thousands, so none is loaded
-    tx.write(_ONE_MORE_MET, *({"job": subtask.job_id, "dependent": id} for id in others))
+    if others:
+        tx.execute(_ONE_MORE_MET, [{"job": subtask.job_id, "dependent": id} for id in others])
     if subtask.parent in subtask.dependents:
         _part_done(tx, tx.existing(Subtask, subtask.job_id, str(subtask.parent)))
 
@@ -131,15 +132,15 @@ def _part_done(tx: Tx, whole: Subtask) -> None:
         complete(tx, whole)
 
 
-def stop(tx: Tx, subtask: Subtask, state: str, reason: str | None = None) -> None:
+def stop(tx: Tx, subtask: Subtask, state: SubtaskState, reason: str | None = None) -> None:
     """Ends it without a result, taking it from its worker if it has one."""
     if subtask.lease:
         abandon_calls(tx, subtask)
-    said_by_attempt = state == "cancelled" and tx.open_attempt(subtask)
-    end_attempt(tx, subtask, "cancelled")
-    let_go(subtask, state, reason)
-    if not said_by_attempt:
-        tx.record(state, reason or "", subtask)
+    recorded_by_attempt = state == SubtaskState.CANCELLED and tx.open_attempt(subtask)
+    end_attempt(tx, subtask, AttemptOutcome.CANCELLED)
+    set_unleased(subtask, state, reason)
+    if not recorded_by_attempt:
+        tx.record(EventKind(state), reason or "", subtask)
 
 
 def skip(tx: Tx, subtask: Subtask, reason: str) -> None:
@@ -148,17 +149,17 @@ def skip(tx: Tx, subtask: Subtask, reason: str) -> None:
     while todo:
         row = tx.subtask(todo.pop())
         if row and row.state in UNFINISHED:
-            stop(tx, row, "skipped", reason if row is subtask else None)
+            stop(tx, row, SubtaskState.SKIPPED, reason if row is subtask else None)
             todo += row.dependents
             if row.attempt:  # it may have been split
                 todo += (part.id for part in tx.subtasks(Subtask.parent == row.id))
 
 
-def end_job(tx: Tx, state: str, reason: str | None = None) -> None:
-    for subtask in tx.subtasks(col(Subtask.state).in_(UNFINISHED)):
-        stop(tx, subtask, "cancelled")
+def end_job(tx: Tx, state: JobState, reason: str | None = None) -> None:
+    for subtask in tx.subtasks(Subtask.state.in_(UNFINISHED)):
+        stop(tx, subtask, SubtaskState.CANCELLED)
     layers.close_ended(tx, announce=False)
     job = tx.job
     job.state, job.reason, job.waiting_for, job.ended_at = state, reason, None, tx.now
     text = f"{state}, {dollars(job.spent_usd)}" + (f". {reason}" if reason else "")
-    tx.announce("job_done", text, state=state, cost_usd=job.spent_usd)
+    tx.announce(EventKind.JOB_DONE, text, state=state, cost_usd=job.spent_usd)

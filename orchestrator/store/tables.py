@@ -2,63 +2,74 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from enum import StrEnum
+from typing import Any, ClassVar
 
-from sqlalchemy import BigInteger, Index, Integer
-from sqlmodel import Field
+from sqlalchemy import BigInteger, Enum, Float, Index, Integer, false
+from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.messages import Block, Notes
+from tierwork.orchestrator.domain.states import (
+    AttemptOutcome,
+    CallState,
+    EventKind,
+    JobState,
+    JobWait,
+    QuestionKind,
+    Stage,
+    SubtaskState,
+    SubtaskWait,
+)
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.plans.schema import Charter, Order, SubtaskSpec
-from tierwork.orchestrator.store.columns import AnyText, Json
-from tierwork.orchestrator.store.rows import Row
+from tierwork.orchestrator.plans.schema import JobRequest, PlanSettings, SubtaskSpec
+from tierwork.orchestrator.store.column_types import AnyText, Json
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
 
 FLEET = "fleet"
 REPLAY = "replay"  # the model of a replay, whose calls and attempts count toward no total across jobs
-JOB_MOVING = ("planning", "running")
-JOB_ENDED = ("succeeded", "partial", "failed", "cancelled")
-ACTIVE = ("queued", "running", "reviewing")
-UNFINISHED = ("pending", "waiting", *ACTIVE)
 
-# A job's own steps are subtasks too, so that they have the same leases, retries and policies.
-PLAN, PREFLIGHT, FINAL = "@plan", "@preflight", "@final"
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
-def _column(kind: Any, **options: Any) -> Any:
-    return Field(sa_type=kind, **options)
+class Base(MappedAsDataclass, DeclarativeBase, eq=False, repr=False):
+    type_annotation_map: ClassVar = {
+        float: Float,
+        StrEnum: Enum(
+            StrEnum, native_enum=False, length=None, values_callable=lambda enum: [one.value for one in enum]
+        ),
+    }
 
 
-def _serial() -> Any:
-    return _column(BigInteger().with_variant(Integer, "sqlite"), default=None, primary_key=True)
+class Job(Base, kw_only=True):
+    __tablename__ = "job"
 
-
-class Job(Row, table=True):
-    id: str = Field(primary_key=True)
-    state: str = Field(default="planning", index=True)
-    stage: str = "requirements"
-    waiting_for: str | None = None
-    reason: str | None = _column(AnyText, default=None)
-    runner: str
-    order: Order = _column(Json(Order))
-    settings: JobSettings = _column(Json(JobSettings))
-    source: Source = _column(Json(Source))
-    route: Route = _column(Json(Route))
-    charter: Charter = _column(Json(Charter))
-    approved: bool = False
-    base: str  # the snapshot
-    start: str  # where this job began: `base`, or the result of the job that it follows
-    head: str
-    branch: str | None = None
-    spent_usd: float = 0
-    revision: int = 0  # counts revised answers, so that running agents notice them
-    created_at: float = 0
-    deadline_at: float | None = None
-    progress_at: float = 0
-    ended_at: float | None = None
+    id: Mapped[str] = mapped_column(primary_key=True)
+    state: Mapped[JobState] = mapped_column(default=JobState.PLANNING, index=True)
+    stage: Mapped[Stage] = mapped_column(default=Stage.REQUIREMENTS)
+    waiting_for: Mapped[JobWait | None] = mapped_column(default=None)
+    reason: Mapped[str | None] = mapped_column(AnyText, default=None)
+    runner: Mapped[str]
+    request: Mapped[JobRequest] = mapped_column("order", Json(JobRequest))
+    settings: Mapped[JobSettings] = mapped_column(Json(JobSettings))
+    source: Mapped[Source] = mapped_column(Json(Source))
+    route: Mapped[Route] = mapped_column(Json(Route))
+    plan_settings: Mapped[PlanSettings] = mapped_column("charter", Json(PlanSettings))
+    approved: Mapped[bool] = mapped_column(default=False)
+    base: Mapped[str]  # the snapshot
+    start: Mapped[str]  # where this job began: `base`, or the result of the job that it follows
+    head: Mapped[str]
+    branch: Mapped[str | None] = mapped_column(default=None)
+    spent_usd: Mapped[float] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)  # counts revised answers, so that running agents notice them
+    created_at: Mapped[float] = mapped_column(default=0)
+    deadline_at: Mapped[float | None] = mapped_column(default=None)
+    progress_at: Mapped[float] = mapped_column(default=0)  # of the last `progress` event
+    ended_at: Mapped[float | None] = mapped_column(default=None)
 
     @property
     def budget_usd(self) -> float:
@@ -68,192 +79,217 @@ class Job(Row, table=True):
         return min(self.settings.budget_usd, self.route.strategy.budget_usd or self.settings.budget_usd)
 
     def role(self, spec: SubtaskSpec) -> Role:
-        return find_role(spec.role, self.charter.roles)
+        return find_role(spec.role, self.plan_settings.roles)
 
 
-class Subtask(Row, table=True):
+class Subtask(Base, kw_only=True):
+    __tablename__ = "subtask"
     __table_args__ = (
         Index("subtask_ready", "job_id", "state", "unmet", "priority"),
         Index("subtask_layer", "job_id", "layer", "state"),
         Index("subtask_state", "state", "queue"),
     )
 
-    job_id: str = Field(primary_key=True)
-    id: str = Field(primary_key=True)
-    spec: SubtaskSpec = _column(Json(SubtaskSpec))
-    state: str = "pending"
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(primary_key=True)
+    spec: Mapped[SubtaskSpec] = mapped_column(Json(SubtaskSpec))
+    state: Mapped[SubtaskState] = mapped_column(default=SubtaskState.PENDING)
 
     # Its place in the graph. A job's own steps have no layer.
-    layer: int | None = None
-    position: int = 0
-    priority: int = _column(BigInteger, default=0)  # the lowest goes first
-    unmet: int = 0
-    dependents: Sequence[str] = _column(Json(), default=())
-    parent: str | None = None  # the subtask that was split, or the final checks for a repair
-    depth: int = 0  # how many parents it has above it
+    layer: Mapped[int | None] = mapped_column(default=None)
+    position: Mapped[int] = mapped_column(default=0)
+    priority: Mapped[int] = mapped_column(BigInteger, default=0)  # the lowest goes first
+    unmet: Mapped[int] = mapped_column(default=0)  # how many of its dependencies are not done
+    dependents: Mapped[Sequence[str]] = mapped_column(Json(), default=())
+    parent: Mapped[str | None] = mapped_column(
+        default=None
+    )  # the subtask that was split, or the final checks for a repair
+    depth: Mapped[int] = mapped_column(default=0)  # how many parents it has above it
 
     # Who has it, or what it waits for.
-    queue: str | None = None
-    queued_at: float | None = None
-    sent_at: float | None = None
-    lease: str | None = None
-    lease_until: float | None = None
-    overdue: bool = False
-    worker: str | None = Field(default=None, index=True)
-    activity: str | None = _column(AnyText, default=None)
-    waiting_for: str | None = None  # answer, budget, account or fault
-    question: int | None = None
-    not_before: float | None = None
-    reason: str | None = _column(AnyText, default=None)
+    queue: Mapped[str | None] = mapped_column(default=None)
+    queued_at: Mapped[float | None] = mapped_column(default=None)
+    sent_at: Mapped[float | None] = mapped_column(default=None)
+    lease: Mapped[str | None] = mapped_column(default=None)
+    lease_until: Mapped[float | None] = mapped_column(default=None)
+    overdue: Mapped[bool] = mapped_column(default=False)  # its lease has run out once, and is on its last chance
+    worker: Mapped[str | None] = mapped_column(default=None, index=True)
+    activity: Mapped[str | None] = mapped_column(AnyText, default=None)
+    waiting_for: Mapped[SubtaskWait | None] = mapped_column(default=None)
+    question: Mapped[int | None] = mapped_column(default=None)
+    not_before: Mapped[float | None] = mapped_column(default=None)
+    reason: Mapped[str | None] = mapped_column(AnyText, default=None)
 
     # What the next attempt goes on from.
-    tier: Tier | None = _column(AnyText, default=None)
-    attempt: int = 0
-    conversation: int = 1
-    handoff: str | None = _column(AnyText, default=None)
-    base: str | None = None
-    work: str | None = None
-    widened: Sequence[str] = _column(Json(), default=())  # outputs that it may change, but does not owe
-    fix_rounds: int = 0
-    conflicts: int = 0
-    losses: int = 0
-    review_losses: int = 0
+    tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
+    attempt: Mapped[int] = mapped_column(default=0)
+    conversation: Mapped[int] = mapped_column(default=1)
+    handoff: Mapped[str | None] = mapped_column(AnyText, default=None)
+    base: Mapped[str | None] = mapped_column(default=None)
+    work: Mapped[str | None] = mapped_column(default=None)
+    widened: Mapped[Sequence[str]] = mapped_column(Json(), default=())  # outputs that it may change, but need not
+    fix_rounds: Mapped[int] = mapped_column(default=0)
+    conflicts: Mapped[int] = mapped_column(default=0)
+    losses: Mapped[int] = mapped_column(default=0)
+    review_losses: Mapped[int] = mapped_column(default=0)
 
-    # What it came to.
-    summary: str | None = _column(AnyText, default=None)
-    report: str | None = _column(AnyText, default=None)
-    verdict_tier: Tier | None = _column(AnyText, default=None)
+    # Its result.
+    summary: Mapped[str | None] = mapped_column(AnyText, default=None)
+    report: Mapped[str | None] = mapped_column(AnyText, default=None)
+    verdict_tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
+
+    @hybrid_property
+    def is_step(self) -> bool:
+        """Whether it is one of the job's own steps, and not work from the plan."""
+        return self.id.startswith("@")
 
     @property
     def changed(self) -> bool:
         return self.work != self.base
 
     @property
-    def owed(self) -> list[str]:
-        """The outputs that the plan declared. What an agent granted itself, by `widen` or by `split`, is not owed."""
+    def required_outputs(self) -> list[str]:
+        """The outputs that the plan declared. What an agent granted itself, by `widen` or by `split`, is optional."""
         return [] if self.parent else [path for path in self.spec.outputs if path not in self.widened]
 
     @property
     def editable(self) -> bool:
         """Whether an edited plan may still replace it."""
-        return self.state == "pending" and not self.attempt and not self.parent
+        return self.state == SubtaskState.PENDING and not self.attempt and not self.parent
 
 
-class Attempt(Row, table=True):
+class Attempt(Base, kw_only=True):
+    __tablename__ = "attempt"
     __table_args__ = (Index("attempt_history", "category", "family", "ended_at"),)
 
-    job_id: str = Field(primary_key=True)
-    subtask_id: str = Field(primary_key=True)
-    number: int = Field(primary_key=True)
-    tier: Tier | None = _column(AnyText, default=None)
-    model: str | None = None
-    category: str
-    family: str | None = None
-    role: str | None = None
-    first: bool = True  # no lower tier had failed before it
-    ending: Ending | None = _column(Json(Ending), default=None)
-    outcome: str | None = None
-    reason: str | None = _column(AnyText, default=None)
-    base: str | None = None
-    work: str | None = None
-    cost_usd: float = 0
-    started_at: float
-    ended_at: float | None = None
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    subtask_id: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
+    model: Mapped[str | None] = mapped_column(default=None)
+    category: Mapped[str]
+    family: Mapped[str | None] = mapped_column(default=None)
+    role: Mapped[str | None] = mapped_column(default=None)
+    first: Mapped[bool] = mapped_column(default=True)  # no lower tier had failed before it
+    result: Mapped[AttemptResult | None] = mapped_column("ending", Json(AttemptResult), default=None)
+    outcome: Mapped[AttemptOutcome | None] = mapped_column(default=None)
+    # It was rejected for a reason that says nothing about its work, such as an API error or a silent reviewer.
+    inconclusive: Mapped[bool] = mapped_column(default=False, server_default=false())
+    reason: Mapped[str | None] = mapped_column(AnyText, default=None)
+    base: Mapped[str | None] = mapped_column(default=None)
+    work: Mapped[str | None] = mapped_column(default=None)
+    cost_usd: Mapped[float] = mapped_column(default=0)
+    started_at: Mapped[float]
+    ended_at: Mapped[float | None] = mapped_column(default=None)
 
 
-class Layer(Row, table=True):
-    job_id: str = Field(primary_key=True)
-    number: int = Field(primary_key=True)
-    size: int
-    opened: bool = False
-    closed: bool = Field(default=False, index=True)
+class Layer(Base, kw_only=True):
+    __tablename__ = "layer"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    size: Mapped[int]
+    opened: Mapped[bool] = mapped_column(default=False)
+    closed: Mapped[bool] = mapped_column(default=False, index=True)
 
 
-class Message(Row, table=True):
+class Message(Base, kw_only=True):
     """One side of a turn. Rows are only ever added."""
 
-    job_id: str = Field(primary_key=True)
-    subtask_id: str = Field(primary_key=True)
-    conversation: str = Field(primary_key=True)
-    number: int = Field(primary_key=True)
-    role: str
-    content: list[dict[str, Any]] = _column(Json())
-    notes: dict[str, Any] = _column(Json())  # for the agent loop; the model never sees them
-    at: float
+    __tablename__ = "message"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    subtask_id: Mapped[str] = mapped_column(primary_key=True)
+    conversation: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    content: Mapped[list[Block]] = mapped_column(Json())
+    notes: Mapped[Notes] = mapped_column(Json(Notes, cached=False))
+    at: Mapped[float]
 
 
-class Call(Row, table=True):
+class Call(Base, kw_only=True):
+    __tablename__ = "call"
     __table_args__ = (Index("call_open", "job_id", "state"), Index("call_recent", "started_at", "model"))
 
-    id: str = Field(primary_key=True)
-    job_id: str
-    subtask_id: str
-    attempt: int
-    model: str
-    tier: str
-    role: str
-    category: str
-    state: str = "open"  # then settled, estimated or freed
-    cost_usd: float  # the reservation, unless settled or freed
-    tokens: int  # what it counts toward the rate limit
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    web_searches: int = 0
-    started_at: float
+    id: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str]
+    subtask_id: Mapped[str]
+    attempt: Mapped[int]
+    model: Mapped[str]
+    tier: Mapped[str]
+    role: Mapped[str]
+    category: Mapped[str]
+    state: Mapped[CallState] = mapped_column(default=CallState.OPEN)
+    cost_usd: Mapped[float]  # the reservation, unless settled or freed
+    tokens: Mapped[int]  # what it counts toward the rate limit
+    input_tokens: Mapped[int] = mapped_column(default=0)
+    output_tokens: Mapped[int] = mapped_column(default=0)
+    cache_read_tokens: Mapped[int] = mapped_column(default=0)
+    cache_write_tokens: Mapped[int] = mapped_column(default=0)
+    web_searches: Mapped[int] = mapped_column(default=0)
+    started_at: Mapped[float]
 
 
-class Throttle(Row, table=True):
-    model: str = Field(primary_key=True)
-    until: float
+class Throttle(Base, kw_only=True):
+    __tablename__ = "throttle"
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    until: Mapped[float]
 
 
-class PackPart(Row, table=True):
-    job_id: str = Field(primary_key=True)
-    commit: str = Field(primary_key=True)
-    number: int = Field(primary_key=True)
-    parent: str | None
-    data: bytes
+class PackPart(Base, kw_only=True):
+    __tablename__ = "packpart"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    commit: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    parent: Mapped[str | None]
+    data: Mapped[bytes]
 
 
-class Document(Row, table=True):
+class Document(Base, kw_only=True):
     """Long text that belongs to a job, kept apart because every transition loads the job's row."""
 
-    job_id: str = Field(primary_key=True)
-    name: str = Field(primary_key=True)
-    text: str = _column(AnyText)
+    __tablename__ = "document"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    text: Mapped[str] = mapped_column(AnyText)
 
 
-class Question(Row, table=True):
-    job_id: str = Field(primary_key=True)
-    number: int = Field(primary_key=True)
-    kind: str  # ask, widen, requirements, fact or criterion
-    subtask_id: str | None = None
-    fact: str = _column(AnyText)
-    text: str = _column(AnyText)
-    context: str = _column(AnyText, default="")
-    answer: str | None = _column(AnyText, default=None)
-    assumed: bool = False
-    answered_at: float | None = None
-    revision: int = 0
+class Question(Base, kw_only=True):
+    __tablename__ = "question"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[QuestionKind]
+    subtask_id: Mapped[str | None] = mapped_column(default=None)
+    fact: Mapped[str] = mapped_column(AnyText)
+    text: Mapped[str] = mapped_column(AnyText)
+    context: Mapped[str] = mapped_column(AnyText, default="")
+    answer: Mapped[str | None] = mapped_column(AnyText, default=None)
+    assumed: Mapped[bool] = mapped_column(default=False)
+    answered_at: Mapped[float | None] = mapped_column(default=None)
+    revision: Mapped[int] = mapped_column(default=0)
 
     @property
     def id(self) -> str:
         return f"Q-{self.number:03}"
 
 
-class Event(Row, table=True):
+class Event(Base, kw_only=True):
+    __tablename__ = "event"
     __table_args__ = (Index("event_job", "job_id", "id"),)
 
-    id: int | None = _serial()
-    job_id: str
-    subtask_id: str | None
-    attempt: int | None
-    at: float
-    kind: str
-    text: str = _column(AnyText)
-    data: dict[str, Any] = _column(Json())
+    id: Mapped[int] = mapped_column(_SERIAL, default=None, primary_key=True)
+    job_id: Mapped[str]
+    subtask_id: Mapped[str | None]
+    attempt: Mapped[int | None]
+    at: Mapped[float]
+    kind: Mapped[EventKind]
+    text: Mapped[str] = mapped_column(AnyText)
+    data: Mapped[dict[str, Any]] = mapped_column(Json())
 
     def as_json(self) -> dict[str, Any]:
         time = datetime.fromtimestamp(self.at, UTC).isoformat(timespec="milliseconds")
@@ -261,21 +297,27 @@ class Event(Row, table=True):
         return {"time": time, "event": self.kind, **ids, "text": self.text, **self.data}
 
 
-class Notice(Row, table=True):
+class Notice(Base, kw_only=True):
     """The outbox. A row is deleted once it is sent or given up."""
 
-    id: int | None = _serial()
-    job_id: str
-    channel: str
-    payload: dict[str, Any] = _column(Json())
-    due_at: float = Field(index=True)
-    tries: int = 0
+    __tablename__ = "notice"
+
+    id: Mapped[int] = mapped_column(_SERIAL, default=None, primary_key=True)
+    job_id: Mapped[str]
+    channel: Mapped[str]
+    payload: Mapped[dict[str, Any]] = mapped_column(Json())
+    due_at: Mapped[float] = mapped_column(index=True)
+    tries: Mapped[int] = mapped_column(default=0)
 
 
-class Worker(Row, table=True):
-    name: str = Field(primary_key=True)
-    runner: str
-    queues: list[str] = _column(Json())
-    slots: int
-    claimed: dict[str, float] = _column(Json())  # per queue, when the youngest message that it claimed was sent
-    seen_at: float
+class Worker(Base, kw_only=True):
+    __tablename__ = "worker"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    runner: Mapped[str]
+    queues: Mapped[list[str]] = mapped_column(Json())
+    slots: Mapped[int]
+    claimed: Mapped[dict[str, float]] = mapped_column(
+        Json()
+    )  # per queue, when the youngest message that it claimed was sent
+    seen_at: Mapped[float]

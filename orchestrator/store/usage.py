@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, Literal
 
-from sqlalchemy import select
-from sqlmodel import col, func
+from sqlalchemy import func, select
 
 from tierwork.config.prices import Usage
+from tierwork.orchestrator.domain.states import AttemptOutcome, CallState, EventKind
 from tierwork.orchestrator.store.budget import DAY, midnight
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
@@ -57,12 +57,14 @@ def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = No
     key, chosen = _selection(tx, Call, by, job_id, days)
     counters = [counter.name for counter in fields(Usage)]
     sums = (func.sum(getattr(Call, name)) for name in (*counters, "cost_usd"))
-    billed = select(key, col(Call.state), func.count(), *sums).where(
-        *chosen, col(Call.state).in_(("settled", "estimated"))
+    billed = select(key, Call.state, func.count(), *sums).where(
+        *chosen, Call.state.in_((CallState.SETTLED, CallState.ESTIMATED))
     )
-    for name, state, calls, *counts, usd in tx.execute(billed.group_by(key, col(Call.state))):
+    for name, state, calls, *counts, usd in tx.execute(billed.group_by(key, Call.state)):
         counted = dict(zip(counters, counts, strict=True))
-        summary.add(name, calls=calls, cost_usd=usd, estimated_usd=usd * (state == "estimated"), **counted)
+        summary.add(
+            name, calls=calls, cost_usd=usd, estimated_usd=usd if state == CallState.ESTIMATED else 0, **counted
+        )
     _add_attempts(tx, summary, *_selection(tx, Attempt, by, job_id, days))
     return summary
 
@@ -74,16 +76,19 @@ def _selection(tx: Tx, table: Any, by: By, job_id: str | None, days: float | Non
 
 
 def _add_attempts(tx: Tx, summary: Summary, key: Any, chosen: list[Any]) -> None:
-    """A lost attempt or a conflict says nothing about the work, so it is no try."""
-    order = [col(Attempt.job_id), col(Attempt.subtask_id), col(Attempt.number)]
-    judged = select(key, *order, col(Attempt.tier), col(Attempt.outcome), col(Attempt.reason)).where(
-        *chosen, col(Attempt.model).is_not(None), col(Attempt.outcome).in_(("accepted", "rejected", "promoted"))
+    """An attempt that was lost, met a conflict or was inconclusive says nothing about the work, so it is no try."""
+    order = [Attempt.job_id, Attempt.subtask_id, Attempt.number]
+    judged = select(key, *order, Attempt.tier, Attempt.outcome, Attempt.reason).where(
+        *chosen,
+        ~Attempt.inconclusive,
+        Attempt.model.is_not(None),
+        Attempt.outcome.in_((AttemptOutcome.ACCEPTED, AttemptOutcome.REJECTED, AttemptOutcome.PROMOTED)),
     )
     before: Any
     tries: list[Any] = [None, *tx.execute(judged.order_by(*order))]
     for before, this in pairwise(tries):
         first = before is None or (before.job_id, before.subtask_id) != (this.job_id, this.subtask_id)
-        passed = this.outcome == "accepted"
+        passed = this.outcome == AttemptOutcome.ACCEPTED
         summary.add(this.key, accepted=passed, first_tries=first, first_tries_passed=first and passed)
         if not first and before.tier != this.tier:
             summary.add(before.key, promotions=1)
@@ -102,19 +107,19 @@ class Tallies:
 
 @fleet_query
 def tally(tx: Tx) -> Tallies:
-    jobs = select(col(Job.state), func.count()).group_by(col(Job.state))
-    ending = (col(Attempt.tier), col(Attempt.outcome))
-    ended = (*(column.is_not(None) for column in ending), col(Attempt.model).is_distinct_from(REPLAY))
+    jobs = select(Job.state, func.count()).group_by(Job.state)
+    ending = (Attempt.tier, Attempt.outcome)
+    ended = (*(column.is_not(None) for column in ending), Attempt.model.is_distinct_from(REPLAY))
     attempts = select(*ending, func.count()).where(*ended).group_by(*ending)
     sums = (func.sum(getattr(Call, f"{kind}_tokens")).label(kind) for kind in TOKEN_KINDS)
-    billed = select(col(Call.tier), func.sum(Call.cost_usd).label("usd"), *sums).where(col(Call.state) != "open")
-    tiers = tx.execute(billed.where(col(Call.model) != REPLAY).group_by(col(Call.tier))).all()
-    today = select(func.sum(Call.cost_usd)).where(col(Call.started_at) >= midnight(tx))
+    billed = select(Call.tier, func.sum(Call.cost_usd).label("usd"), *sums).where(Call.state != CallState.OPEN)
+    tiers = tx.execute(billed.where(Call.model != REPLAY).group_by(Call.tier)).all()
+    today = select(func.sum(Call.cost_usd)).where(Call.started_at >= midnight(tx))
     return Tallies(
         jobs=dict(tx.execute(jobs).all()),
         attempts={(str(tier), str(outcome)): count for tier, outcome, count in tx.execute(attempts)},
         tokens={(row.tier, kind): getattr(row, kind) for row in tiers for kind in TOKEN_KINDS},
         cost_usd={row.tier: row.usd for row in tiers},
         today_usd=tx.execute(today).scalar() or 0,
-        lost_leases=tx.execute(select(func.count()).where(col(Event.kind) == "lost")).scalar_one(),
+        lost_leases=tx.execute(select(func.count()).where(Event.kind == EventKind.LOST)).scalar_one(),
     )

@@ -2,25 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlmodel import col, select
+from sqlalchemy import select
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.plans.schema import Charter, Plan
-from tierwork.orchestrator.plans.validation import with_defaults
-from tierwork.orchestrator.store import blobs, fault_policy, jobs, layers, leases, questions, routes, subtasks, tiers
-from tierwork.orchestrator.store.scheduler import advance
-from tierwork.orchestrator.store.tables import (
+from tierwork.orchestrator.domain.states import (
     ACTIVE,
     FINAL,
     JOB_ENDED,
     PLAN,
     UNFINISHED,
-    Attempt,
-    Job,
-    Question,
-    Subtask,
+    AttemptOutcome,
+    EventKind,
+    JobState,
+    Stage,
+    SubtaskState,
+    SubtaskWait,
 )
+from tierwork.orchestrator.plans.schema import Plan, PlanSettings
+from tierwork.orchestrator.plans.validation import with_defaults
+from tierwork.orchestrator.store import blobs, fault_policy, jobs, layers, leases, questions, routes, subtasks, tiers
+from tierwork.orchestrator.store.scheduler import advance
+from tierwork.orchestrator.store.tables import Attempt, Job, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, transition
 from tierwork.routing.route import Route
 
@@ -29,47 +32,49 @@ from tierwork.routing.route import Route
 def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
     """Accepts the plan, or an edited one. A job that waits for something else takes edits too."""
     job = _unended(tx)
-    editable = job.stage not in ("requirements", "plan") and (job.state == "waiting" or job.stage == "approval")
-    if job.stage != "approval" and not (editable and (plan or route)):
+    editable = job.stage not in (Stage.REQUIREMENTS, Stage.PLAN) and (
+        job.state == JobState.WAITING or job.stage == Stage.APPROVAL
+    )
+    if job.stage != Stage.APPROVAL and not (editable and (plan or route)):
         raise TierworkError("wrong-state", f"Job {job.id} is {job.state}, and no plan of it waits for approval.")
     routes.change(tx, route or job.route)
     if plan:
-        job.order = job.order.model_copy(update={"own_plan": True})
+        job.request = job.request.model_copy(update={"own_plan": True})
         jobs.install(tx, plan)
         _check_again(tx)
     job.approved = True
     jobs.start_clock(tx)
-    tx.record("approved", "an edited plan" if plan else "the plan")
+    tx.record(EventKind.APPROVED, "an edited plan" if plan else "the plan")
     advance(tx)
 
 
 def _check_again(tx: Tx) -> None:
     """The final checks so far say nothing about new work, or about a new check."""
     if final := tx.subtask(FINAL):
-        subtasks.take_back(tx, final)
-        tx.job.stage = "work"
+        subtasks.reset_to_pending(tx, final)
+        tx.job.stage = Stage.WORK
 
 
 @transition
-def send_back(tx: Tx, plan_text: str, comment: str) -> None:
+def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
     """Rejects a model's plan, with a comment for the planner to work in."""
     step = tx.subtask(PLAN)
-    if tx.job.stage != "approval" or step is None:
+    if _unended(tx).stage != Stage.APPROVAL or step is None:
         raise TierworkError("wrong-state", f"Job {tx.job.id} has no planner's plan that waits for approval.")
     step.conversation += 1
     step.handoff = (
         f"The user rejected this plan:\n\n{plan_text}\nTheir comment, which the new plan must meet: {comment}"
     )
     fault_policy.wake(tx, step)
-    tx.job.stage = "plan"
-    tx.record("plan_rejected", comment)
+    tx.job.stage = Stage.PLAN
+    tx.record(EventKind.PLAN_REJECTED, comment)
     advance(tx)
 
 
 @transition
 def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: str | None) -> list[str]:
     """Records all answers or none. Returns the finished subtasks that relied on an answer that was revised."""
-    asked = {question.id: question for question in questions.questions(tx)}
+    asked = {question.id: question for question in questions.asked(tx)}
     relied: list[str] = []
     for id, text in answers.items():
         if id not in asked:
@@ -84,8 +89,8 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
         else:
             raise TierworkError("invalid-answer", f"{id} is settled as {question.answer!r}. --revise replaces that.")
         question.answer, question.assumed, question.answered_at = text, False, tx.now
-        tx.record("answer", f"{id}: {text}", question=id)
-        for subtask in tx.subtasks(Subtask.state == "waiting", Subtask.question == question.number):
+        tx.record(EventKind.ANSWER, f"{id}: {text}", question=id)
+        for subtask in tx.subtasks(Subtask.state == SubtaskState.WAITING, Subtask.question == question.number):
             fault_policy.wake(tx, subtask)
     if requirements:
         blobs.write_document(tx, "requirements", requirements)
@@ -97,65 +102,73 @@ def _revise(tx: Tx, question: Question) -> list[str]:
     question.revision = tx.job.revision = tx.job.revision + 1
     accepted_since = select(Attempt.subtask_id).where(
         Attempt.job_id == tx.job.id,
-        Attempt.outcome == "accepted",
-        col(Attempt.model).is_not(None),
-        col(Attempt.ended_at) >= question.answered_at,
+        Attempt.outcome == AttemptOutcome.ACCEPTED,
+        Attempt.model.is_not(None),
+        Attempt.ended_at >= question.answered_at,
     )
-    handed_in = tx.subtasks(Subtask.state == "reviewing", col(Subtask.layer).is_not(None))  # too late to be told
+    handed_in = tx.subtasks(Subtask.state == SubtaskState.REVIEWING, ~Subtask.is_step)  # too late to be told
     relied = [*tx.all(accepted_since.order_by("ended_at")), *(one.id for one in handed_in if not one.spec.run)]
     finished = f"; {', '.join(relied)} relied on that" if relied else ""
-    tx.record("revised", f"{question.id} was {question.answer!r}{finished}", question=question.id, relied=relied)
+    tx.record(
+        EventKind.REVISED, f"{question.id} was {question.answer!r}{finished}", question=question.id, relied=relied
+    )
     return relied
 
 
 @transition
 def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[str], gone: str | None) -> None:
-    """Also wakes what waits for money or for the account: whoever resumes may have mended that.
+    """Also wakes what waits for money or for the account: whoever resumes may have fixed that.
 
     If the job's runner is `gone`, this store's runner takes the job over.
     """
     job = _unended(tx)
     if both := set(retry) & set(skip):
         raise TierworkError("invalid-option", f"{', '.join(sorted(both))} cannot be both retried and skipped.")
-    before, charter, job.settings = job.settings, job.charter, settings
-    _amend_charter(job, before)
-    if dict(job.charter) != dict(charter) and not tx.subtasks(Subtask.id == FINAL, Subtask.state == "waiting"):
+    before, plan_settings, job.settings = job.settings, job.plan_settings, settings
+    _amend_plan_settings(job, before)
+    if dict(job.plan_settings) != dict(plan_settings) and not tx.subtasks(
+        Subtask.id == FINAL, Subtask.state == SubtaskState.WAITING
+    ):
         _check_again(tx)
     if settings.deadline != before.deadline or (job.deadline_at or tx.now) < tx.now:
         jobs.start_clock(tx)
-    tx.record("resumed", ", ".join(f"{key} = {value}" for key, value in settings if value != getattr(before, key)))
-    for subtask in [_named(tx, id, ("waiting",)) for id in dict.fromkeys(retry)]:
-        if subtask.waiting_for == "fault":
+    tx.record(
+        EventKind.RESUMED, ", ".join(f"{key} = {value}" for key, value in settings if value != getattr(before, key))
+    )
+    for subtask in [_named(tx, id, (SubtaskState.WAITING,)) for id in dict.fromkeys(retry)]:
+        if subtask.waiting_for == SubtaskWait.FAULT:
             subtask.fix_rounds = subtask.conflicts = subtask.losses = subtask.review_losses = 0
-            subtask.tier = subtask.tier and tiers.allowed(tx, subtask, subtask.tier)  # the risk may have risen
+            subtask.tier = subtask.tier and tiers.choose(tx, subtask)  # the risk may have risen
             subtask.conversation, subtask.queue = subtask.conversation + 1, subtask.tier
             if subtask.spec.run:
                 subtask.base = subtask.work = None
         fault_policy.wake(tx, subtask)
     for subtask in [_named(tx, id, UNFINISHED) for id in dict.fromkeys(skip)]:
         fault_policy.skip(tx, subtask, "the user chose to skip it.")
-    for subtask in tx.subtasks(Subtask.state == "waiting", col(Subtask.waiting_for).in_(("budget", "account"))):
+    for subtask in tx.subtasks(
+        Subtask.state == SubtaskState.WAITING, Subtask.waiting_for.in_((SubtaskWait.BUDGET, SubtaskWait.ACCOUNT))
+    ):
         fault_policy.wake(tx, subtask)
     if job.runner == gone:  # last, since a subtask that is lost once too often may end the job
         _take_over(tx)
     advance(tx)
 
 
-def _amend_charter(job: Job, before: JobSettings) -> None:
-    """Workers read the plan, so a changed default for plans is laid over it. Checks and protected paths only add."""
-    fields = job.settings.model_fields_set & Charter.model_fields.keys()
+def _amend_plan_settings(job: Job, before: JobSettings) -> None:
+    """Workers read the plan's settings, so changed job settings are copied there. Lists only grow."""
+    fields = job.settings.model_fields_set & PlanSettings.model_fields.keys()
     changed = {
         name: getattr(job.settings, name)
         for name in fields
         if name not in before.model_fields_set or getattr(job.settings, name) != getattr(before, name)
     }
     if "setup" in changed:
-        job.order = job.order.model_copy(update={"setup": changed["setup"]})
-    as_if_new = job.order.model_copy(update={"own_plan": False, "setup": changed.get("setup"), "checks": []})
-    job.charter = with_defaults(job.charter, as_if_new, JobSettings(**changed))
+        job.request = job.request.model_copy(update={"setup": changed["setup"]})
+    as_if_new = job.request.model_copy(update={"own_plan": False, "setup": changed.get("setup"), "checks": []})
+    job.plan_settings = with_defaults(job.plan_settings, as_if_new, JobSettings(**changed))
 
 
-def _named(tx: Tx, id: str, states: Sequence[str]) -> Subtask:
+def _named(tx: Tx, id: str, states: Sequence[SubtaskState]) -> Subtask:
     subtask = tx.subtask(id)
     if subtask is None:
         near = suggestion(id, (row.id for row in tx.subtasks()))
@@ -166,10 +179,10 @@ def _named(tx: Tx, id: str, states: Sequence[str]) -> Subtask:
 
 
 def _take_over(tx: Tx) -> None:
-    tx.record("taken_over", "no process was running the job", before=tx.job.runner, after=tx.store.runner)
+    tx.record(EventKind.TAKEN_OVER, "no process was running the job", before=tx.job.runner, after=tx.store.runner)
     tx.job.runner = tx.store.runner
     layers.forget_chords(tx)
-    for subtask in tx.subtasks(col(Subtask.state).in_(ACTIVE)):
+    for subtask in tx.subtasks(Subtask.state.in_(ACTIVE)):
         if subtask.lease:
             leases.lose(tx, subtask, f"worker {subtask.worker} is gone")
         elif subtask.state in ACTIVE:
@@ -179,7 +192,7 @@ def _take_over(tx: Tx) -> None:
 @transition
 def cancel(tx: Tx) -> None:
     if tx.job.state not in JOB_ENDED:
-        subtasks.end_job(tx, "cancelled", "The user cancelled it.")
+        subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.")
 
 
 def _unended(tx: Tx) -> Job:

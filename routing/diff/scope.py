@@ -13,7 +13,7 @@ _MARKER = re.compile(r"(<{7}|>{7})( |$)")
 @dataclass(frozen=True)
 class Bounds:
     outputs: Sequence[str]  # if there are any, the only paths that it may change
-    owed: Sequence[str]  # the outputs that the plan's author declared
+    required_outputs: Sequence[str]  # the outputs that the plan's author declared
     protected: Sequence[str]
     keep_tests_of: Collection[str]  # the files that the job began with, if their tests must stay as they are
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 
-from sqlmodel import col, select
+from sqlalchemy import select
 from support.processes import until
 
 from tierwork.orchestrator.store.tables import Call, Subtask
@@ -99,7 +99,7 @@ class Havoc:
         its_own = (
             Subtask.job_id == Call.job_id,
             Subtask.id == Call.subtask_id,
-            col(Subtask.worker).contains(f"-{worker.pid}@"),
+            Subtask.worker.contains(f"-{worker.pid}@"),
         )
         found = select(Call.id, Call.job_id).where(Call.state == "open", *its_own)
         self.in_flight.update(self.store.run(lambda tx: tx.execute(found).all(), write=False))

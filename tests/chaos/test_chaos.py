@@ -96,7 +96,7 @@ def test_jobs_come_through_unharmed(user, model, database_url, request, monkeypa
     monkeypatch.setenv("TIERWORK_HOME", str(user.home))
     user.use_fleet(database_url, "--appendonly", "yes")
     store = open_store(database_url)
-    store.patience = 30
+    store.retry_seconds = 30
     havoc = Havoc(user, store, dice, request.getfixturevalue("postgres") if "postgres" in database_url else None)
     client, undisturbed, customer = Client(_store=store), Customer(user, model, store), Customer(user, model, store)
     undisturbed.submit()
@@ -122,7 +122,7 @@ def test_jobs_come_through_unharmed(user, model, database_url, request, monkeypa
         assert job.cost_usd - job.estimated_usd - 1e-5 <= customer.bill(id) <= job.cost_usd + 1e-5
         assert job.cost_usd <= jobs.load(store, id).budget_usd + 1e-6
         assert made[id] - calls_per_job <= in_flight[id], id
-        events.update(event.kind for event in queries.news(store, id)[1])
+        events.update(event.kind for event in queries.events_after(store, id)[1])
     print(
         f"\n{len(customer.jobs)} jobs, {havoc.faults.total()} faults {dict(havoc.faults)}",
         f"{events['lost']} leases lost, {events['sent_again']} messages sent again, {customer.pauses} budget pauses",

@@ -427,7 +427,7 @@ def test_a_command_that_floods_for_ever_times_out(machine):
 
 WORKER = """
 import pickle, sys, threading
-from tierwork.workers.sandbox import commands, launches
+from tierwork.workers.sandbox import sandbox as commands, launches
 settings, command, sandbox.LAUNCHER = pickle.load(sys.stdin.buffer)
 commands.Sandbox(settings).run(command, threading.Event())
 """

@@ -11,7 +11,6 @@ import yaml
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
-from sqlmodel import SQLModel
 from support.model import Gate, tool, write
 from support.processes import free_port, until
 from support.user import subtask
@@ -19,6 +18,7 @@ from support.user import subtask
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator.ops.monitoring import registry
 from tierwork.orchestrator.store import fleet, maintenance, usage
+from tierwork.orchestrator.store.tables import Base
 from tierwork.orchestrator.store.transactions import Store
 
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yaml"
@@ -71,9 +71,9 @@ def test_the_deep_doctor_finds_each_kind_of_damage(user, model, store):
         sql(store, f"CREATE TABLE sound_{name} AS SELECT * FROM {name}")
 
     for complaint, statement in TAMPERING.items():
-        assert maintenance.faults(store, job) == []
+        assert maintenance.inconsistencies(store, job) == []
         sql(store, statement)
-        assert complaint in "\n".join(maintenance.faults(store, job))
+        assert complaint in "\n".join(maintenance.inconsistencies(store, job))
         for name in tables:
             sql(store, f"DELETE FROM {name}")
             sql(store, f"INSERT INTO {name} SELECT * FROM sound_{name}")
@@ -158,7 +158,7 @@ def test_metrics_health_and_doctor_follow_a_fleet(user, model, database_url):
 
 
 def test_health_minds_only_this_host(user, store):
-    fleet.report_in(store, "low-1@elsewhere", ["low"], 1, {})
+    fleet.record_heartbeat(store, "low-1@elsewhere", ["low"], 1, {})
     assert user("health").code == 1
 
 
@@ -174,7 +174,7 @@ def test_metrics_are_printed_once_without_a_port(user):
 
 def test_metrics_give_no_numbers_that_they_could_not_read(tmp_path):
     store = Store(load_settings().model_copy(update={"database_url": f"sqlite:///{tmp_path}/fleet.db"}))
-    store.patience = 0
+    store.retry_seconds = 0
     sql(store, "DROP TABLE event")
 
     assert samples(generate_latest(registry(store)).decode()) == {("tierwork_database_up",): 0}
@@ -202,14 +202,14 @@ def test_gc_deletes_old_jobs_and_nothing_that_is_in_use(user, model, store):
     assert not any(map(os.path.exists, done["folders"]))
     assert any((user.folder / "mine").iterdir())
     assert user.delivered(old)["a.txt"] == "x\n"
-    assert maintenance.faults(store, live.id) == []
+    assert maintenance.inconsistencies(store, live.id) == []
     if store.is_sqlite:
         assert os.path.getsize(store.engine.url.database) < 800_000  # three snapshots took a megabyte
     assert usage.tally(store).today_usd == pytest.approx(model.bill)
 
     sql(store, "UPDATE call SET started_at = started_at - 86400")
-    maintenance.forget_calls(store)
-    tables = [name for name, table in SQLModel.metadata.tables.items() if "job_id" in table.c]
+    maintenance.delete_orphan_calls(store)
+    tables = [name for name, table in Base.metadata.tables.items() if "job_id" in table.c]
     assert {id for name in tables for id in sql(store, f"SELECT job_id FROM {name}")} == {live.id}
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from support.model import Gate, Reply, bash, finish, text, tool, verdict, write
 from support.user import subtask
 
@@ -141,3 +142,17 @@ def test_turn_caps_and_timeouts_end_what_would_not(user, model):
     assert job.states == {"endless": "waiting", "judged": "done", "hung": "done"}
     assert "out of turns" in model.of("review of judged")[-1].prompt
     assert "timed out" in model.of("hung")[1].prompt
+
+
+@pytest.mark.parametrize(
+    ("speaker", "reply"),
+    [("A", refusal(400, "this request is odd")), ("review of A", text("I would rather not say."))],
+    ids=["an API error", "no verdict"],
+)
+def test_a_failure_that_is_not_the_authors_is_not_held_against_its_tier(user, model, speaker, reply):
+    model.script(speaker, reply)
+
+    job = user.run(subtask("A", review="always"))
+
+    assert job.attempts("A") == ["low rejected"]
+    assert user("usage")["total"]["first_try_pass_rate"] is None

@@ -152,7 +152,7 @@ def test_a_notice_is_retried_under_one_id_never_redirected_and_at_last_given_up(
 
     assert [request.path for request in hook.requests] == ["/"] * 3
     assert len({request.body["id"] for request in hook.requests}) == 1
-    assert [(event.kind, "307" in event.text) for event in queries.news(store, id)[1][-2:]] == [
+    assert [(event.kind, "307" in event.text) for event in queries.events_after(store, id)[1][-2:]] == [
         ("warning", True),
         ("notice_dropped", True),
     ]

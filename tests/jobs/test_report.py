@@ -121,7 +121,7 @@ def work(records, seconds_by_id):
     start, leases = records.now, {id: records.claim(id) for id in seconds_by_id}
     for id, seconds in seconds_by_id.items():
         records.now = start + seconds
-        outcomes.accept(records.hand_in(leases[id]), None, None)
+        outcomes.accept(records.submit_for_review(leases[id]), None, None)
 
 
 def test_the_critical_path_is_what_was_waited_for_and_a_long_pause_is_cut_out(records, show, tmp_path):
@@ -140,7 +140,9 @@ def test_the_critical_path_is_what_was_waited_for_and_a_long_pause_is_cut_out(re
 def test_the_critical_path_runs_through_a_split_and_is_drawn_past_the_details(records, show, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "MOST_SUBTASKS", 1)
     records.submit("whole", {"id": "last", "deps": ["whole"]})
-    outcomes.split(records.hand_in(records.claim("whole")), [SubtaskSpec(id=id, brief="Do it.") for id in "ab"])
+    outcomes.split(
+        records.submit_for_review(records.claim("whole")), [SubtaskSpec(id=id, brief="Do it.") for id in "ab"]
+    )
     work(records, {"a": 5, "b": 20})
     work(records, {"last": 10})
 
@@ -154,7 +156,7 @@ def test_the_critical_path_runs_through_a_split_and_is_drawn_past_the_details(re
 def test_a_large_jobs_report_keeps_what_is_in_trouble_and_says_what_it_leaves_out(records, show, tmp_path):
     ids = [f"n{number}" for number in range(300)]
     records.submit(*ids, {"id": "odd"}, {"id": "last", "deps": ["odd"]})
-    outcomes.fault(records.hand_in(records.claim("odd")), "It cannot be done.")
+    outcomes.fault(records.submit_for_review(records.claim("odd")), "It cannot be done.")
 
     page = show(report.write(records.store, records.id, tmp_path / "report.html"))
 

@@ -9,7 +9,7 @@ PLAN = ("A", {"id": "B", "deps": ["A"]}, "C")
 
 
 def fail(records, id):
-    outcomes.fault(records.hand_in(records.claim(id)), "it would not.")
+    outcomes.fault(records.submit_for_review(records.claim(id)), "it would not.")
 
 
 def resume(records, retry=(), skip=(), gone=None):
@@ -65,7 +65,7 @@ def test_the_subtask_that_killed_a_run_can_be_skipped_as_the_job_is_taken_over(r
 
 def test_skipping_a_split_subtask_skips_its_parts(records):
     records.submit("A")
-    outcomes.split(records.hand_in(records.claim("A")), [SubtaskSpec(id="part", brief="Do it.")])
+    outcomes.split(records.submit_for_review(records.claim("A")), [SubtaskSpec(id="part", brief="Do it.")])
     resume(records, skip=["A"])
 
     assert (records.states["A"], records.states["part"]) == ("skipped", "skipped")
@@ -82,7 +82,7 @@ def test_the_deadline_stops_the_work_and_resume_restarts_the_clock(records):
     resume(records)
     records.wait(29)
     records.complete("A")
-    assert [attempt.outcome for attempt in records.record.attempts["A"]] == ["accepted"]
+    assert [attempt.outcome for attempt in records.view.attempts["A"]] == ["accepted"]
 
 
 def test_an_unattended_job_keeps_what_it_has_at_its_deadline(records):

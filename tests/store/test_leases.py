@@ -16,7 +16,7 @@ def test_of_many_workers_with_the_same_message_one_gets_the_lease(records):
     with ThreadPoolExecutor(8) as pool:
         claims = list(pool.map(lambda n: leases.claim(records.store, job, "A", "low", f"w{n}", f"t{n}"), range(8)))
 
-    assert sum(map(bool, claims)) == len(records.record.attempts["A"]) == 1
+    assert sum(map(bool, claims)) == len(records.view.attempts["A"]) == 1
 
 
 def test_a_worker_that_slept_past_its_lease_keeps_it_on_its_last_chance(records):
@@ -27,7 +27,7 @@ def test_a_worker_that_slept_past_its_lease_keeps_it_on_its_last_chance(records)
         heartbeat.beat()
         records.wait(30)
 
-        assert (records.record.subtask("A").lease, lease.stop.is_set()) == (lease.token, False)
+        assert (records.view.subtask("A").lease, lease.stop.is_set()) == (lease.token, False)
 
 
 def test_a_worker_that_wakes_too_late_is_stopped_and_only_records_its_cost(records):
@@ -35,14 +35,14 @@ def test_a_worker_that_wakes_too_late_is_stopped_and_only_records_its_cost(recor
     with heartbeat.claim(records.submit("A"), "A", "low") as late:
         call, _ = records.reserve(late)
         records.let_leases_expire()
-        assert records.record.estimated_usd == pytest.approx(0.1)
+        assert records.view.estimated_usd == pytest.approx(0.1)
         heartbeat.beat()
 
     assert late.stop.is_set()
     assert not records.settle(late, call)
-    assert (records.job.spent_usd, records.record.estimated_usd) == (pytest.approx(0.01), 0)
+    assert (records.job.spent_usd, records.view.estimated_usd) == (pytest.approx(0.01), 0)
     with pytest.raises(Interrupted):
-        records.hand_in(late)
+        records.submit_for_review(late)
 
 
 def test_lost_attempts_get_retries_then_a_backup_then_the_policy(records):
@@ -65,7 +65,7 @@ def test_planning_review_and_final_checks_that_kill_every_worker_end_too(records
         records.complete("A")
     lease = records.claim(id)
     if id == "A":
-        lease = records.hand_in(lease)
+        lease = records.submit_for_review(lease)
     records.let_leases_expire()
     again = records.claim(id)
     records.let_leases_expire()
@@ -79,11 +79,11 @@ def test_planning_review_and_final_checks_that_kill_every_worker_end_too(records
 def test_work_that_is_given_back_counts_no_loss(records):
     records.submit("A", retry_count=0)
     for _ in range(3):
-        leases.give_back(records.claim("A"), "its worker is stopping")
+        leases.release_lease(records.claim("A"), "its worker is stopping")
         records.wait(1)
     records.complete("A")
 
-    assert [attempt.outcome for attempt in records.record.attempts["A"]] == ["accepted"]
+    assert [attempt.outcome for attempt in records.view.attempts["A"]] == ["accepted"]
 
 
 def test_a_lost_message_is_sent_again_and_a_backlog_is_not(records):
@@ -123,7 +123,7 @@ def test_a_job_that_cannot_be_read_does_not_stop_the_sweep_of_others(records):
         records.submit("A")
         records.claim("A")
     spoil = f"UPDATE job SET settings = 'spoilt' WHERE id != '{records.id}'"
-    records.store.run(lambda tx: tx.connection.exec_driver_sql(spoil), write=True)
+    records.store.run(lambda tx: tx.connection().exec_driver_sql(spoil), write=True)
 
     records.let_leases_expire()
 
@@ -132,7 +132,7 @@ def test_a_job_that_cannot_be_read_does_not_stop_the_sweep_of_others(records):
 
 def test_nothing_overwrites_a_cancel(records):
     records.submit("A", "B")
-    review, running = records.hand_in(records.claim("A")), records.claim("B")
+    review, running = records.submit_for_review(records.claim("A")), records.claim("B")
 
     user_actions.cancel(records.store, records.id)
 

@@ -8,7 +8,7 @@ from support.records import MODEL, NOON
 
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.store import budget, leases, user_actions
-from tierwork.orchestrator.store.budget import Delay, Refusal
+from tierwork.orchestrator.store.budget import Delay, OutOfBudget, Reserved
 from tierwork.orchestrator.store.tables import Event
 
 
@@ -18,7 +18,7 @@ def test_parallel_agents_cannot_reserve_past_the_budget(records):
     with ThreadPoolExecutor(8) as pool:
         answers = [answer for _, answer in pool.map(records.reserve, [records.claim(id) for id in "ABCDEFGH"])]
 
-    assert answers.count(9000) == 3
+    assert answers.count(Reserved(9000)) == 3
     assert sum(isinstance(answer, Delay) for answer in answers) == 5
 
 
@@ -26,15 +26,15 @@ def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):
     records.submit("A", budget_usd=0.2)
     lease = records.claim("A")
     call, answer = records.reserve(lease)
-    while isinstance(answer, int):
+    while isinstance(answer, Reserved):
         records.settle(lease, call, output=100)
         call, answer = records.reserve(lease)
 
-    assert isinstance(answer, Refusal)
+    assert isinstance(answer, OutOfBudget)
     assert 0.15 <= records.job.spent_usd <= 0.2
     total = re.findall(r"a total of \$([\d.]+)", answer.reason)[0]
     user_actions.resume(records.store, records.id, JobSettings(budget_usd=total), [], [], None)
-    assert isinstance(records.reserve(lease)[1], int)
+    assert isinstance(records.reserve(lease)[1], Reserved)
 
 
 def test_an_unattended_planner_with_no_money_is_cancelled_once(records):
@@ -51,9 +51,9 @@ def test_an_http_error_is_free_and_a_broken_stream_counts_at_its_reservation(rec
     lease = records.claim("A")
     call, _ = records.reserve(lease)
     for _ in range(2):  # as when the answer to a commit gets lost
-        budget.write_off(records.store, job, lease, call, "it failed", maybe_billed=maybe_billed)
+        budget.settle_without_usage(records.store, job, lease, call, "it failed", maybe_billed=maybe_billed)
 
-    assert records.job.spent_usd == records.record.estimated_usd == pytest.approx(usd)
+    assert records.job.spent_usd == records.view.estimated_usd == pytest.approx(usd)
 
 
 def test_a_worker_that_fails_between_reserving_and_settling_keeps_nobody_waiting(records):
@@ -63,7 +63,7 @@ def test_a_worker_that_fails_between_reserving_and_settling_keeps_nobody_waiting
     assert isinstance(records.reserve(other)[1], Delay)
 
     leases.crash(failing, "an error")
-    assert records.reserve(other)[1] == pytest.approx(4000, abs=1)
+    assert records.reserve(other)[1].max_tokens == pytest.approx(4000, abs=1)
 
 
 def test_the_daily_budget_holds_across_jobs_and_comes_back_at_midnight(records_with):
@@ -71,7 +71,7 @@ def test_the_daily_budget_holds_across_jobs_and_comes_back_at_midnight(records_w
     held = [records.submit("A") and records.claim("A") for _ in range(6)]
     with ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(records.reserve, held))
-    granted = [(lease, call) for lease, (call, answer) in zip(held, answers, strict=True) if answer == 9000]
+    granted = [(lease, call) for lease, (call, answer) in zip(held, answers, strict=True) if answer == Reserved(9000)]
     assert len(granted) == 2
     for lease, call in granted:
         records.settle(lease, call, output=9000)
@@ -80,7 +80,7 @@ def test_the_daily_budget_holds_across_jobs_and_comes_back_at_midnight(records_w
     assert ("daily_budget_usd" in refusal.reason, refusal.until) == (True, NOON + 12 * 3600)
     leases.hold(held[-1], "budget", refusal.reason, refusal.until)
     records.wait(12 * 3600 + 1)
-    assert records.reserve(records.claim("A"))[1] == 9000
+    assert records.reserve(records.claim("A"))[1] == Reserved(9000)
 
 
 def test_a_job_that_is_short_of_its_own_money_does_not_wait_for_other_jobs(records_with):
@@ -89,7 +89,7 @@ def test_a_job_that_is_short_of_its_own_money_does_not_wait_for_other_jobs(recor
     records.reserve(records.claim("rich"))
     records.submit("poor", budget_usd=0.05)
 
-    assert 3900 < records.reserve(records.claim("poor"))[1] <= 4000
+    assert 3900 < records.reserve(records.claim("poor"))[1].max_tokens <= 4000
 
 
 def test_nobody_waits_for_the_open_call_of_a_run_that_was_killed(records_with):
@@ -99,7 +99,7 @@ def test_nobody_waits_for_the_open_call_of_a_run_that_was_killed(records_with):
     records.now += 100
     records.submit("A")
 
-    assert records.reserve(records.claim("A"))[1] == pytest.approx(4000, abs=1)
+    assert records.reserve(records.claim("A"))[1].max_tokens == pytest.approx(4000, abs=1)
 
 
 @pytest.mark.parametrize("limits", [{"requests_per_minute": 3}, {"tokens_per_minute": 3500}])
@@ -107,13 +107,13 @@ def test_a_rate_limit_holds_across_jobs_for_a_minute(records_with, limits):
     records = records_with(limits=limits)
     held = [records.submit("A") and records.claim("A") for _ in range(6)]
     with ThreadPoolExecutor(6) as pool:
-        assert [answer for _, answer in pool.map(records.reserve, held)].count(9000) == 3
+        assert [answer for _, answer in pool.map(records.reserve, held)].count(Reserved(9000)) == 3
 
     records.now += 59
     assert records.reserve(held[-1])[1] == Delay(1)
-    assert "rate limit" in records.record.subtask("A").activity
+    assert "rate limit" in records.view.subtask("A").activity
     records.now += 1
-    assert records.reserve(held[-1])[1] == 9000
+    assert records.reserve(held[-1])[1] == Reserved(9000)
 
 
 def test_one_workers_429_slows_them_all(records):

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from support.records import USD_PER_TOKEN
 
-from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.states import ACTIVE, JOB_ENDED, UNFINISHED
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import conversations, leases, outcomes, recovery, steps, user_actions
+from tierwork.orchestrator.store.budget import Reserved
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.scheduler import advance
-from tierwork.orchestrator.store.tables import ACTIVE, JOB_ENDED, UNFINISHED, Call, Event
+from tierwork.orchestrator.store.tables import Call, Event
 from tierwork.orchestrator.store.transactions import Dispatch, transition
 
 PLAN = (
@@ -74,7 +76,7 @@ class Fleet(RuleBasedStateMachine):
         """Any worker that ever had a lease, however long ago."""
         if self.leases:
             lease = self.leases[which % len(self.leases)]
-            holds = self.records.record.subtask(lease.subtask.id).lease == lease.token
+            holds = self.records.view.subtask(lease.subtask.id).lease == lease.token
             while holds and (mine := [index for index, call in enumerate(self.calls) if call[0] is lease]):
                 self.reply_arrives(mine[0])
             with suppress(Interrupted):
@@ -83,13 +85,13 @@ class Fleet(RuleBasedStateMachine):
 
     def _finish(self, lease, verdict):
         job, subtask = lease.job.id, lease.subtask
-        if subtask.layer is None:
+        if subtask.is_step:
             steps.finish(lease, "They pass.")
         elif subtask.queue != "review":
-            conversations.hand_in(lease, Ending(kind="finished"), None, None)
+            conversations.submit_for_review(lease, AttemptResult(kind="finished"), None, None)
             self.messages.append(Dispatch(job, subtask.id, "review", subtask.tier, subtask.attempt, subtask.position))
         elif verdict == "reject":
-            self.messages += filter(None, [outcomes.reject(lease, outcomes.Shortfall("No.")).again])
+            self.messages += filter(None, [outcomes.reject(lease, outcomes.Rejection("No.")).again])
         elif verdict == "split" and not subtask.parent:
             outcomes.split(lease, [SubtaskSpec(id=f"{subtask.id}{part}", brief="Do it.") for part in "12"])
         elif verdict == "fault":
@@ -97,7 +99,7 @@ class Fleet(RuleBasedStateMachine):
         else:
             self.records.accept(lease)
 
-    @rule(which=ANY, how=st.sampled_from([leases.give_back, leases.crash]))
+    @rule(which=ANY, how=st.sampled_from([leases.release_lease, leases.crash]))
     def worker_stops(self, which, how):
         if self.leases:
             with suppress(Interrupted):
@@ -108,8 +110,9 @@ class Fleet(RuleBasedStateMachine):
         self.message_arrives(0)
         for lease in self.leases[-2:]:
             with suppress(Interrupted):
-                call, tokens = self.records.reserve(lease)
-                if isinstance(tokens, int):
+                call, answer = self.records.reserve(lease)
+                if isinstance(answer, Reserved):
+                    tokens = answer.max_tokens
                     self.calls.append((lease, call, tokens))
                     self.bill += (1000 + tokens) * USD_PER_TOKEN  # the worst case, until the reply says less
 
@@ -132,7 +135,7 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(retry=st.booleans())
     def admin_decides(self, retry):
-        record = self.records.record
+        record = self.records.view
         faulty = [row.id for row in (*record.subtasks, *record.steps) if row.waiting_for == "fault"]
         if record.job.state not in JOB_ENDED:
             user_actions.resume(
@@ -141,7 +144,7 @@ class Fleet(RuleBasedStateMachine):
 
     @invariant()
     def promises_hold(self):
-        record = self.records.record
+        record = self.records.view
         job, rows = record.job, record.subtasks
         active = {row.id for row in rows if row.state in ACTIVE}
         assert len(active) <= 2

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tierwork.config.errors import TierworkError
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import agent_requests, queries, routes, steps, user_actions
@@ -15,8 +16,8 @@ def answer(records, id, text):
     user_actions.answer(records.store, records.id, {id: text}, revise=False, requirements=None)
 
 
-def plan(records, **charter):
-    steps.planned(records.claim("@plan"), Plan(subtasks=[{"id": "A", "brief": "Do it."}], **charter))
+def plan(records, **plan_settings):
+    steps.planned(records.claim("@plan"), Plan(subtasks=[{"id": "A", "brief": "Do it."}], **plan_settings))
 
 
 @pytest.mark.parametrize("ended", [False, True])
@@ -32,7 +33,7 @@ def test_a_check_that_is_added_after_the_final_checks_began_makes_them_start_aga
     assert not records.messages
     user_actions.resume(records.store, records.id, JobSettings(checks=["make lint"]), [], [], None)
 
-    assert records.claim("@final").job.charter.final_checks == ["make lint"]
+    assert records.claim("@final").job.plan_settings.final_checks == ["make lint"]
 
 
 def test_a_yes_to_an_agents_question_is_no_leave_to_widen(records):
@@ -40,7 +41,7 @@ def test_a_yes_to_an_agents_question_is_no_leave_to_widen(records):
     agent_requests.ask(records.claim("A"), "Is the sky blue?", "A ['b.txt']", "", None)
     answer(records, "Q-001", "yes")
 
-    assert agent_requests.widen(records.claim("A"), ["b.txt"], "It needs it.") is None
+    assert isinstance(agent_requests.widen(records.claim("A"), ["b.txt"], "It needs it."), agent_requests.AwaitsAnswer)
     assert records.job.reason.startswith("Q-002 is open: May A also change b.txt?")
 
 
@@ -50,8 +51,8 @@ def test_leave_to_change_one_path_is_none_for_a_path_that_is_spelt_like_it(recor
     answer(records, "Q-001", "yes")
     lease = records.claim("A")
 
-    assert agent_requests.widen(lease, ["docs/a.md"], "In other words.").widened == ["docs/a.md"]
-    assert agent_requests.widen(lease, ["docs", "a.md"], "It needs it.") is None
+    assert agent_requests.widen(lease, ["docs/a.md"], "In other words.").subtask.widened == ["docs/a.md"]
+    assert isinstance(agent_requests.widen(lease, ["docs", "a.md"], "It needs it."), agent_requests.AwaitsAnswer)
 
 
 def test_a_yes_to_an_agents_question_confirms_no_criterion(records):
@@ -77,9 +78,20 @@ def test_a_planners_assumption_settles_no_required_fact(records):
     assert agent_requests.ask(lease, "How is it undone?", "rollback", "", "It is not.").assumed
     steps.planned(lease, Plan(subtasks=[{"id": "A", "brief": "Do it."}]))
 
-    for question in records.record.open_questions:
+    for question in records.view.open_questions:
         answer(records, question.id, "From the backup.")
 
     settled = queries.brief_inputs(records.store, records.id).settled
     assert [fact.answer for fact in settled if fact.fact == "rollback"] == ["From the backup."]
     assert agent_requests.ask(records.claim("A"), "And back?", "Rollback", "", None).answer == "From the backup."
+
+
+def test_a_plan_that_is_rejected_just_after_a_cancel_stays_cancelled(records):
+    records.submit(yes=False)
+    plan(records)
+    user_actions.cancel(records.store, records.id)
+
+    with pytest.raises(TierworkError, match="has ended"):
+        user_actions.reject_plan(records.store, records.id, "The plan.", "Do it in two steps.")
+
+    assert (records.job.state, records.view.subtask("@plan").state) == ("cancelled", "done")

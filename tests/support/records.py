@@ -2,15 +2,16 @@
 
 import uuid
 
-from sqlmodel import select
+from sqlalchemy import select
 
 from tierwork.config.files import data
 from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings, Settings
-from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.messages import Notes
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.plans.schema import Charter, Order, Plan
+from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings
 from tierwork.orchestrator.store import budget, conversations, jobs, leases, outcomes, queries, steps
 from tierwork.orchestrator.store.tables import Job, Message
 from tierwork.orchestrator.store.transactions import Store, Tx
@@ -39,17 +40,19 @@ class Records:
         self.store.publish = self.messages.extend
         monkeypatch.setattr(Tx, "now", property(lambda tx: self.now))
 
-    def submit(self, *subtasks, unattended=False, **settings):
+    def submit(self, *subtasks, yes=True, unattended=False, **settings):
         """A subtask is a plan's entry or only an id. With none, the job is yet to be planned."""
         specs = [{"brief": "Do it.", **({"id": one} if isinstance(one, str) else one)} for one in subtasks]
         job = Job(
             id=uuid.uuid4().hex[:8],
             runner=self.store.runner,
-            order=Order(own_plan=bool(specs), yes=True, unattended=unattended, tier="low", branch="b", output_dir="o"),
+            request=JobRequest(
+                own_plan=bool(specs), yes=yes, unattended=unattended, tier="low", branch="b", output_dir="o"
+            ),
             settings=JobSettings(**settings),
             source=Source(path="shop", is_repository=False, head=None, prefix="", ignore=[]),
             route=by_rules(Rating("R1")),
-            charter=Charter(),
+            plan_settings=PlanSettings(),
             base="start",
             start="start",
             head="start",
@@ -64,12 +67,12 @@ class Records:
         return jobs.load(self.store, self.id)
 
     @property
-    def record(self):
-        return queries.record(self.store, self.id)
+    def view(self):
+        return queries.job_view(self.store, self.id)
 
     @property
     def states(self):
-        return {subtask.id: subtask.state for subtask in self.record.subtasks}
+        return {subtask.id: subtask.state for subtask in self.view.subtasks}
 
     def rows(self, table, job=None):
         found = select(table).where(table.job_id == (job or self.id))
@@ -82,9 +85,9 @@ class Records:
     def claim(self, id):
         return self.receive(next(one for one in reversed(self.messages) if (one.job, one.subtask) == (self.id, id)))
 
-    def hand_in(self, lease, kind="finished", **more):
+    def submit_for_review(self, lease, kind="finished", **more):
         """Returns the review's lease."""
-        conversations.hand_in(lease, Ending(kind=kind, **more), None, None)
+        conversations.submit_for_review(lease, AttemptResult(kind=kind, **more), None, None)
         return leases.claim(self.store, lease.job.id, lease.subtask.id, "review", "worker", uuid.uuid4().hex)
 
     def accept(self, review):
@@ -93,16 +96,16 @@ class Records:
 
     def complete(self, id):
         lease = self.claim(id)
-        return steps.finish(lease, "They pass.") if id == "@final" else self.accept(self.hand_in(lease))
+        return steps.finish(lease, "They pass.") if id == "@final" else self.accept(self.submit_for_review(lease))
 
     def reserve(self, lease, prompt=1000, max_tokens=9000):
         """The call's id, and the store's answer."""
-        request = budget.Request(uuid.uuid4().hex, MODEL, "low", "executor", prompt, prompt, max_tokens, 0)
+        request = budget.CallRequest(uuid.uuid4().hex, MODEL, "low", "executor", prompt, prompt, max_tokens, 0)
         return request.id, budget.reserve(lease, request, shrink=True)
 
     def settle(self, lease, call, prompt=1000, output=0):
         key = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": call, "number": 0}
-        reply = Message(**key, role="assistant", content=[], notes={}, at=0)
+        reply = Message(**key, role="assistant", content=[], notes=Notes(), at=0)
         return budget.settle(self.store, lease.job.id, lease, call, Usage(prompt, output), reply, None)
 
     def wait(self, seconds):

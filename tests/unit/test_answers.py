@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from tierwork.orchestrator.domain.answers import is_yes
 from tierwork.orchestrator.outputs import templates
-from tierwork.orchestrator.store.questions import is_yes, key
+from tierwork.orchestrator.store.questions import fact_key
 
 PIECES = [*"`*_#-+=|~\\[]()!<>&: \n\t", "```", "1.", "a", "<b>", "<!--", "&lt;", "---", "    ", "[a](b)", "\r"]
 PAGE = templates.markdown_environment().from_string(
@@ -35,5 +36,5 @@ def test_what_is_no_yes(answer):
 
 
 def test_a_fact_is_the_same_however_it_is_spelled_but_not_with_other_symbols():
-    assert key("Field mapping?") == key("field_mapping") == key("field-mapping")
-    assert len({key("Use C++?"), key("Use C#?"), key("Use C?")}) == 3
+    assert fact_key("Field mapping?") == fact_key("field_mapping") == fact_key("field-mapping")
+    assert len({fact_key("Use C++?"), fact_key("Use C#?"), fact_key("Use C?")}) == 3

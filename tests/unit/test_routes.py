@@ -6,9 +6,10 @@ import pytest
 
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.plans.validation import rate_plan
+from tierwork.routing.review_policy import Work, verdict_due
 from tierwork.routing.risk import rate_text
 from tierwork.routing.roles import find_role
-from tierwork.routing.route import Profile, decide, rise, verdict_tier
+from tierwork.routing.route import Profile, Route, decide, reroute_for_paths
 from tierwork.routing.strategies import Category, strategy
 
 
@@ -72,10 +73,10 @@ def test_the_risk_is_the_highest_of_the_model_and_the_rules():
     ],
 )
 def test_wider_or_riskier_changes_raise_the_route_but_not_the_mode(category, paths, fixed, risen):
-    route = rise(routed(category=category), paths, fixed_strategy=fixed)
+    route = reroute_for_paths(routed(category=category), paths, fixed_strategy=fixed)
 
     assert (route.category, route.risk, route.mode) == (*risen, "quick")
-    assert rise(route, ["a.py"], fixed_strategy=fixed) == route
+    assert reroute_for_paths(route, ["a.py"], fixed_strategy=fixed) == route
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,30 @@ def test_wider_or_riskier_changes_raise_the_route_but_not_the_mode(category, pat
     ],
 )
 def test_when_a_verdict_is_due(axes, review, checked, tier):
-    assert verdict_tier(routed(**axes), review, checked=checked, changed=True) == tier
+    assert verdict_due(routed(**axes), Work(review=review, checked=checked)) == tier
+
+
+@pytest.mark.parametrize(
+    ("risk", "work", "tier"),
+    [
+        ("R3", Work(by_command=True), "high"),
+        ("R3", Work(by_command=True, own_plan=True), None),
+        ("R1", Work(by_command=True, checked=False), None),
+        ("R1", Work(by_command=True, red_flags=lambda: ["a test was deleted"]), "medium"),
+        ("R1", Work(review="never", red_flags=lambda: ["a test was deleted"]), "medium"),
+        ("R3", Work(passed_on="medium"), "high"),
+        ("R3", Work(passed_on="high"), None),
+    ],
+)
+def test_commands_red_flags_and_earlier_verdicts_count_too(risk, work, tier):
+    assert verdict_due(routed(risk=risk), work) == tier
+
+
+def test_a_route_that_an_earlier_release_stored_is_not_profiled_twice():
+    stored = routed().model_dump(exclude_unset=True, exclude={"profiled"})
+
+    assert Route.model_validate(stored).profiled
+    assert not Route.model_validate({**stored, "confidence": None}).profiled
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
+from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.store import conversations
 from tierwork.orchestrator.store.fencing import Lease
 from tierwork.orchestrator.store.tables import Message
 
-Block = dict[str, Any]
 IMAGE_TOKENS = 20_000  # well above what the API counts for one, once it has scaled it down
 
 
@@ -34,50 +34,51 @@ def _weight(block: Block) -> int:
 
 class Conversation:
     def __init__(self, lease: Lease, name: str) -> None:
-        self._key = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": name}
+        self._key: dict[str, Any] = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": name}
         self._count = 0
-        self.opening: Block = {}  # the notes of the opening message: the system prompt and the tools
+        self.opening = Notes()  # the notes of the opening message: the system prompt and the tools
         self.history: list[Block] = []  # what the model sees
-        self.round: list[Block] = []  # the notes of this attempt's messages
+        self.round: list[Notes] = []  # the notes of this attempt's messages
         self.seen: dict[str, str] = {}  # the files that the agent has read, each with a hash of what it saw
         self.revision = 0
         self.last: Message | None = None
+        self.unsaved_opening: Message | None = None  # it is stored with the reservation of the first call
         self.counted_tokens = 0  # the size of the history up to the last reply, by the API's count
         self.uncounted_bytes = 0
         for message in () if lease.first else conversations.load(lease.store, lease.job.id, lease.subtask.id, name):
             self.take(message)
 
-    def draft(self, role: str, content: list[Block], **notes: Any) -> Message:
+    def draft(self, role: str, content: list[Block], notes: Notes) -> Message:
         """The next message. It counts once it is stored and passed to `take`."""
         return Message(**self._key, number=self._count, role=role, content=content, notes=notes, at=0)
 
     def take(self, message: Message) -> None:
         notes = message.notes
         self._count, self.last = self._count + 1, message
-        if notes.get("opening"):
+        if notes.opening:
             self.opening, self.history, self.seen = notes, [], {}
-            self.counted_tokens, self.uncounted_bytes = 0, size(notes)
-        if notes.get("round"):
+            self.counted_tokens, self.uncounted_bytes = 0, size([notes.system, notes.tools])
+        if notes.starts_round:
             self.round = []
         self.round.append(notes)
-        self.seen |= notes.get("seen", {})
-        self.revision = notes.get("revision", self.revision)
-        if not notes.get("dropped"):
+        self.seen |= notes.seen
+        self.revision = self.revision if notes.revision is None else notes.revision
+        if not notes.hidden_from_model:
             self.history.append({"role": message.role, "content": message.content})
-            if "tokens" in notes:
-                self.counted_tokens, self.uncounted_bytes = notes["tokens"], 0
+            if notes.tokens is not None:
+                self.counted_tokens, self.uncounted_bytes = notes.tokens, 0
             self.uncounted_bytes += sum(map(_weight, message.content))
 
     @property
     def turns(self) -> int:
-        return sum("stop" in notes for notes in self.round)
+        return sum(notes.stop is not None for notes in self.round)
 
     @property
-    def slips(self) -> int:
+    def format_errors(self) -> int:
         """Malformed replies in a row, or faulty results handed in at any time, whichever are more."""
-        judged = [notes.get("slip") for notes in self.round if "stop" not in notes or "slip" in notes]
+        judged = [notes.format_error for notes in self.round if notes.stop is None or notes.format_error]
         return max(len(list(takewhile(bool, reversed(judged)))), judged.count("result"))
 
-    def calls(self) -> Iterable[Block]:
+    def calls(self) -> Iterable[ToolCall]:
         """The gateway's record of each tool call of this attempt."""
-        return (call for notes in self.round for call in notes.get("calls", []))
+        return (call for notes in self.round for call in notes.calls)

@@ -7,15 +7,16 @@ from typing import Any
 from tierwork.config.text import dollars
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief, listing
-from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.store import conversations, queries
 from tierwork.orchestrator.store.tables import Message
-from tierwork.workers.agent.conversation import Block, Conversation, text_block
-from tierwork.workers.agent.model_calls import Caller
-from tierwork.workers.agent.tool_runner import Gateway
+from tierwork.workers.agent.conversation import Conversation, text_block
+from tierwork.workers.agent.model_calls import BudgetedModel
+from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.anthropic import CallFailed
-from tierwork.workers.tools.tool import outgrown
+from tierwork.workers.tools.tool import limit_reached
 
 MAX_CORRECTIONS = 2
 CONTEXT_SHARE = 0.9
@@ -30,8 +31,8 @@ class Limits:
 
 
 @dataclass
-class Result:
-    """`value` is what the agent handed in, or an `Ending`. The rest is its last turn, not yet stored."""
+class AgentResult:
+    """`value` is what the agent handed in, or an `AttemptResult`. The rest is its last turn, not yet stored."""
 
     value: Any
     message: Message | None = None
@@ -41,8 +42,8 @@ class Result:
 @dataclass
 class Agent:
     name: str  # of its conversation
-    caller: Caller
-    gateway: Gateway
+    model: BudgetedModel
+    tool_runner: ToolRunner
     system: str
     brief: Brief
     revision: int  # of the facts in the brief
@@ -50,10 +51,10 @@ class Agent:
     server_tools: Sequence[Block] = ()
     conversation: Conversation = field(init=False)
 
-    def run(self) -> Result:
+    def run(self) -> AgentResult:
         """Goes on from the last stored message, whoever stored it."""
-        self.conversation = Conversation(self.caller.assignment.lease, self.name)
-        self.gateway.desk.bench.attachments = self.brief.attachments
+        self.conversation = Conversation(self.model.context.lease, self.name)
+        self.tool_runner.tool_context.workdir.attachments = self.brief.attachments
         if self.conversation.last is None:
             self._open("")
         while True:
@@ -62,71 +63,77 @@ class Agent:
             if result := self._ask() if last.role == "user" else self._answer(last):
                 return result
 
-    def _ask(self) -> Result | None:
+    def _ask(self) -> AgentResult | None:
         if ending := self._limit():
-            return Result(ending)
-        conversation, tier = self.conversation, self.caller.assignment.services.store.settings.tiers[self.caller.tier]
+            return AgentResult(ending)
+        conversation, tier = self.conversation, self.model.context.worker.store.settings.tiers[self.model.tier]
         tokens = conversation.counted_tokens + conversation.uncounted_bytes // 4
         if tokens + tier.max_tokens > CONTEXT_SHARE * tier.context_tokens and len(conversation.history) > 3:
             return self._restart()
         try:
-            conversation.take(self.caller.next_reply(conversation))
+            conversation.take(self.model.next_reply(conversation))
         except CallFailed as failure:
-            return self._restart() if failure.kind == "too_long" else Result(Ending(kind="fault", text=failure.cause))
+            return (
+                self._restart()
+                if failure.kind == "too_long"
+                else AgentResult(AttemptResult(kind="error", text=failure.cause))
+            )
         return None
 
-    def _answer(self, reply: Message) -> Result | None:
-        stop = reply.notes["stop"]
+    def _answer(self, reply: Message) -> AgentResult | None:
+        stop = reply.notes.stop
         if stop == "refusal":
-            return Result(Ending(kind="fault", text=f"{self.caller.model} refused to do it."))
+            return AgentResult(AttemptResult(kind="error", text=f"{self.model.model} refused to do it."))
         if stop == "model_context_window_exceeded":
             return self._restart()
         if stop == "schema_enforcement_failed":
             return self._ask()
-        if reply.notes.get("dropped"):
+        if reply.notes.hidden_from_model:
             advice = _ALL_THOUGHT if stop == "max_tokens" else "Your reply was empty. Go on with your tools."
-            self._say([text_block(advice)], slip=None if reply.notes.get("excused") else "reply")
+            self._say([text_block(advice)], Notes(format_error=None if reply.notes.truncated_by_budget else "reply"))
             return None
         if stop == "pause_turn" and reply.content[-1]["type"] == "server_tool_use":
             return self._ask()
-        turn = self.gateway.answer(reply, self.conversation)
-        outdated = reply.notes["latest_revision"] > self.conversation.revision  # an answer changed during the call
+        turn = self.tool_runner.answer(reply, self.conversation)
+        outdated = reply.notes.latest_revision > self.conversation.revision  # an answer changed during the call
         if turn.value is not None and not outdated:
-            return Result(turn.value, self.conversation.draft("user", turn.content, **turn.notes), turn.work)
+            return AgentResult(turn.value, self.conversation.draft("user", turn.content, turn.notes), turn.work)
         if self.limits.last_call and self.conversation.turns == self.limits.turns:
             turn.content.append(
                 text_block("You are out of turns. Hand in what you have now; say what you left unread.")
             )
-        self._say(turn.content, turn.work, **turn.notes)
+        self._say(turn.content, turn.notes, turn.work)
         return None
 
-    def _limit(self) -> Ending | None:
+    def _limit(self) -> AttemptResult | None:
         conversation, limits = self.conversation, self.limits
-        if conversation.slips > MAX_CORRECTIONS:
-            errors = [call["said"] for call in conversation.calls() if call["error"]]
+        if conversation.format_errors > MAX_CORRECTIONS:
+            errors = [call.error_text for call in conversation.calls() if call.error]
             last = f" The last fault: {errors[-1]}" if errors else ""
-            return Ending(
+            return AttemptResult(
                 kind="fault", text=f"its output was still unusable after {MAX_CORRECTIONS} corrections.{last}"
             )
         if conversation.turns >= limits.turns + limits.last_call:
-            return outgrown(self.caller.tier, f"It did not finish within {limits.turns} turns.")
-        if limits.usd is not None and sum(notes.get("usd", 0) for notes in conversation.round) >= limits.usd:
-            return outgrown(self.caller.tier, f"It spent its cap of {dollars(limits.usd)} without finishing.")
+            return limit_reached(self.model.tier, f"It did not finish within {limits.turns} turns.")
+        if limits.usd is not None and sum(notes.usd for notes in conversation.round) >= limits.usd:
+            return limit_reached(self.model.tier, f"It spent its cap of {dollars(limits.usd)} without finishing.")
         return None
 
     def _open(self, handoff: str) -> None:
-        tools = [*self.gateway.definitions(), *self.server_tools]
+        tools = [*self.tool_runner.definitions(), *self.server_tools]
         content = [text_block(text) for text in (self.brief.text, handoff) if text]
-        self._say(content, opening=True, system=self.system, tools=tools, revision=self.revision)
+        notes = Notes(opening=True, system=self.system, tools=tools, revision=self.revision)
+        self.conversation.unsaved_opening = self.conversation.draft("user", content, notes)
+        self.conversation.take(self.conversation.unsaved_opening)
 
-    def _restart(self) -> Result | None:
+    def _restart(self) -> AgentResult | None:
         """History is append-only, so a full context window means a new start, with the files as they are."""
         history = self.conversation.history
         if len(history) == 1:
-            return Result(Ending(kind="fault", text=f"its brief alone is too long for {self.caller.model}."))
+            return AgentResult(AttemptResult(kind="error", text=f"its brief alone is too long for {self.model.model}."))
         blocks = [block for message in history if message["role"] == "assistant" for block in message["content"]]
         notes = [block["text"][:1000] for block in blocks if block["type"] == "text"]
-        calls = [call["text"] + " (failed)" * bool(call["error"]) for call in self.conversation.calls()]
+        calls = [call.text + " (failed)" * bool(call.error) for call in self.conversation.calls()]
         todo = [block["input"] for block in blocks if block.get("name") == "todo"]
         parts = [
             "You were already working on this, and your context filled up. Your changes are in the checkout.",
@@ -137,14 +144,14 @@ class Agent:
         self._open("\n\n".join(filter(None, parts)))
         return None
 
-    def _say(self, content: list[Block], work: Pack | None = None, **notes: Any) -> None:
-        lease, conversation = self.caller.assignment.lease, self.conversation
-        message = conversation.draft("user", content, **notes)
+    def _say(self, content: list[Block], notes: Notes, work: Pack | None = None) -> None:
+        lease, conversation = self.model.context.lease, self.conversation
+        message = conversation.draft("user", content, notes)
         revision = conversations.save(lease, message, work)
         conversation.take(message)
         if revision > conversation.revision:
             revised = map(briefs.fact, queries.revised_since(lease.store, lease.job.id, conversation.revision))
             self._say(
                 [text_block(listing("The user has changed an answer. Work to this, and only then hand in:", revised))],
-                revision=revision,
+                Notes(revision=revision),
             )

@@ -48,7 +48,7 @@ class Reply:
     usage: Usage
 
 
-class Model:
+class AnthropicProvider:
     """Serves all threads. The calls run on one event loop, because only there can a blocked read be cancelled."""
 
     def __init__(self, api_key: str | None = None, base_url: str | None = None) -> None:

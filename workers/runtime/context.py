@@ -8,23 +8,23 @@ from tierwork.orchestrator.store.fencing import Interrupted, Lease
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.diff.scope import Bounds
-from tierwork.workers.providers.anthropic import Model
+from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.runtime.checkout_cache import Cache, JobCache
 from tierwork.workers.sandbox.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
-class Services:
+class WorkerContext:
     store: Store
-    model: Model
+    model: AnthropicProvider
     sandbox: Sandbox
     cache: Cache
     draining: threading.Event = field(default_factory=threading.Event)  # finish the turn in hand, and start no other
 
 
 @dataclass(frozen=True)
-class Assignment:
-    services: Services
+class TaskContext:
+    worker: WorkerContext
     lease: Lease
     cache: JobCache
 
@@ -40,12 +40,12 @@ class Assignment:
     def bounds(self) -> Bounds:
         subtask, job = self.subtask, self.job
         before = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
-        return Bounds(subtask.spec.outputs, subtask.owed, job.charter.protected, before)
+        return Bounds(subtask.spec.outputs, subtask.required_outputs, job.plan_settings.protected, before)
 
     def pause(self, seconds: float = 0) -> None:
         """A point between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""
         until = time.monotonic() + seconds
-        while not self.lease.stop.is_set() and not self.services.draining.is_set():
+        while not self.lease.stop.is_set() and not self.worker.draining.is_set():
             if (left := until - time.monotonic()) <= 0:
                 return
             self.lease.stop.wait(min(left, 0.2))

@@ -17,22 +17,22 @@ from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.routing.paths import is_a
-from tierwork.workers.runtime.context import Assignment
-from tierwork.workers.sandbox.sandbox import Command, Result
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.sandbox.sandbox import Command, CommandResult
 
 
-class Bench(ExitStack):
+class Workdir(ExitStack):
     """Starts as exactly `commit`. To git inside it, that looks like uncommitted work on `base`."""
 
-    def __init__(self, assignment: Assignment, purpose: str, commit: str, base: str | None = None) -> None:
+    def __init__(self, context: TaskContext, purpose: str, commit: str, base: str | None = None) -> None:
         super().__init__()
-        self.assignment, self.commit = assignment, commit
+        self.context, self.commit = context, commit
         self.attachments: Mapping[str, str] = {}
         self.tree: str | None = None  # once files have been touched
         self._purpose, self._base = purpose, base
         self._checkout: Checkout | None = None
         self._touched = False
-        self._setup_due = bool(assignment.job.charter.setup)
+        self._setup_due = bool(context.job.plan_settings.setup)
         self.left_by_setup: dict[str, tuple[int, int] | None] = {}
 
     def __enter__(self) -> Self:
@@ -45,7 +45,7 @@ class Bench(ExitStack):
         return self._checkout
 
     def _check_out(self) -> Checkout:
-        checkout = self.enter_context(self.assignment.cache.checkout(self._purpose))
+        checkout = self.enter_context(self.context.cache.checkout(self._purpose))
         checkout.reset(self.commit, self._base)
         folder = checkout.path / ATTACHMENTS
         if self.attachments and os.path.realpath(folder) == str(folder):  # never through a link
@@ -65,9 +65,9 @@ class Bench(ExitStack):
         """Says that files may have changed."""
         self._touched = True
 
-    def set_up(self) -> Result | None:
+    def set_up(self) -> CommandResult | None:
         """Runs the plan's `setup`, if it has not run since a manifest last changed."""
-        setup = self.assignment.job.charter.setup
+        setup = self.context.job.plan_settings.setup
         if setup:
             self._record()
         if not setup or not self._setup_due:
@@ -77,8 +77,8 @@ class Bench(ExitStack):
         self.left_by_setup = {path: self._stamp(path) for path in self.checkout.changed()}
         return result
 
-    def run(self, text: str, timeout: float | None = None, *, setup: bool = False) -> Result:
-        assignment, job = self.assignment, self.assignment.job
+    def run(self, text: str, timeout: float | None = None, *, setup: bool = False) -> CommandResult:
+        context, job = self.context, self.context.job
         command = Command(
             text,
             checkout=self.checkout.path,
@@ -87,11 +87,11 @@ class Bench(ExitStack):
             packages=cleanup.packages_of(job.source.path),
             workspace=Path(job.source.path),
             timeout=min(timeout or job.settings.command_timeout, job.settings.command_timeout),
-            network=job.charter.network,
+            network=job.plan_settings.network,
             setup=setup,
         )
-        result = assignment.services.sandbox.run(command, assignment.lease.stop)
-        if assignment.lease.stop.is_set():
+        result = context.worker.sandbox.run(command, context.lease.stop)
+        if context.lease.stop.is_set():
             raise Interrupted
         if result.exit_code and cleanup.disk_is_full():  # then the failure says nothing about the work
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -113,7 +113,7 @@ class Bench(ExitStack):
         paths = [path for path in self.checkout.changed() if path not in left or left[path] != self._stamp(path)]
         self.tree = self.checkout.capture(paths)
         self._touched = False
-        run = scripts([self.assignment.job.charter.setup or ""])
+        run = scripts([self.context.job.plan_settings.setup or ""])
         self._setup_due |= any(is_a("manifests", path) or is_a("locks", path) or path in run for path in paths)
 
     def _stamp(self, path: str) -> tuple[int, int] | None:
@@ -124,7 +124,7 @@ class Bench(ExitStack):
         return status.st_ctime_ns, status.st_size
 
 
-def describe(result: Result) -> str:
+def describe(result: CommandResult) -> str:
     """A command's result as an agent or a person should read it."""
     ending = f"timed out after {result.seconds:.0f} s" if result.timed_out else f"exit status {result.exit_code}"
     return f"{result.output.rstrip()}\n[{ending}]".lstrip()

@@ -61,7 +61,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Result:
+class CommandResult:
     exit_code: int  # 128 + N after signal N, so 137 for a command that was stopped or timed out
     output: str  # both streams, redacted and capped
     seconds: float
@@ -69,7 +69,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class _Means:
+class Backend:
     """One way to confine a command."""
 
     description: str
@@ -84,34 +84,34 @@ class Sandbox:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.Lock()
-        self._found: _Means | None = None
+        self._found: Backend | None = None
 
     def describe(self) -> str:
         """One line on what is in force. Raises "no-sandbox" if nothing is, unless the user has chosen that."""
-        return self._means().description
+        return self._backend().description
 
-    def run(self, command: Command, stop: threading.Event) -> Result:
+    def run(self, command: Command, stop: threading.Event) -> CommandResult:
         """Returns when the command ends, times out or is stopped, and leaves none of its processes alive.
 
         Raises "no-sandbox" as `describe` does, and "sandbox-failed" for a fault that is not the command's.
         """
         if fault := _fault_in(command.text):
-            return Result(CANNOT_RUN, f"The command was not run: {fault}.", 0, timed_out=False)
-        return self._run(command, stop, self._means())
+            return CommandResult(CANNOT_RUN, f"The command was not run: {fault}.", 0, timed_out=False)
+        return self._run(command, stop, self._backend())
 
-    def _means(self) -> _Means:
+    def _backend(self) -> Backend:
         with self._lock:
             self._found = self._found or self._probe()
             return self._found
 
-    def _probe(self) -> _Means:
+    def _probe(self) -> Backend:
         if self._settings.sandbox.mode == "none":
-            return _Means('none (sandbox.mode = "none"): commands can do whatever this user can')
+            return Backend('none (sandbox.mode = "none"): commands can do whatever this user can')
         try:
             *preferred, last = _candidates(self._settings.sandbox.wrapper)
-            for means in preferred:
+            for backend in preferred:
                 with suppress(TierworkError, OSError):
-                    return self._tried(means)
+                    return self._tried(backend)
             return self._tried(last)
         except (TierworkError, OSError) as error:
             raise TierworkError(
@@ -120,30 +120,30 @@ class Sandbox:
                 'or set sandbox.mode = "none" explicitly to let commands do whatever this user can.',
             ) from error
 
-    def _tried(self, means: _Means) -> _Means:
+    def _tried(self, backend: Backend) -> Backend:
         with TemporaryDirectory(prefix="tierwork-") as name:
             folder = Path(name)
             trial = Command("echo $((6 * 7))", folder, folder, folder, folder, folder / "none", timeout=60)
-            result = self._run(trial, threading.Event(), means)
+            result = self._run(trial, threading.Event(), backend)
         if result.exit_code or "42" not in result.output.split():
-            raise OSError(f"{means.description} did not run a trial command: {result.output.strip() or 'no output'}")
-        return means
+            raise OSError(f"{backend.description} did not run a trial command: {result.output.strip() or 'no output'}")
+        return backend
 
-    def _run(self, command: Command, stop: threading.Event, means: _Means) -> Result:
+    def _run(self, command: Command, stop: threading.Event, backend: Backend) -> CommandResult:
         started = time.monotonic()
         network = command.setup or (command.network and self._settings.sandbox.allow_network)
-        ban_tcp = bool(means.landlock and means.landlock.bans_tcp and not means.namespaces and not network)
+        ban_tcp = bool(backend.landlock and backend.landlock.bans_tcp and not backend.namespaces and not network)
         command.packages.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):  # it is there already, or an earlier command has spoilt its own folder
             (command.temp / "home").mkdir()
-        arguments: dict[str, Any] = {"argv": _argv(command, means.wrapper, network), "cwd": str(command.checkout)}
+        arguments: dict[str, Any] = {"argv": _argv(command, backend.wrapper, network), "cwd": str(command.checkout)}
         with ExitStack() as stack:
-            if means.landlock:
+            if backend.landlock:
                 reads = [*readable(self._settings, command.workspace), command.objects, command.packages]
                 writes = [command.checkout, command.temp, *([command.packages] if command.setup else [])]
-                ruleset = stack.enter_context(means.landlock.ruleset(reads, writes, ban_tcp))
-                arguments["landlock"] = ruleset, means.landlock.mounts
-                if means.namespaces:
+                ruleset = stack.enter_context(backend.landlock.ruleset(reads, writes, ban_tcp))
+                arguments["landlock"] = ruleset, backend.landlock.mounts
+                if backend.namespaces:
                     arguments["namespaces"] = network, list(map(str, writes))
             variables = environment.inherited(self._settings.sandbox.pass_env, network=network, setup=command.setup)
             code, output = launch(
@@ -152,19 +152,19 @@ class Sandbox:
         if code and ban_tcp and all(sign.search(output) for sign in TCP_SIGNS):
             output += TCP_NOTE
         seconds = time.monotonic() - started
-        return Result(code, output, seconds, timed_out=code == KILLED and seconds > command.timeout)
+        return CommandResult(code, output, seconds, timed_out=code == KILLED and seconds > command.timeout)
 
 
-def _candidates(wrapper: list[str]) -> list[_Means]:
+def _candidates(wrapper: list[str]) -> list[Backend]:
     """The strongest first."""
     if wrapper:
         if not shutil.which(wrapper[0]):
             raise OSError(f"the wrapper's program {wrapper[0]!r} was not found, or is not executable")
-        return [_Means(f"the wrapper {wrapper[0]}", wrapper=tuple(wrapper))]
+        return [Backend(f"the wrapper {wrapper[0]}", wrapper=tuple(wrapper))]
     if sys.platform != "linux":
         raise OSError("the built-in one needs Linux")
     landlock = Landlock()
-    return [_Means(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False)]
+    return [Backend(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False)]
 
 
 def _fault_in(text: str) -> str | None:

@@ -8,32 +8,35 @@ from posixpath import basename
 from tierwork.orchestrator.plans.programs import programs
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import queries, steps
-from tierwork.orchestrator.store.outcomes import Outcome
+from tierwork.orchestrator.store.outcomes import StepResult
 from tierwork.routing.paths import is_a, matches
-from tierwork.workers.runtime.context import Assignment
-from tierwork.workers.runtime.workdir import Bench, describe
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.workdir import Workdir, describe
 from tierwork.workers.steps import checks
 
 NOT_FOUND = 127
 _MISSING = re.compile(r"([^\s:'\u2018\u2019]+)['\u2019]?: (?:command not found|not found|No such file or directory)")
 
 
-def preflight(assignment: Assignment) -> Outcome:
-    job, lease = assignment.job, assignment.lease
+def preflight(context: TaskContext) -> StepResult:
+    job, lease = context.job, context.lease
     specs = [subtask.spec for subtask in queries.subtasks(lease.store, job.id)]
     writers = [spec for spec in specs if job.role(spec).writes]
-    installs = bool(job.charter.setup) and any(is_a("manifests", path) for spec in writers for path in spec.outputs)
-    with Bench(assignment, "check", job.head) as bench:
-        if failed := checks.set_up(bench):
+    installs = bool(job.plan_settings.setup) and any(
+        is_a("manifests", path) for spec in writers for path in spec.outputs
+    )
+    with Workdir(context, "check", job.head) as workdir:
+        if failed := checks.set_up(workdir):
             if awaited := _awaited(
-                writers, assignment.cache.repository.files(job.head), f"{job.charter.setup} {failed.output}"
+                writers, context.cache.repository.files(job.head), f"{job.plan_settings.setup} {failed.output}"
             ):
                 return steps.finish(lease, f"The setup needs {awaited}, which the plan has yet to write.")
             return steps.fail(
-                lease, f"the setup `{job.charter.setup}` fails on the untouched workspace:\n{describe(failed)[-1500:]}"
+                lease,
+                f"the setup `{job.plan_settings.setup}` fails on the untouched workspace:\n{describe(failed)[-1500:]}",
             )
-        missing = _absent(bench, programs(check for spec in specs for check in (*spec.checks, *spec.interim_checks)))
-    failures = checks.run_checks(assignment, job.head, job.charter.checks)
+        missing = _absent(workdir, programs(check for spec in specs for check in (*spec.checks, *spec.interim_checks)))
+    failures = checks.run_checks(context, job.head, job.plan_settings.checks)
     for failure in failures:
         if failure.result.exit_code == NOT_FOUND:
             missing += _MISSING.findall(failure.result.output)[-1:]
@@ -43,7 +46,7 @@ def preflight(assignment: Assignment) -> Outcome:
     if not failures:
         return steps.finish(lease, "The setup and the checks work.")
     outputs = "\n\n".join(f"$ {failure.command}\n{describe(failure.result)[-1200:]}" for failure in failures[:3])
-    summary = f"Before any change: {checks.shortfall(failures).headline}"
+    summary = f"Before any change: {checks.rejection(failures).headline}"
     return steps.finish(lease, summary, baseline=f"These failed before the job changed anything:\n{outputs}")
 
 
@@ -55,9 +58,9 @@ def _awaited(writers: Sequence[SubtaskSpec], files: Sequence[str], failure: str)
     return next(named, None) or next((path for path in new if bare and is_a("manifests", path)), None)
 
 
-def _absent(bench: Bench, names: set[str]) -> list[str]:
+def _absent(workdir: Workdir, names: set[str]) -> list[str]:
     probe = f'for name in {shlex.join(sorted(names))}; do command -v "$name" >/dev/null || echo "$name"; done'
-    return [name for name in bench.run(probe).output.split() if name in names] if names else []
+    return [name for name in workdir.run(probe).output.split() if name in names] if names else []
 
 
 def _may_be_written(name: str, writers: Sequence[SubtaskSpec]) -> bool:

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tierwork.orchestrator.domain.attempt_result import Ending
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.plans.schema import Paths, SubtaskSpec
-from tierwork.orchestrator.plans.validation import admit_parts
+from tierwork.orchestrator.plans.validation import validate_parts
 from tierwork.orchestrator.store import agent_requests
 from tierwork.orchestrator.store.fencing import Interrupted
-from tierwork.workers.tools.tool import Desk, Finished, Tool, ToolError
+from tierwork.workers.tools.tool import Finished, Tool, ToolContext, ToolError
 
 MAX_SPLIT_DEPTH = 2
 
@@ -17,12 +17,12 @@ MAX_SPLIT_DEPTH = 2
 class Finish(Tool):
     """Hands in your work."""
 
-    name, hands_in = "finish", True
+    name, submits_result = "finish", True
     summary: str = Field(description="A few sentences for those who build on your work.")
     report: str | None = Field(default=None, description="Your whole answer, if your work is to find something out.")
 
-    def run(self, desk: Desk) -> str:
-        raise Finished(Ending(kind="finished", text=self.summary, report=self.report))
+    def run(self, tool_context: ToolContext) -> str:
+        raise Finished(AttemptResult(kind="finished", text=self.summary, report=self.report))
 
 
 class Promote(Tool):
@@ -31,8 +31,8 @@ class Promote(Tool):
     name = "promote"
     reason: str = Field(description="What makes it hard, what you tried, and what you learned.")
 
-    def run(self, desk: Desk) -> str:
-        raise Finished(Ending(kind="promote", text=self.reason))
+    def run(self, tool_context: ToolContext) -> str:
+        raise Finished(AttemptResult(kind="promote", text=self.reason))
 
 
 class Split(Tool):
@@ -42,11 +42,13 @@ class Split(Tool):
     name = "split"
     subtasks: list[SubtaskSpec]
 
-    def run(self, desk: Desk) -> str:
-        subtask, job = desk.assignment.subtask, desk.assignment.job
+    def run(self, tool_context: ToolContext) -> str:
+        subtask, job = tool_context.context.subtask, tool_context.context.job
         if subtask.depth >= MAX_SPLIT_DEPTH:
             raise ToolError("denied", "This subtask is already a part of a part. Do it as it is.")
-        raise Finished(Ending(kind="split", parts=admit_parts(self.subtasks, subtask.spec, job.charter)))
+        raise Finished(
+            AttemptResult(kind="split", parts=validate_parts(self.subtasks, subtask.spec, job.plan_settings))
+        )
 
 
 class Ask(Tool):
@@ -58,8 +60,10 @@ class Ask(Tool):
     context: str = Field(default="", description="Why it matters, and the options that you see.")
     assumption: str | None = Field(default=None, description="What you will assume if nobody can be asked.")
 
-    def run(self, desk: Desk) -> str:
-        question = agent_requests.ask(desk.assignment.lease, self.question, self.fact, self.context, self.assumption)
+    def run(self, tool_context: ToolContext) -> str:
+        question = agent_requests.ask(
+            tool_context.context.lease, self.question, self.fact, self.context, self.assumption
+        )
         if question.answer is None:
             raise Interrupted  # the whole reply is run again once there is an answer
         if question.assumed:
@@ -74,14 +78,14 @@ class Widen(Tool):
     paths: Paths = Field(min_length=1)
     reason: str
 
-    def run(self, desk: Desk) -> str:
-        lease = desk.assignment.lease
+    def run(self, tool_context: ToolContext) -> str:
+        lease = tool_context.context.lease
         match agent_requests.widen(lease, self.paths, self.reason):
-            case None:
+            case agent_requests.AwaitsAnswer():
                 raise Interrupted
-            case str(why):
+            case agent_requests.Denied(why):
                 raise ToolError("denied", f"{why} Do without it, and say in your summary what is left.")
-            case subtask:
+            case agent_requests.Granted(subtask):
                 lease.subtask = subtask
                 return "Granted."
 
@@ -97,5 +101,5 @@ class Todo(Tool):
     name = "todo"
     items: list[Item]
 
-    def run(self, desk: Desk) -> str:
+    def run(self, tool_context: ToolContext) -> str:
         return "\n".join(f"[{item.state}] {item.text}" for item in self.items) or "The list is empty."

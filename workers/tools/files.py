@@ -16,7 +16,7 @@ from pydantic import Field
 from tierwork.config.secrets import MASK, redact
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.routing.diff.scope import is_text
-from tierwork.workers.tools.tool import Desk, Finished, Tool, ToolError, outgrown
+from tierwork.workers.tools.tool import Finished, Tool, ToolContext, ToolError, limit_reached
 
 MAX_CHARS = 40_000
 MAX_LINE_CHARS = 2000
@@ -33,14 +33,20 @@ class ReadFile(Tool):
     offset: int = Field(default=1, description="The first line to read.")
     limit: int = Field(default=1000, ge=1, description="How many lines.")
 
-    def run(self, desk: Desk) -> str | list[dict[str, Any]]:
-        with _located(desk, self.path) as (file, name):
+    def run(self, tool_context: ToolContext) -> str | list[dict[str, Any]]:
+        with _located(tool_context, self.path) as (file, name):
             digest = _digest(file, name)
             if not name.startswith(f"{ATTACHMENTS}/"):
-                if desk.max_files and name not in desk.read and len(desk.read) >= desk.max_files:
-                    raise Finished(outgrown(desk.tier, f"It needs to read more than {desk.max_files} files."))
-                desk.read.add(name)
-            desk.seen[name] = digest
+                if (
+                    tool_context.max_files
+                    and name not in tool_context.read
+                    and len(tool_context.read) >= tool_context.max_files
+                ):
+                    raise Finished(
+                        limit_reached(tool_context.tier, f"It needs to read more than {tool_context.max_files} files.")
+                    )
+                tool_context.read.add(name)
+            tool_context.seen[name] = digest
             with file.open("rb") as data:
                 start = data.read(4096)
             if image := _image(file, start):
@@ -69,14 +75,14 @@ class WriteFile(Tool):
     path: str
     content: str
 
-    def run(self, desk: Desk) -> str:
-        with _located(desk, self.path) as (file, name):
-            _allow_change(desk, file, name)
+    def run(self, tool_context: ToolContext) -> str:
+        with _located(tool_context, self.path) as (file, name):
+            _allow_change(tool_context, file, name)
             old = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_EDIT_BYTES else b""
             if MASK in self.content and redact(text := old.decode(errors="replace")) != text:
                 raise ToolError("denied", f"{name} holds a secret that you saw as {MASK}. Use edit_file around it.")
             data = self.content.encode(errors="replace")
-            _write(desk, file, name, _with_crlf(data) if _is_crlf(old) else data)
+            _write(tool_context, file, name, _with_crlf(data) if _is_crlf(old) else data)
         return f"Wrote {name}."
 
 
@@ -89,11 +95,11 @@ class EditFile(Tool):
     new: str
     all: bool = Field(default=False, description="Replace every match.")
 
-    def run(self, desk: Desk) -> str:
-        with _located(desk, self.path) as (file, name):
+    def run(self, tool_context: ToolContext) -> str:
+        with _located(tool_context, self.path) as (file, name):
             if file.stat().st_size > MAX_EDIT_BYTES:
                 raise ToolError("denied", f"{name} is too large to edit here. Change it with a command.")
-            _allow_change(desk, file, name)
+            _allow_change(tool_context, file, name)
             data, old, new = file.read_bytes(), self.old.encode(errors="replace"), self.new.encode(errors="replace")
             if _is_crlf(data) or old not in data:
                 old, new = _with_crlf(old), _with_crlf(new)
@@ -101,7 +107,7 @@ class EditFile(Tool):
                 raise ToolError("not found", f"`old` is not in {name}. Copy it exactly, with its white space.")
             if matches > 1 and not self.all:
                 raise ToolError("bad input", f"`old` is in {name} {matches} times. Add lines around it, or set `all`.")
-            _write(desk, file, name, data.replace(old, new))
+            _write(tool_context, file, name, data.replace(old, new))
         return f"Edited {name}."
 
 
@@ -115,9 +121,9 @@ def _with_crlf(data: bytes) -> bytes:
 
 
 @contextmanager
-def _located(desk: Desk, path: str) -> Iterator[tuple[Path, str]]:
+def _located(tool_context: ToolContext, path: str) -> Iterator[tuple[Path, str]]:
     """The file after resolving links, and its name in the checkout. No command runs meanwhile to swap a link."""
-    root = desk.bench.checkout.path
+    root = tool_context.workdir.checkout.path
     try:
         file = Path(os.path.realpath(root / path))
         if not file.is_relative_to(root) or ".git" in map(str.lower, file.relative_to(root).parts):
@@ -160,18 +166,18 @@ def _image(file: Path, start: bytes) -> dict[str, Any] | None:
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
-def _allow_change(desk: Desk, file: Path, name: str) -> None:
-    if why := desk.assignment.bounds.forbids(name):
+def _allow_change(tool_context: ToolContext, file: Path, name: str) -> None:
+    if why := tool_context.context.bounds.forbids(name):
         advice = "Call `widen` if the work needs it." if "outputs" in why else "Find another way."
         raise ToolError("denied", f"{name} {why}. {advice}")
-    if os.path.lexists(file) and desk.seen.get(name) != _digest(file, name):
+    if os.path.lexists(file) and tool_context.seen.get(name) != _digest(file, name):
         raise ToolError("stale read", f"You have not read {name} as it is now. Read it, then change it.")
 
 
-def _write(desk: Desk, file: Path, name: str, data: bytes) -> None:
+def _write(tool_context: ToolContext, file: Path, name: str, data: bytes) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{uuid.uuid4().hex}")
-    desk.bench.touch()
+    tool_context.workdir.touch()
     try:
         draft.write_bytes(data)
         if file.exists():
@@ -181,4 +187,4 @@ def _write(desk: Desk, file: Path, name: str, data: bytes) -> None:
         draft.unlink(missing_ok=True)
     if file.read_bytes() != data:
         raise ToolError("failed", f"{name} did not read back as it was written. Write it again.")
-    desk.seen[name] = _digest(file, name)
+    tool_context.seen[name] = _digest(file, name)

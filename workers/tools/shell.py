@@ -9,7 +9,7 @@ from pydantic import Field
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.workers.runtime.workdir import describe
 from tierwork.workers.sandbox.sandbox import HOW_TO_SEE
-from tierwork.workers.tools.tool import Desk, Kind, Tool, ToolError
+from tierwork.workers.tools.tool import Kind, Tool, ToolContext, ToolError
 
 SEARCH_SECONDS = 30
 _NOTHING = "Nothing matches."
@@ -23,20 +23,20 @@ class Bash(Tool):
     name = "bash"
     command: str
 
-    def run(self, desk: Desk) -> str:
-        bench = desk.bench
-        setup = bench.set_up()
+    def run(self, tool_context: ToolContext) -> str:
+        workdir = tool_context.workdir
+        setup = workdir.set_up()
         preface = f"The project's setup failed:\n{describe(setup)}\n\n" if setup and setup.exit_code else ""
-        if desk.keeps_changes:
-            bench.touch()
-        result = bench.run(self.command, desk.command_timeout)
+        if tool_context.keeps_changes:
+            workdir.touch()
+        result = workdir.run(self.command, tool_context.command_timeout)
         if not result.exit_code:
             return preface + result.output
         kind: Kind = "failed"
         advice = ""
         if result.timed_out:
             kind, advice = "timeout", " Run something narrower, or something that ends by itself."
-        elif not desk.assignment.job.charter.network and _OFFLINE.search(result.output):
+        elif not tool_context.context.job.plan_settings.network and _OFFLINE.search(result.output):
             kind, advice = "network", " Commands have no network. To add a dependency, put it in the manifest."
         raise ToolError(kind, preface + describe(result) + advice)
 
@@ -48,9 +48,11 @@ class Grep(Tool):
     pattern: str = Field(description="Perl-compatible. Start it with (?i) to ignore case.")
     path: str = Field(default=".", description="A file, a folder or a glob such as *.py.")
 
-    def run(self, desk: Desk) -> str:
+    def run(self, tool_context: ToolContext) -> str:
         attached = ["--no-exclude-standard"] if self.path.startswith(ATTACHMENTS) else []
-        found = _search(desk, "grep", "--untracked", *attached, "-InP", "-e", self.pattern, "--", self.path or ".")
+        found = _search(
+            tool_context, "grep", "--untracked", *attached, "-InP", "-e", self.pattern, "--", self.path or "."
+        )
         return found or _NOTHING
 
 
@@ -60,15 +62,17 @@ class Glob(Tool):
     name = "glob"
     pattern: str
 
-    def run(self, desk: Desk) -> str:
-        listed = _search(desk, "ls-files", "--cached", "--others", "--exclude-standard", "--", f":(glob){self.pattern}")
-        root = desk.bench.checkout.path  # git still lists a file that was deleted
+    def run(self, tool_context: ToolContext) -> str:
+        listed = _search(
+            tool_context, "ls-files", "--cached", "--others", "--exclude-standard", "--", f":(glob){self.pattern}"
+        )
+        root = tool_context.workdir.checkout.path  # git still lists a file that was deleted
         lines = [line for line in listed.splitlines() if line.startswith(("[", '"')) or os.path.lexists(root / line)]
         return "\n".join(lines) or _NOTHING
 
 
-def _search(desk: Desk, *arguments: str) -> str:
-    result = desk.bench.run(shlex.join(["git", "-c", "core.quotePath=false", *arguments]), SEARCH_SECONDS)
+def _search(tool_context: ToolContext, *arguments: str) -> str:
+    result = tool_context.workdir.run(shlex.join(["git", "-c", "core.quotePath=false", *arguments]), SEARCH_SECONDS)
     if result.timed_out:
         raise ToolError("timeout", "The search took too long. Use a simpler pattern or a narrower path.")
     if result.exit_code > 1:

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.domain.attempt_result import Ending
-from tierwork.workers.runtime.context import Assignment
-from tierwork.workers.runtime.workdir import Bench
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.workdir import Workdir
 
 Kind = Literal["not found", "stale read", "denied", "bad input", "timeout", "network", "failed"]
 
@@ -31,17 +31,17 @@ class Finished(Exception):
     value: Any
 
 
-def outgrown(tier: Tier, why: str) -> Ending:
+def limit_reached(tier: Tier, why: str) -> AttemptResult:
     """How an attempt ends at a limit of its tier."""
-    return Ending(kind="stuck" if tier == "high" else "promote", text=why)
+    return AttemptResult(kind="stuck" if tier == "high" else "promote", text=why)
 
 
 @dataclass
-class Desk:
+class ToolContext:
     """What tools work on."""
 
-    assignment: Assignment
-    bench: Bench
+    context: TaskContext
+    workdir: Workdir
     tier: Tier
     keeps_changes: bool = False
     max_files: int | None = None
@@ -53,9 +53,9 @@ class Desk:
 class Tool(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
     name: ClassVar[str]
-    hands_in: ClassVar[bool] = False  # its input is the agent's result
+    submits_result: ClassVar[bool] = False  # its input is the agent's result
 
-    def run(self, desk: Desk) -> str | list[dict[str, Any]]:
+    def run(self, tool_context: ToolContext) -> str | list[dict[str, Any]]:
         raise NotImplementedError
 
     @classmethod

@@ -1,0 +1,55 @@
+"""What is stored with each message of a conversation, so that any worker can go on from any turn.
+
+This is a recovery format: a later release must read what an earlier one wrote. So every field has a default, and one
+that was renamed keeps its stored name as an alias.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Block = dict[str, Any]  # a content block or a tool's definition, as the Messages API has it
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, defer_build=True)
+
+
+class ToolCall(_Stored):
+    """One tool call that was run, or refused."""
+
+    tool: str
+    text: str  # the call in one line
+    error: str | None = None  # the kind of error
+    error_text: str = Field(default="", alias="said")
+    edit_hash: str | None = Field(default=None, alias="edit")  # of its input, if it may have changed a file
+    fingerprint: str = Field(default="", alias="mark")  # the same for calls that repeat each other
+
+
+class Notes(_Stored):
+    """The model never sees these."""
+
+    # On a message that starts the history which the model sees.
+    opening: bool = False
+    system: str = ""
+    tools: list[Block] = Field(default_factory=list)
+
+    # On a user message.
+    starts_round: bool = Field(default=False, alias="round")  # a new attempt begins, with new counts of turns and cost
+    revision: int | None = None  # of the job's answers, as far as the agent has been told them
+    calls: list[ToolCall] = Field(default_factory=list)
+    seen: dict[str, str] = Field(default_factory=dict)  # by path, a hash of the content that the agent has now seen
+    read: list[str] = Field(default_factory=list)  # the files that it read for the first time in this attempt
+
+    # On a model's reply.
+    stop: str | None = None  # the API's stop reason
+    model: str = ""
+    usd: float = 0
+    tokens: int | None = None  # the history's size with this reply, by the API's count
+    speaker: str = ""  # its key in a replay file
+    latest_revision: int = 0  # of the job's answers when the reply came
+    truncated_by_budget: bool = Field(default=False, alias="excused")
+    hidden_from_model: bool = Field(default=False, alias="dropped")  # the API would not take it back
+
+    # On either: the reply, or the result that it submitted, was malformed.
+    format_error: Literal["reply", "result"] | None = Field(default=None, alias="slip")
