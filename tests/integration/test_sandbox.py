@@ -427,9 +427,9 @@ def test_a_command_that_floods_for_ever_times_out(machine):
 
 WORKER = """
 import pickle, sys, threading
-from tierwork.workers.sandbox import sandbox as commands, launches
+from tierwork.workers.sandbox import sandbox
 settings, command, sandbox.LAUNCHER = pickle.load(sys.stdin.buffer)
-commands.Sandbox(settings).run(command, threading.Event())
+sandbox.Sandbox(settings).run(command, threading.Event())
 """
 
 
