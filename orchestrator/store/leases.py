@@ -37,9 +37,9 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
     first = not subtask.attempt
     lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
     if queue in TIERS and subtask.tier and not subtask.spec.run:
-        lease.brief_inputs = queries.load_brief_inputs(tx, subtask.spec.deps)
         lease.cap_usd = tiers.spending_cap(tx, subtask)
         lease.attempt.model = lease.model(subtask.tier)  # read again each time, since the operator may have fixed it
+        lease.brief_inputs = queries.load_brief_inputs(tx, subtask.spec.deps)
     tx.record(EventKind.CLAIMED, queue, subtask, worker=worker, waited=tx.now - (subtask.queued_at or tx.now))
     return lease
 
@@ -122,11 +122,11 @@ def lose(tx: Tx, subtask: Subtask, cause: str) -> None:
     else:
         losses = subtask.losses = subtask.losses + 1
         subtasks.end_attempt(tx, subtask, AttemptOutcome.LOST, cause)
-    remedy = after_loss(losses, tx.job.settings.retry_count)
-    if remedy == "fault":
+    next_move = after_loss(losses, tx.job.settings.retry_count)
+    if next_move == "fault":
         subtasks.end_attempt(tx, subtask, AttemptOutcome.LOST, cause)
         return fault_policy.apply(tx, subtask, f"it was lost {losses} times, the last time because {cause}.")
-    if remedy == "backup" and not in_review:
+    if next_move == "backup" and not in_review:
         subtask.conversation += 1
         if subtask.id != PLAN:  # its handoff is the plan that the user sent back
             subtask.handoff = "\n\n".join(filter(None, [subtask.handoff, _BACKUP_NOTE]))

@@ -67,13 +67,13 @@ def reject(tx: Tx, subtask: Subtask, rejection: Rejection, merged: Pack | None =
     """The fix starts from `merged`, the very tree that was judged."""
     _rebase(tx, subtask, merged)
     subtasks.end_attempt(tx, subtask, AttemptOutcome.REJECTED, rejection.headline)
-    remedy = after_rejection(subtask.fix_rounds, tx.job.settings.max_fix_rounds)
-    if remedy == "fault" or subtask.spec.run:  # a command would only do the same again
+    next_move = after_rejection(subtask.fix_rounds, tx.job.settings.max_fix_rounds)
+    if next_move == "fault" or subtask.spec.run:  # a command would only do the same again
         subtask.handoff = f"The work so far was rejected. {rejection}"
         fault_policy.apply(tx, subtask, rejection.headline)
     else:
         subtask.fix_rounds += 1
-        _retry(tx, subtask, f"The work so far was rejected. {rejection}", climb=remedy == "climb")
+        _retry(tx, subtask, f"The work so far was rejected. {rejection}", climb=next_move == "climb")
     return step_result(tx, subtask)
 
 
@@ -118,7 +118,7 @@ def split(tx: Tx, subtask: Subtask, parts: Sequence[SubtaskSpec]) -> StepResult:
 
 
 @leased
-def fault(tx: Tx, subtask: Subtask, cause: str, *, inconclusive: bool = False) -> StepResult:
+def give_up(tx: Tx, subtask: Subtask, cause: str, *, inconclusive: bool = False) -> StepResult:
     """Applies the fault policy at once. The ladder learns nothing from an `inconclusive` attempt."""
     if attempt := tx.open_attempt(subtask):
         attempt.inconclusive = inconclusive

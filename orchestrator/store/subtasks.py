@@ -32,6 +32,7 @@ def add(tx: Tx, specs: Sequence[SubtaskSpec], parent: Subtask | None = None) -> 
     for position, spec in enumerate(specs, last_position + 1):
         row = rows[spec.id] = Subtask(job_id=job_id, id=spec.id, spec=spec, position=position)
         tx.add(row)
+        # The longest remaining path goes first, and plan order breaks a tie.
         row.priority = position - ranks[spec.id] * MAX_SUBTASKS * 100
         if parent:
             row.parent, row.depth, row.priority = parent.id, parent.depth + 1, parent.priority

@@ -156,7 +156,7 @@ def test_the_critical_path_runs_through_a_split_and_is_drawn_past_the_details(re
 def test_a_large_jobs_report_keeps_what_is_in_trouble_and_says_what_it_leaves_out(records, show, tmp_path):
     ids = [f"n{number}" for number in range(300)]
     records.submit(*ids, {"id": "odd"}, {"id": "last", "deps": ["odd"]})
-    outcomes.fault(records.submit_for_review(records.claim("odd")), "It cannot be done.")
+    outcomes.give_up(records.submit_for_review(records.claim("odd")), "It cannot be done.")
 
     page = show(report.write(records.store, records.id, tmp_path / "report.html"))
 

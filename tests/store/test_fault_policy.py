@@ -9,7 +9,7 @@ PLAN = ("A", {"id": "B", "deps": ["A"]}, "C")
 
 
 def fail(records, id):
-    outcomes.fault(records.submit_for_review(records.claim(id)), "it would not.")
+    outcomes.give_up(records.submit_for_review(records.claim(id)), "it would not.")
 
 
 def resume(records, retry=(), skip=(), gone=None):

@@ -136,7 +136,7 @@ def test_nothing_overwrites_a_cancel(records):
 
     user_actions.cancel(records.store, records.id)
 
-    for late in (records.accept, lambda lease: outcomes.fault(lease, "late"), records.reserve):
+    for late in (records.accept, lambda lease: outcomes.give_up(lease, "late"), records.reserve):
         for lease in (review, running):
             with pytest.raises(Interrupted):
                 late(lease)

@@ -95,7 +95,7 @@ class Fleet(RuleBasedStateMachine):
         elif verdict == "split" and not subtask.parent:
             outcomes.split(lease, [SubtaskSpec(id=f"{subtask.id}{part}", brief="Do it.") for part in "12"])
         elif verdict == "fault":
-            outcomes.fault(lease, "it would not.")
+            outcomes.give_up(lease, "it would not.")
         else:
             self.records.accept(lease)
 

@@ -21,7 +21,7 @@ class Failure:
     in_setup: bool = False
 
     def __str__(self) -> str:
-        return f"$ {self.command}\n{'The setup before it failed: ' * self.in_setup}{describe(self.result)}"
+        return f"$ {self.command}\n{'The setup before it failed: ' if self.in_setup else ''}{describe(self.result)}"
 
 
 def run_checks(context: TaskContext, commit: str, commands: Iterable[str]) -> list[Failure]:
@@ -66,6 +66,6 @@ def record(workdir: Workdir, kind: EventKind, command: str, result: CommandResul
 
 def rejection(failures: Sequence[Failure], kind: str = "check") -> Rejection:
     named = ", ".join(f"`{failure.command}`" for failure in failures[:3])
-    more = f" and {len(failures) - 3} more" * (len(failures) > 3)
-    headline = f"The {kind}{'s' * (len(failures) > 1)} {named}{more} failed."
+    more = f" and {len(failures) - 3} more" if len(failures) > 3 else ""
+    headline = f"The {kind}{'s' if len(failures) > 1 else ''} {named}{more} failed."
     return Rejection(headline, "\n\n".join(map(str, failures[:4])))

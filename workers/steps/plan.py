@@ -87,7 +87,7 @@ def plan(context: TaskContext) -> StepResult:
     if not job.route.profiled:
         profile = read_profile(context)
         if isinstance(profile, AttemptResult):
-            return outcomes.fault(lease, profile.text)
+            return outcomes.give_up(lease, profile.text)
         rules = Rating(job.route.risk, tuple(job.route.reasons), frozenset(job.route.kinds))
         job.route = decide(profile, rules, job.request.category, job.request.mode)
         routes.decide(lease, job.route)
@@ -97,7 +97,7 @@ def plan(context: TaskContext) -> StepResult:
     tools: list[type[Tool]] = [ReadFile, Grep, Glob, Ask, SubmitPlan, GiveUp]
     system, brief = system_prompt(find_role("planner")), briefs.for_planner(inputs, context.subtask)
     result = _run(context, "planner", job.route.strategy.planner_tier, system, brief, tools)
-    return outcomes.fault(lease, result.text) if isinstance(result, AttemptResult) else steps.planned(lease, result)
+    return outcomes.give_up(lease, result.text) if isinstance(result, AttemptResult) else steps.planned(lease, result)
 
 
 def read_profile(context: TaskContext) -> Profile | AttemptResult:

@@ -34,11 +34,11 @@ def review(context: TaskContext) -> StepResult:
         case "stuck":
             return outcomes.reject(lease, Rejection(result.text))
         case "fault" | "error":
-            return outcomes.fault(lease, result.text, inconclusive=result.kind == "error")
+            return outcomes.give_up(lease, result.text, inconclusive=result.kind == "error")
     try:
         return _Review(context, result).run()
     except NoVerdict as error:
-        return outcomes.fault(lease, str(error), inconclusive=True)
+        return outcomes.give_up(lease, str(error), inconclusive=True)
 
 
 @dataclass
