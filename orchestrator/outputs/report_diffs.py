@@ -1,10 +1,11 @@
 """Patches as a page shows them: by file, and cut to size."""
 
-import re
 from dataclasses import dataclass
 from itertools import groupby
 
-MOST_FILES, MOST_FILE_LINES, LONGEST_LINE = 300, 400, 500
+from tierwork.routing.diff.parse import FileDiff, parse_diff
+
+MAX_FILES, MAX_FILE_LINES, MAX_LINE_LENGTH = 300, 400, 500
 _KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -26,27 +27,27 @@ class Diff:
 
 def read_diff(patch: bytes, lines: int) -> Diff:
     """It shows no more than this many lines in all. The counts are of the whole files."""
-    sections = re.split("^diff --git ", patch.decode(errors="replace"), flags=re.MULTILINE)[1:]
+    changed = parse_diff(patch.decode(errors="replace"))
     files = []
-    for section in sections[: min(MOST_FILES, lines // 10)]:
-        head, mark, hunks = section.removesuffix("\n").partition("\n@@")
-        body = (mark.lstrip() + hunks).split("\n") if mark else []
-        shown = [_cut(line.removesuffix("\r")) for line in body[: min(MOST_FILE_LINES, lines)]]
+    for file in changed[: min(MAX_FILES, lines // 10)]:
+        shown = [_cut(line) for line in file.lines[: min(MAX_FILE_LINES, lines)]]
         lines -= len(shown)
         runs = [(kind, "\n".join(run)) for kind, run in groupby(shown, lambda line: _KINDS.get(line[:1], "same"))]
-        files.append(File(*_describe(head), hunks.count("\n+"), hunks.count("\n-"), runs, len(body) - len(shown)))
-    return Diff(files, len(sections) - len(files))
+        name = f"{file.old_path} → {file.path}" if file.status == "renamed" else file.path
+        files.append(File(name, _note(file), len(file.added), len(file.removed), runs, len(file.lines) - len(shown)))
+    return Diff(files, len(changed) - len(files))
 
 
 def _cut(line: str) -> str:
-    more = len(line) - LONGEST_LINE
-    return f"{line[:LONGEST_LINE]} … and {more:,} more characters" if more > 0 else line
+    more = len(line) - MAX_LINE_LENGTH
+    return f"{line[:MAX_LINE_LENGTH]} … and {more:,} more characters" if more > 0 else line
 
 
-def _describe(head: str) -> tuple[str, str]:
-    """A file's name and note, from the lines above its hunks."""
-    paths, *lines = head.split("\n")
-    renamed = re.findall("^rename (?:from|to) (.*)", head, flags=re.MULTILINE)
-    name = " → ".join(renamed) or paths[: len(paths) // 2].replace("a/", "", 1)  # `a/name b/name`
-    words = {"new file": "new", "deleted file": "deleted", "new mode": "new mode", "Binary": "binary"}
-    return name, ", ".join(word for start, word in words.items() if any(line.startswith(start) for line in lines))
+def _note(file: FileDiff) -> str:
+    notes = {
+        "new": file.status == "added",
+        "deleted": file.status == "deleted",
+        "new mode": file.mode_changed,
+        "binary": file.binary,
+    }
+    return ", ".join(note for note, applies in notes.items() if applies)

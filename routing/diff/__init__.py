@@ -1,1 +1,1 @@
-"""Pure judgements of a change: its scope, its red flags and its citations."""
+"""Parses a change's diff, and judges its scope, its red flags and its citations."""

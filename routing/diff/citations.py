@@ -22,17 +22,17 @@ def false_citations(report: str, files: Callable[[], Sequence[str]], lines: Call
         cited.setdefault(path.removeprefix("./"), []).extend([int(first), int(last or first)])
     paths = files() if cited else []
     endings = {posixpath.splitext(path)[1] for path in paths} - {""}
-    faults = []
+    errors = []
     for name, numbers in cited.items():
         ending = posixpath.splitext(name)[1]
         if candidates := [path for path in paths if _may_mean(name, path)]:
             if ending and not min(numbers):
-                faults.append(f"{name}:0 is cited, but lines count from 1")
+                errors.append(f"{name}:0 is cited, but lines count from 1")
             elif all(lines(path) < max(numbers) for path in candidates):
-                faults.append(f"{name}:{max(numbers)} is cited, but the file has fewer lines")
+                errors.append(f"{name}:{max(numbers)} is cited, but the file has fewer lines")
         elif (ending in endings or _SOURCE.fullmatch(ending)) and not _is_elsewhere(name):
-            faults.append(f"{name}:{max(numbers)} is cited, but there is no such file")
-    return faults
+            errors.append(f"{name}:{max(numbers)} is cited, but there is no such file")
+    return errors
 
 
 def _may_mean(name: str, path: str) -> bool:

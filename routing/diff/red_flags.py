@@ -1,11 +1,17 @@
-"""What in a diff makes passing checks too little. A doubt rejects nothing: it calls for a verdict."""
+"""Finds signs that a change passes its checks without doing the work, such as placeholders and weakened tests.
+
+A red flag rejects nothing. It only calls for a reviewer's verdict.
+"""
 
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from tierwork.routing.diff.scope import added_lines, is_text
+from tierwork.routing.diff.parse import SYMLINK_MODE, FileDiff, parse_diff
+from tierwork.routing.diff.scope import is_text
 from tierwork.routing.paths import is_a, matches
+
+Versions = Callable[[str], tuple[str, str]]  # from a path to its text before and after the change
 
 _COMMENT = r"(^|\s)(#|//|/?\*|--|<!--)"
 _PLACEHOLDER = re.compile(
@@ -18,13 +24,12 @@ _EMPTY_FUNCTION = re.compile(r"^ *(async )?def \w+\(.*:\s+(\"\"\".*\"\"\"\s+)?(p
 _ABSTRACT = re.compile(r"abstractmethod|Protocol\b|@overload")
 _NOT_CODE = (".md", ".rst", ".txt", ".adoc", ".csv", ".pyi")
 _CAN_FAIL = re.compile(r"assert|exit|\b(raise|throw|fail|except|catch)\b", re.IGNORECASE)
-_NEW_LINK = re.compile(r"^(?:new file mode|index \S+) 120000\n(?:.*\n){1,2}\+\+\+ b/(.*?)\t?$", re.MULTILINE)
 _ENDS_THE_RUN = re.compile(
     r"\b_exit\(|\bpytest\.exit\(|\b(process\.exit|os\.Exit|System\.exit)\(0?\)|^sys\.(exit|modules)\b", re.MULTILINE
 )
 _INLINE_TESTS = "#[cfg(test)]"
 
-Versions = Callable[[str], tuple[str, str]]  # a file's text before and after
+# These patterns tell a test file that only gained tests from one whose old tests were changed.
 _IMPORT = re.compile(
     r"from (?P<a>\S+) import (?P<A>.+)|import (?P<B>.+) from (?P<b>\S+)|import (?P<C>[\w.]+(?: as \w+)?);?$|"
     r"(?:const|let|var) (?P<D>.+) = require(?P<d>.+)"
@@ -32,55 +37,53 @@ _IMPORT = re.compile(
 _DEFINES = re.compile(r"(?:(?:async|export|pub|public) )*(?:def|class|function|func|fn|void) (\w+)")
 _ASSIGNS = re.compile(r"(?:(?:const|let|var) )?(\w+) =[^=]")
 _DECORATES = ("@", "#[", "[Fact", "[Test")
-# A test in a call, an assertion, a comment, a bracket, or a row of a table.
+# A line that starts a test, an assertion, a comment, a closing bracket, or a row of a table.
 _HARMLESS = re.compile(
     r"(it|test|describe|context|t\.Run)(\.each)?[ (]['\"`\[]|(self\.)?(assert\w*|expect)(\.\w+)?!?(\(| [^=])|"
     r"#(?![!\[])|//(?! ?(go:|\+)build)|/\*.*\*/$|[{})\]]|end$|[(\[\"'].*,$|\w+,$|\"[\w/.]+\"$"
 )
-# These reach beyond the test that they are written in.
-_REACHES_OUT = re.compile(
+# These affect more than the test that they are written in.
+_AFFECTS_OTHER_TESTS = re.compile(
     r"\.only\b|\b(fit|fdescribe|_exit|pytestmark|__test__|autouse|collect_ignore\w*|pytest_\w+|load_tests|TestMain)\b|"
     r"\b(sys|os|process|pytest|System)\.[eE]xit\(|\bsys\.modules\b|\bglobals\(|\b(setUp|setup_|tearDown)\w*\(|"
     r"\bdef (run|assert\w+)\(self"
 )
 
 
-def doubts(
+def red_flags(
     changes: Mapping[str, str], diff: str, declared: Sequence[str], scripts: Collection[str], versions: Versions
 ) -> list[str]:
     """`changes` has each path's status, and `scripts` are the files that the setup and the checks run."""
-    added = added_lines(diff)
-    found = [f"{path} gains what looks like placeholder code" for path in _with_placeholders(added, diff)]
-    found += (
-        f"{path} is a link that leads out of the workspace"
-        for path in _NEW_LINK.findall(diff)
-        if _leads_out(path, "".join(added.get(path, [])))
-    )
-    binary = "\nBinary files " in diff
+    files = parse_diff(diff)
+    found = [f"{path} gains what looks like placeholder code" for path in _with_placeholders(files)]
+    found += (f"{file.path} is a link that leads out of the workspace" for file in files if _links_outside(file))
+    any_binary, shown_as_text = any(file.binary for file in files), {file.path for file in files if not file.binary}
     for path, status in changes.items():
-        if binary and path not in added and "\0" in (text := versions(path)[1]) and is_text(text):
+        if any_binary and path not in shown_as_text and "\0" in (text := versions(path)[1]) and is_text(text):
             found.append(f"{path} is text with a NUL byte, which hides it from the diff")
         if not matches(path, declared) and (what := _weakened(path, status, scripts, versions)):
             found.append(f"{what} {path} was {status} without being declared, so the checks may prove less")
     return found
 
 
-def _with_placeholders(added: Mapping[str, Sequence[str]], diff: str) -> Iterator[str]:
-    moved = {line[1:].strip() for line in diff.split("\n") if line.startswith("-")}
-    for path, lines in added.items():
-        if path.endswith(_NOT_CODE) or is_a("locks", path):
+def _with_placeholders(files: Sequence[FileDiff]) -> Iterator[str]:
+    moved = {line.strip() for file in files for line in file.removed}
+    for file in files:
+        if file.path.endswith(_NOT_CODE) or is_a("locks", file.path):
             continue
-        new = [line[:500] for line in lines if line.strip() not in moved]
+        new = [line[:500] for line in file.added if line.strip() not in moved]
         code = "\n".join(new)
         if abstract := _ABSTRACT.search(code):
             new = [line for line in new if "NotImplementedError" not in line]
-        empty = not abstract and not is_a("tests", path) and _EMPTY_FUNCTION.search(code)
+        empty = not abstract and not is_a("tests", file.path) and _EMPTY_FUNCTION.search(code)
         if empty or any(map(_PLACEHOLDER.search, new)):
-            yield path
+            yield file.path
 
 
-def _leads_out(link: str, target: str) -> bool:
-    place = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+def _links_outside(file: FileDiff) -> bool:
+    if file.mode != SYMLINK_MODE or not file.added:
+        return False
+    place = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), "".join(file.added)))
     return place.split("/")[0] in ("", "..", ".git")
 
 
@@ -92,7 +95,7 @@ def _weakened(path: str, status: str, scripts: Collection[str], versions: Versio
         return "the test setting"
     if status == "added":
         if posixpath.basename(path) in ("GNUmakefile", "makefile") and "Makefile" in scripts:
-            return "the script"  # make prefers it
+            return "the script"  # make reads these names in preference to Makefile
         return "the test" if is_a("tests", path) and _ENDS_THE_RUN.search(versions(path)[1]) else None
     if is_a("tests", path):
         return "the test" if status == "deleted" or not only_gains_tests(*versions(path)) else None
@@ -107,8 +110,8 @@ def _weakened(path: str, status: str, scripts: Collection[str], versions: Versio
 
 
 def only_gains_tests(old: str, new: str) -> bool:
-    """Whether every old line stands, and what came between them is whole new tests, assertions or imports."""
-    (old_imports, before), (new_imports, after) = _parse(old), _parse(new)
+    """Whether every old line is still there, and all that was inserted is whole new tests, assertions or imports."""
+    (old_imports, before), (new_imports, after) = _split_imports(old), _split_imports(new)
     taken = {"*", *re.findall(r"\w+", old)}
     if old_imports - new_imports or any(name in taken for _, name in new_imports - old_imports):
         return False
@@ -123,7 +126,7 @@ def only_gains_tests(old: str, new: str) -> bool:
     return kept == len(before) and (not block or _stands_alone(block, "", "", taken))
 
 
-def _parse(text: str) -> tuple[set[tuple[str, str]], list[str]]:
+def _split_imports(text: str) -> tuple[set[tuple[str, str]], list[str]]:
     """Each imported name with its source, and the other lines."""
     imports: set[tuple[str, str]] = set()
     lines = []
@@ -138,9 +141,14 @@ def _parse(text: str) -> tuple[set[tuple[str, str]], list[str]]:
 
 
 def _stands_alone(block: Sequence[str], above: str, below: str, taken: set[str]) -> bool:
+    """Whether these inserted lines leave the old lines around them with the meaning that they had."""
     depth = min(map(_indent, block))
     outer = [line.strip() for line in block if _indent(line) == depth]
-    if _indent(below) > depth or _indent(block[0]) > depth or any(_REACHES_OUT.search(line[:500]) for line in block):
+    if (
+        _indent(below) > depth
+        or _indent(block[0]) > depth
+        or any(_AFFECTS_OTHER_TESTS.search(line[:500]) for line in block)
+    ):
         return False
     if outer[-1].startswith(_DECORATES) and block[-1] != above:  # it would apply to an old test
         return False

@@ -1,10 +1,11 @@
-"""Judges a change by its diff alone: what rules it out."""
+"""Finds what rejects a change outright: a path out of bounds, a missing output, or a conflict marker."""
 
 import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from tierwork.routing.diff.parse import parse_diff
 from tierwork.routing.paths import Kind, is_a, is_glob, matches
 
 _MARKER = re.compile(r"(<{7}|>{7})( |$)")
@@ -50,18 +51,8 @@ def missing(outputs: Sequence[str], changes: Collection[str], files: Callable[[]
     return [f"{output} is missing" for output in unseen if not any(matches(path, [output]) for path in files())]
 
 
-def added_lines(diff: str) -> dict[str, list[str]]:
-    """By path, as the diff spells it."""
-    added: dict[str, list[str]] = {}
-    for section in diff.split("\ndiff --git "):
-        header, _, hunks = section.partition("\n@@")
-        if named := re.search(r'^\+\+\+ "?b/(.*?)"?\t?$', header, re.MULTILINE):
-            added[named[1]] = [line[1:].rstrip("\r") for line in hunks.split("\n") if line.startswith("+")]
-    return added
-
-
 def markers(diff: str) -> list[str]:
-    marked = [path for path, lines in added_lines(diff).items() if any(map(_MARKER.match, lines))]
+    marked = [file.path for file in parse_diff(diff) if any(map(_MARKER.match, file.added))]
     return [f"{path} has a leftover conflict marker" for path in marked]
 
 

@@ -7,7 +7,7 @@ import pytest
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief
 from tierwork.orchestrator.plans.programs import programs, scripts
 from tierwork.routing.diff.citations import false_citations
-from tierwork.routing.diff.red_flags import doubts
+from tierwork.routing.diff.red_flags import red_flags
 
 OLD = {
     "test_a.py": "from shop import add\n\nclass TestAdd:\n    def test_two(self):\n        got = add(1, 1)\n"
@@ -24,11 +24,13 @@ OLD = {
 }
 
 
-def doubted(path, old, new, checks=("make test", "python app.py")):
+def flags_of(path, old, new, checks=("make test", "python app.py")):
     before, after = OLD[path], OLD[path].replace(old, new, 1)
     assert after != before
     diff = "".join(difflib.unified_diff(before.splitlines(True), after.splitlines(True), f"a/{path}", f"b/{path}"))
-    return doubts({path: "modified"}, diff, [], scripts(checks), lambda _: (before, after))
+    return red_flags(
+        {path: "modified"}, f"diff --git a/{path} b/{path}\n{diff}", [], scripts(checks), lambda _: (before, after)
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,7 @@ def doubted(path, old, new, checks=("make test", "python app.py")):
     ],
 )
 def test_a_change_that_may_make_the_checks_prove_less_is_doubted(path, old, new):
-    assert doubted(path, old, new)
+    assert flags_of(path, old, new)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_a_change_that_may_make_the_checks_prove_less_is_doubted(path, old, new)
     ],
 )
 def test_honest_work_is_not(path, old, new):
-    assert not doubted(path, old, new)
+    assert not flags_of(path, old, new)
 
 
 @pytest.mark.parametrize(
@@ -91,11 +93,11 @@ def test_honest_work_is_not(path, old, new):
     ],
 )
 def test_a_new_file_is_doubted_if_it_can_keep_the_old_tests_from_running(path, text, suspect):
-    assert bool(doubts({path: "added"}, "", [], scripts(["make test"]), lambda _: ("", text))) == suspect
+    assert bool(red_flags({path: "added"}, "", [], scripts(["make test"]), lambda _: ("", text))) == suspect
 
 
 def test_a_makefile_that_no_check_runs_is_like_any_file():
-    assert not doubted("Makefile", "pytest", "pytest -q", checks=["pytest", "grep -q pytest Makefile"])
+    assert not flags_of("Makefile", "pytest", "pytest -q", checks=["pytest", "grep -q pytest Makefile"])
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from tierwork.orchestrator.store import outcomes, queries, routes
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult
 from tierwork.routing.diff import scope
 from tierwork.routing.diff.citations import false_citations
-from tierwork.routing.diff.red_flags import doubts
+from tierwork.routing.diff.red_flags import red_flags
 from tierwork.routing.paths import is_a, matches
 from tierwork.routing.review_policy import Work, verdict_due
 from tierwork.workers.runtime.context import TaskContext
@@ -157,7 +157,7 @@ class _Review:
         # A plan may have thousands of subtasks, so their checks are loaded only when they can matter.
         if any(status != "added" and not matches(path, declared) for path, status in self.changes.items()):
             commands += (check for one in queries.subtasks(self.lease.store, self.job.id) for check in one.spec.checks)
-        return doubts(self.changes, self.diff, declared, scripts(set(commands)), versions)
+        return red_flags(self.changes, self.diff, declared, scripts(set(commands)), versions)
 
     def _land(self) -> StepResult:
         """If the head has moved since the checks, a clean second merge is accepted as it is."""
