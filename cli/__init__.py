@@ -2,5 +2,5 @@
 
 import gc
 
-# Imports and transactions make many objects and few cycles, so the default of 700 has the collector look in vain.
+# Imports and transactions make many objects and few cycles, so collecting at the default of 700 wastes time.
 gc.set_threshold(50_000)

@@ -1,9 +1,10 @@
 """The Typer app, and the arguments that many commands share."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import typer
-from typer.core import TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from tierwork.cli import terminal
 from tierwork.config.loading import load_settings
@@ -11,21 +12,34 @@ from tierwork.orchestrator.store import jobs
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 
+
+class Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _hide_flag_types(parameters: Iterable[object]) -> None:
+    """Without a metavar, the help shows `<bool>` after a flag, as if it took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+
+
 app = typer.Typer(
     name="tierwork",
+    cls=Group,
     help="Runs a task as a graph of Claude agents, and hands back a checked git branch.",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-def _value_in_help(option: TyperOption, ctx: typer.Context) -> str | None:
-    """Typer would show `<bool>` after a flag, as if it took a value, and has no setting for that of --help."""
-    return None if option.is_flag else option.metavar or option.display_type(ctx)
-
-
-TyperOption.display_type_rich = _value_in_help  # type: ignore[assignment, method-assign]
 
 
 def _use_json(wanted: bool) -> bool:

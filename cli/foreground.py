@@ -1,21 +1,24 @@
 """Follows a job to its end, doing its work in this process if no fleet does."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from tierwork.cli import prompts, terminal
+from tierwork.cli.app import open_job
 from tierwork.cli.job_summary import closing, exit_status
 from tierwork.cli.progress import watching
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
 from tierwork.config.settings import Settings
-from tierwork.orchestrator import Client, JobStatus, notifications
-from tierwork.orchestrator.store import fleet, queries
+from tierwork.orchestrator import Client, JobStatus, approvals, notifications
+from tierwork.orchestrator.domain.states import JobState
+from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
@@ -38,17 +41,30 @@ def own_worker(store: Store, job: Job, model: "AnthropicProvider | None" = None)
 
 def run_here(
     settings: Settings, task: str | None, options: Options, model: "AnthropicProvider | None"
-) -> tuple[Store, JobStatus]:
+) -> tuple[Client, JobStatus]:
     store = Store(settings, fleet.this_run())
-    submission = prepare(store, task, options)
+    client, submission = Client(_store=store), prepare(store, task, options)
     with ExitStack() as afterwards, own_worker(store, submission.job, model):
         id = submission.store(store)
-        afterwards.enter_context(interruptible(store, id, stops_job=True))  # the work stops first, then it is said
-        return store, follow(store, id, asks=True)
+        afterwards.enter_context(interruptible(id, stops_job=True))  # its message must come after the worker stops
+        return client, follow(client, id, asks=True)
+
+
+@contextmanager
+def resuming(prefix: str, overrides: Sequence[str], budget_usd: float | None) -> Iterator[Client]:
+    """A client to resume the job with. If nothing else could run the job, a worker in this process does."""
+    store, job = open_job(prefix)
+    works_here = not store.settings.broker_url and approvals.is_abandoned(store, job)
+    with ExitStack() as stack:
+        stack.enter_context(interruptible(job.id, stops_job=works_here))
+        if works_here:
+            store.runner, job.settings = fleet.this_run(), approvals.changed_settings(job, overrides, budget_usd)
+            stack.enter_context(own_worker(store, job))
+        yield Client(_store=store)
 
 
 def follow(
-    store: Store,
+    client: Client,
     job_id: str,
     *,
     asks: bool,
@@ -57,26 +73,25 @@ def follow(
     after: int = 0,
 ) -> JobStatus:
     """With `asks`, a person at the terminal is asked for what the job waits for."""
-    client = Client(_store=store)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
     while True:
-        with watching(store, job_id, after) as watch:
-            job = client.wait(job_id, timeout, workspace, _watch=watch)
-        if not (asks and job.state == "waiting" and terminal.is_interactive()):
+        with watching(client, job_id, after) as show:
+            job = client.wait(job_id, timeout, workspace, on_events=show)
+        if not (asks and job.state == JobState.WAITING and terminal.is_interactive()):
             return job
-        after = last_event(store, job_id)
-        if not prompts.resolve(store, job, after):
+        after = last_event(client, job_id)
+        if not prompts.resolve(client, job, after):
             return client.status(job_id)
 
 
-def last_event(store: Store, job_id: str) -> int:
-    return queries.events_after(store, job_id)[1][-1].id or 0
+def last_event(client: Client, job: str) -> int:
+    return client.events(job)[-1].id
 
 
 @contextmanager
-def interruptible(store: Store, job_id: str, *, stops_job: bool) -> Iterator[None]:
+def interruptible(job_id: str, *, stops_job: bool) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -86,12 +101,13 @@ def interruptible(store: Store, job_id: str, *, stops_job: bool) -> Iterator[Non
                 f"The job goes on. Watch it with `tierwork wait {job_id}`, or stop it with `tierwork cancel {job_id}`."
             )
         terminal.warn(f"\n{advice}")
-        store.retry_seconds = 0
-        with suppress(TierworkError):  # it may be the database that the user got tired of
-            terminal.result(Client(_store=store).status(job_id))
+        if terminal.as_json:
+            # The database may be down. A new client gives up on it quickly, and one that a worker shares does not.
+            with suppress(TierworkError):
+                terminal.result(Client().status(job_id))
         raise typer.Exit(INTERRUPTED) from None
 
 
-def conclude(store: Store, job: JobStatus) -> int:
-    terminal.result(job, "", *closing(job, queries.job_view(store, job.job)))
+def conclude(client: Client, job: JobStatus) -> int:
+    terminal.result(job, "", *closing(replace(client.details(job.job), status=job)))
     return exit_status(job)

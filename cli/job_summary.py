@@ -1,104 +1,116 @@
-"""The last lines about a job: how it stands, where its result is, and what to type next."""
+"""The last lines about a job: its state, where its result is, and what to type next."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from textwrap import indent
+from typing import NamedTuple
 
+from tierwork.cli import terminal
 from tierwork.config.text import dollars
-from tierwork.orchestrator.domain.states import JOB_ENDED
-from tierwork.orchestrator.outputs.status import JobStatus
-from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.questions import open_notice
-from tierwork.orchestrator.store.tables import FLEET, Question
+from tierwork.orchestrator import JobDetails, JobStatus
+from tierwork.orchestrator.domain.states import JOB_ENDED, JobState, JobWait, SubtaskState
 
-_STATES = {
-    "approval": "waits for approval",
-    "answer": "waits for an answer",
-    "budget": "waits for more budget",
-    "admin": "waits for you",
-    "planning": "is being planned",
-    "running": "is running",
-    "partial": "is partly done",
-    "cancelled": "was cancelled",
+_STATE_WORDS: dict[str, str] = {
+    JobWait.APPROVAL: "waits for approval",
+    JobWait.ANSWER: "waits for an answer",
+    JobWait.BUDGET: "waits for more budget",
+    JobWait.ADMIN: "waits for you",
+    JobState.PLANNING: "is being planned",
+    JobState.RUNNING: "is running",
+    JobState.PARTIAL: "is partly done",
+    JobState.CANCELLED: "was cancelled",
 }
 
 
+class _Step(NamedTuple):
+    command: str
+    purpose: str
+
+
 def exit_status(job: JobStatus) -> int:
-    return {"succeeded": 0, "waiting": 3}.get(job.state, 1 if job.state in JOB_ENDED else 4)
+    if job.state in JOB_ENDED:
+        return 0 if job.state == JobState.SUCCEEDED else 1
+    return 3 if job.state == JobState.WAITING else 4
 
 
-def closing(job: JobStatus, view: JobView) -> list[str]:
-    asked = [] if job.state in JOB_ENDED else view.open_questions
-    lines = [
-        *([job.result, ""] if job.result else []),
-        _headline(job),
-        *["No file was changed."] * view.changed_nothing,
-        *([job.reason] if job.reason and job.waiting_for != "answer" else []),  # that reason is the questions
-        *_questions(asked),
-        *(f"{question.id} {question.question} {question.answer}" for question in job.questions if question.assumed),
-    ]
+def closing(details: JobDetails) -> Iterator[str]:
+    job = details.status
+    if job.result:
+        yield from (job.result, "")
+    yield _headline(job)
+    if details.changed_nothing:
+        yield "No file was changed."
+    if job.reason and job.waiting_for != JobWait.ANSWER:  # that reason repeats the questions
+        yield job.reason
+    for question in details.open_questions:
+        yield f"{question.id} is open: {question.question}"
+        if question.context not in question.question:
+            yield indent(question.context, "  ")
+    yield from (f"{one.id} {one.question} {one.answer}" for one in job.questions if one.assumed)
     if job.branch:
-        lines.append(f"Branch:  {job.branch}")
-    if job.state in (*JOB_ENDED, "waiting"):
-        lines.append(f"Details: {job.output_dir}")
-    answers = [(f'tierwork answer {job.job} {question.id} "…"', "answer it") for question in asked[:5]]
-    steps = [*answers, *_decisions(job, view), *_uses(job, view)]
-    width = max((len(command) for command, _ in steps), default=0)
-    return [*lines, *(["Next:"] if steps else []), *(f"  {command:{width}}  # {why}" for command, why in steps)]
+        yield f"Branch:  {job.branch}"
+    if job.state in (*JOB_ENDED, JobState.WAITING):
+        yield f"Details: {job.output_dir}"
+    if steps := list(_steps_after_end(details) if job.state in JOB_ENDED else _steps_to_go_on(details)):
+        width = max(len(step.command) for step in steps)
+        yield "Next:"
+        yield from (f"  {step.command:{width}}  # {step.purpose}" for step in steps)
+
+
+def warn_if_taken_as_no(details: JobDetails, answered: Iterable[str]) -> None:
+    job = details.status
+    for id in sorted(set(answered).intersection(details.taken_as_no)):
+        warning = f'Warning: the answer to {id} was taken as no. Only a plain yes, such as "yes", counts as one.'
+        if job.state not in JOB_ENDED:
+            warning += f" If you meant yes: tierwork answer {job.job} {id} yes --revise"
+        terminal.warn(warning)
 
 
 def _headline(job: JobStatus) -> str:
-    done = sum(subtask.state == "done" for subtask in job.subtasks)
-    state = _STATES.get(job.waiting_for or job.state, job.state)
-    if job.state == "partial" and not done:
+    done = sum(subtask.state == SubtaskState.DONE for subtask in job.subtasks)
+    state = _STATE_WORDS.get(job.waiting_for or job.state, job.state)
+    if job.state == JobState.PARTIAL and not done:
         state = "stopped early"
     no_plan = "no plan was made" if job.state in JOB_ENDED else "no plan yet"
     progress = f"{done} of {len(job.subtasks)} subtasks done" if job.subtasks else no_plan
-    estimated = f" ({dollars(job.estimated_usd)} of it estimated)" * (job.estimated_usd > 0)
+    estimated = f" ({dollars(job.estimated_usd)} of it estimated)" if job.estimated_usd else ""
     return f"Job {job.job} {state}: {progress}, {dollars(job.cost_usd)}{estimated}."
 
 
-def _questions(asked: list[Question]) -> Iterator[str]:
-    for question in asked:
-        yield open_notice(question)
-        if question.context not in question.text:
-            yield indent(question.context, "  ")
-
-
-def _decisions(job: JobStatus, view: JobView) -> list[tuple[str, str]]:
-    id, rows = job.job, (*view.steps, *view.subtasks)
-    then = [
-        (f"tierwork wait {id}", "watch it go on") if view.job.runner == FLEET else (f"tierwork resume {id}", "go on")
-    ]
-    match job.waiting_for:
+def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
+    id = details.status.job
+    resume = _Step(f"tierwork resume {id}", "go on")
+    afterwards = _Step(f"tierwork wait {id}", "watch it go on") if details.on_fleet else resume
+    for question in details.open_questions[:5]:
+        yield _Step(f'tierwork answer {id} {question.id} "…"', "answer it")
+    match details.status.waiting_for:
         case None:
-            return [] if job.state in JOB_ENDED else [(f"tierwork wait {id}", "watch it, and get its branch")]
-        case "approval":
-            return [
-                (f"tierwork plan show {id}", "read the plan"),
-                (f"tierwork approve {id}", "accept it; or edit plan.yaml and add --plan FILE"),
-                *then,
-            ]
-        case "answer":
-            return then
-        case "budget" if not any(row.not_before for row in rows):  # no total of its own mends the daily budget
-            return [(f"tierwork resume {id} --budget USD", "go on with a higher total")]
-    faulty = [shlex.quote(row.id) for row in rows if row.waiting_for == "fault"]
-    if not faulty:
-        return [(f"tierwork resume {id}", "go on")]
-    return [
-        (f"tierwork log {id} {faulty[0]}", "see what happened"),
-        (f"tierwork resume {id} --retry {faulty[0]}", "try it again"),
-        (f"tierwork resume {id} --skip {faulty[0]}", "go on without it"),
-    ]
+            yield _Step(f"tierwork wait {id}", "watch it, and get its branch")
+        case JobWait.APPROVAL:
+            yield _Step(f"tierwork plan show {id}", "read the plan")
+            yield _Step(f"tierwork approve {id}", "accept it; or edit plan.yaml and add --plan FILE")
+            yield afterwards
+        case JobWait.ANSWER:
+            yield afterwards
+        case JobWait.BUDGET if not details.waits_for_daily_budget:
+            yield _Step(f"tierwork resume {id} --budget USD", "go on with a higher total")
+        case _ if details.needs_retry_or_skip:
+            subtask = shlex.quote(details.needs_retry_or_skip[0])
+            yield _Step(f"tierwork log {id} {subtask}", "see what happened")
+            yield _Step(f"tierwork resume {id} --retry {subtask}", "try it again")
+            yield _Step(f"tierwork resume {id} --skip {subtask}", "go on without it")
+        case _:
+            yield resume
 
 
-def _uses(job: JobStatus, view: JobView) -> list[tuple[str, str]]:
-    if job.state not in JOB_ENDED or view.job.head == view.job.base:
-        return [(f"tierwork log {job.job}", "see what happened")] * (job.state in ("failed", "partial"))
-    steps = [(f"tierwork diff {job.job}", "read the change")]
-    if job.branch:
-        steps.append((f"git merge {shlex.quote(job.branch)}", "take it as commits"))
-    elif view.job.source.is_repository:
-        steps.append((f"tierwork wait {job.job}", "get its branch"))
-    return [*steps, (f"tierwork apply {job.job}", "write it into your files")]
+def _steps_after_end(details: JobDetails) -> Iterator[_Step]:
+    job = details.status
+    if details.has_changes:
+        yield _Step(f"tierwork diff {job.job}", "read the change")
+        if job.branch:
+            yield _Step(f"git merge {shlex.quote(job.branch)}", "take it as commits")
+        elif details.is_repository:
+            yield _Step(f"tierwork wait {job.job}", "get its branch")
+        yield _Step(f"tierwork apply {job.job}", "write it into your files")
+    elif job.state in (JobState.FAILED, JobState.PARTIAL):
+        yield _Step(f"tierwork log {job.job}", "see what happened")

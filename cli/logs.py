@@ -16,7 +16,7 @@ _IDS = ("job", "subtask", "attempt", "event")
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         ids = [str(value) for name in ("job", "subtask") if (value := getattr(record, name, None))]
-        level = [record.levelname.lower() + ":"] * (record.levelno > logging.INFO)
+        level = [f"{record.levelname.lower()}:"] if record.levelno > logging.INFO else []
         text, kind = one_line(record.getMessage(), 500), getattr(record, "event", None)
         line = " ".join([self.formatTime(record, "%H:%M:%S"), *level, *ids, in_words(kind, text) if kind else text])
         debugging = record.exc_info and record.levelno == logging.DEBUG

@@ -1,44 +1,54 @@
 """Shows a job as it runs: a live view on a terminal, and otherwise a line per event."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from tierwork.cli import terminal
 from tierwork.cli.terminal import duration, one_line
+from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars
-from tierwork.orchestrator.domain.states import ACTIVE
-from tierwork.orchestrator.outputs.status import status_of
-from tierwork.orchestrator.store import queries
-from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.tables import Event, Subtask
-from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator import Client, JobDetails, JobEvent
+from tierwork.orchestrator.client import OnEvents
+from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, EventKind, SubtaskState
+from tierwork.orchestrator.outputs.details import SubtaskProgress
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Watch = Callable[[Sequence[Event]], None]
-_ROUTINE = ("job", "handed_in", "accepted")  # the next event always says the same
+# The event that follows one of these always says the same.
+_ROUTINE = (EventKind.JOB, EventKind.HANDED_IN, EventKind.ACCEPTED)
 _NOTABLE = (
-    "warning",
-    "rejected",
-    "promoted",
-    "conflict",
-    "lost",
-    "split",
-    "route",
-    "assumption",
-    "api_error",
-    "revised",
+    EventKind.WARNING,
+    EventKind.REJECTED,
+    EventKind.PROMOTED,
+    EventKind.CONFLICT,
+    EventKind.LOST,
+    EventKind.SPLIT,
+    EventKind.ROUTE,
+    EventKind.ASSUMPTION,
+    EventKind.API_ERROR,
+    EventKind.REVISED,
 )
-_WORDING = {"claimed": "started on {text}", "layer_done": "{text}", "job_done": "job {text}"}
-_COLOURS = {"done": "green", "running": "cyan", "reviewing": "blue", "waiting": "yellow", "failed": "red"}
+_WORDING: dict[str, str] = {
+    EventKind.CLAIMED: "started on {text}",
+    EventKind.LAYER_DONE: "{text}",
+    EventKind.JOB_DONE: "job {text}",
+}
+_COLOURS: dict[str, str] = {
+    SubtaskState.DONE: "green",
+    SubtaskState.RUNNING: "cyan",
+    SubtaskState.REVIEWING: "blue",
+    SubtaskState.WAITING: "yellow",
+    SubtaskState.FAILED: "red",
+}
 
 
-def event_line(event: Event) -> str:
-    clock = time.strftime("%H:%M:%S", time.localtime(event.at))
-    return " ".join(filter(None, [clock, event.subtask_id, in_words(event.kind, one_line(event.text))]))
+def event_line(event: JobEvent) -> str:
+    clock = f"{datetime.fromisoformat(event.time).astimezone():%H:%M:%S}"
+    return " ".join(filter(None, [clock, event.subtask, in_words(event.event, one_line(event.text))]))
 
 
 def in_words(kind: str, text: str) -> str:
@@ -46,94 +56,99 @@ def in_words(kind: str, text: str) -> str:
 
 
 @contextmanager
-def watching(store: Store, job_id: str, after: int = 0) -> Iterator[Watch]:
+def watching(client: Client, job_id: str, after: int = 0) -> Iterator[OnEvents]:
     """Shows the events after the one with this id."""
     if terminal.stream().isatty():
-        with _live(store, job_id, after) as watch:
+        with _live(client, job_id, after) as watch:
             yield watch
         return
     next_look, said = time.monotonic() + 5, None
 
-    def print_events(events: Sequence[Event]) -> None:
+    def print_events(events: Sequence[JobEvent]) -> None:
         nonlocal next_look, said
         for event in events:
-            if (event.id or 0) > after and event.kind not in _ROUTINE:
+            if event.id > after and event.event not in _ROUTINE:
                 terminal.say(event_line(event))
             next_look = time.monotonic() + 5
         if time.monotonic() > next_look:  # silence may mean that a queue has no worker
-            next_look, reason = time.monotonic() + 15, status_of(queries.job_view(store, job_id)).reason
-            if reason and reason != said:
-                terminal.say(said := reason)
+            next_look = time.monotonic() + 15
+            with suppress(TierworkError):  # a database outage must not end the wait
+                if (reason := client.status(job_id).reason) and reason != said:
+                    terminal.say(said := reason)
 
     yield print_events
 
 
 @contextmanager
-def _live(store: Store, job_id: str, after: int) -> Iterator[Watch]:
+def _live(client: Client, job_id: str, after: int) -> Iterator[OnEvents]:
     from rich.console import Console
     from rich.live import Live
 
     console = Console(file=terminal.stream(), markup=False, highlight=False, emoji=False)
     next_draw = 0.0
 
-    def redraw(events: Sequence[Event]) -> None:
+    def draw() -> None:
+        with suppress(TierworkError):  # during a database outage, the last picture stays
+            live.update(_render(client.details(job_id), console.height - 5), refresh=True)
+
+    def redraw(events: Sequence[JobEvent]) -> None:
         nonlocal next_draw
         for event in events:
-            if (event.id or 0) > after and event.kind in _NOTABLE:
+            if event.id > after and event.event in _NOTABLE:
                 console.print(event_line(event), style="dim")
         if (started := time.monotonic()) >= next_draw:
-            live.update(_render(queries.job_view(store, job_id), console.height - 5), refresh=True)
+            draw()
             next_draw = started + max(0.25, 10 * (time.monotonic() - started))  # a huge job is drawn less often
 
     with Live(console=console, auto_refresh=False) as live:
         yield redraw
-        live.update(_render(queries.job_view(store, job_id), console.height - 5), refresh=True)
+        draw()
 
 
-def _render(view: JobView, height: int) -> "RenderableType":
+def _render(details: JobDetails, height: int) -> "RenderableType":
     from rich.console import Group
     from rich.table import Column, Table
     from rich.text import Text
 
-    job, status = view.job, status_of(view)
-    done = sum(subtask.state == "done" for subtask in view.subtasks)
+    job = details.status
+    done = sum(subtask.state == SubtaskState.DONE for subtask in job.subtasks)
     facts = [
-        f"Job {job.id} {status.state}",
-        f"{done}/{len(view.subtasks)} done",
-        duration((job.ended_at or view.now) - job.created_at),
-        f"{dollars(job.spent_usd)} of {dollars(job.budget_usd)}",
+        f"Job {job.job} {job.state}",
+        f"{done}/{len(job.subtasks)} done",
+        duration(details.seconds),
+        f"{dollars(job.cost_usd)} of {dollars(details.budget_usd)}",
     ]
     names = ("Layer", "Subtask", "State", "Tier", "Time", "Cost")
     columns = [*(Column(name, no_wrap=True) for name in names), Column("", no_wrap=True, ratio=1)]
     grid = Table(*columns, box=None, pad_edge=False, expand=True, header_style="dim")
-    rows = [
-        *(step for step in view.steps if step.state != "done"),
-        *(row for layer in view.layers for row in layer),
-    ]
+    rows = [row for row in details.progress if not (row.is_step and row.state == SubtaskState.DONE)]
     urgent = {row.id for row in sorted(rows, key=_urgency)[: max(height, 3)]}
     for row in rows:
         if row.id in urgent:
-            cells = [Text(one_line(cell, 200)) for cell in _cells(view, row)]
+            cells = [Text(one_line(cell, 200)) for cell in _cells(row)]
             cells[2].stylize(_COLOURS.get(row.state, "dim"))
             grid.add_row(*cells)
-    notes = [f"and {len(rows) - len(urgent)} more"] * (len(rows) > len(urgent))
-    notes += [status.reason] if status.reason and status.state != "waiting" and not job.ended_at else []
+    notes = []
+    if len(rows) > len(urgent):
+        notes.append(f"and {len(rows) - len(urgent)} more")
+    if job.reason and job.state in JOB_MOVING:
+        notes.append(job.reason)
     return Group(Text(" · ".join(facts), style="bold"), grid, *(Text(one_line(note), style="yellow") for note in notes))
 
 
-def _urgency(row: Subtask) -> int:
-    return 0 if row.state in (*ACTIVE, "waiting", "failed") else 1 if row.state == "pending" else 2
+def _urgency(row: SubtaskProgress) -> int:
+    if row.state in (*ACTIVE, SubtaskState.WAITING, SubtaskState.FAILED):
+        return 0
+    return 1 if row.state == SubtaskState.PENDING else 2
 
 
-def _cells(view: JobView, row: Subtask) -> list[object]:
-    attempts = view.attempts[row.id]
-    seconds = (attempts[-1].ended_at or view.now) - attempts[0].started_at if attempts else None
+def _cells(row: SubtaskProgress) -> list[object]:
     return [
         "" if row.is_step else row.layer,
         one_line(row.id, 24),
         row.state,
-        "→".join(dict.fromkeys(filter(None, [*(attempt.tier for attempt in attempts), row.tier]))),
-        "" if seconds is None else duration(seconds),
-        dollars(sum(attempt.cost_usd for attempt in attempts)) if attempts else "",
-        row.activity or "(changed no file) " * (row.id in view.unchanged) + row.spec.title,
+        "→".join(row.tiers),
+        "" if row.seconds is None else duration(row.seconds),
+        "" if row.seconds is None else dollars(row.cost_usd),
+        row.activity or (f"(changed no file) {row.name}" if row.changed_nothing else row.name),
     ]

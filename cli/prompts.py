@@ -10,39 +10,40 @@ from contextlib import suppress
 from pathlib import Path
 
 from tierwork.cli import terminal
+from tierwork.cli.job_summary import warn_if_taken_as_no
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import Client, JobStatus, approvals
+from tierwork.orchestrator import Client, JobStatus
 from tierwork.orchestrator.domain.answers import is_placeholder
+from tierwork.orchestrator.domain.states import EventKind, JobState, JobWait
 from tierwork.orchestrator.outputs import output_folder
-from tierwork.orchestrator.plans.files import dump_plan
-from tierwork.orchestrator.store import jobs, queries, user_actions
-from tierwork.orchestrator.store.tables import Job, Question
-from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.outputs.status import QuestionStatus
 
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
+_DECISIONS = (EventKind.PLAN_REJECTED, EventKind.APPROVED, EventKind.WOKEN)
 
 
-class _Overtaken(Exception):
+class _DecidedElsewhere(Exception):
     """It was decided elsewhere while the prompt was open."""
 
 
-def resolve(store: Store, job: JobStatus, after: int) -> bool:
+def resolve(client: Client, job: JobStatus, after: int) -> bool:
     """Says whether anything was decided after that event, here or elsewhere, so that the job may go on."""
-    if job.waiting_for not in ("approval", "answer"):
+    if job.waiting_for not in (JobWait.APPROVAL, JobWait.ANSWER):
         return False
-    with suppress(EOFError, _Overtaken):
-        (_approval if job.waiting_for == "approval" else _answers)(store, job.job)
-    now, events = queries.events_after(store, job.job, after)
-    return now.state != "waiting" or any(event.kind in ("plan_rejected", "approved", "woken") for event in events)
+    with suppress(EOFError, _DecidedElsewhere):
+        (_approval if job.waiting_for == JobWait.APPROVAL else _answers)(client, job.job)
+    if client.status(job.job).state != JobState.WAITING:
+        return True
+    return any(event.event in _DECISIONS for event in client.events(job.job, after=after))
 
 
 def _ask(prompt: str, is_open: Callable[[], bool], *, pasted: bool = False) -> str:
     """With `pasted`, lines that arrive together are one reply, so that none is taken for the next."""
     print(prompt, end="", file=terminal.stream(), flush=True)
-    while not _is_typed(LOOK_SECONDS):
+    while not _is_typed(POLL_SECONDS):
         if not is_open():
             terminal.say("", "That was decided elsewhere.")
-            raise _Overtaken
+            raise _DecidedElsewhere
     if not (typed := os.read(sys.stdin.fileno(), 2**16)):
         terminal.say("")
         raise EOFError
@@ -55,28 +56,28 @@ def _is_typed(seconds: float) -> bool:
     return bool(select.select([sys.stdin], [], [], seconds)[0])
 
 
-def _approval(store: Store, id: str) -> None:
+def _approval(client: Client, id: str) -> None:
     def is_open() -> bool:
-        return jobs.load(store, id).waiting_for == "approval"
+        return client.status(id).waiting_for == JobWait.APPROVAL
 
-    view = queries.job_view(store, id)
-    job, file = view.job, Path(view.job.request.output_dir, output_folder.PLAN)
-    _show(file.with_name("TASK.md"))
+    details = client.details(id)
+    folder = details.status.output_dir
+    _show(Path(folder, "TASK.md"))
     while is_open():
-        edited = output_folder.edited_plan(job)
+        edited = output_folder.edited_plan(folder)
         try:
-            match _ask(_choices(job, edited=bool(edited)), is_open).lower():
+            match _ask(_choices(edited=bool(edited), can_reject=not details.own_plan), is_open).lower():
                 case "a" | "approve" | "y" | "yes":
-                    Client(_store=store).approve(id, edited)
+                    client.approve(id, edited)
                     return
                 case "e" | "edit":
-                    _edit(store, view, file)
+                    _edit(client, id, folder)
                 case "u" | "undo" if edited:
                     edited.unlink()
-                    output_folder.render(store, id)
-                case "r" | "reject" if view.plan and not job.request.own_plan:
+                    client.write_documents(id)
+                case "r" | "reject" if not details.own_plan:
                     if comment := _ask("What should change? ", is_open, pasted=True):
-                        user_actions.reject_plan(store, id, dump_plan(view.plan), comment)
+                        client.reject(id, comment)
                         return
                 case "l" | "later" | "n" | "no" | "q":
                     return
@@ -92,37 +93,40 @@ def _show(page: Path) -> None:
     Console(file=terminal.stream()).print("", Markdown(text, code_theme="ansi_dark", hyperlinks=False), "")
 
 
-def _choices(job: Job, *, edited: bool) -> str:
+def _choices(*, edited: bool, can_reject: bool) -> str:
     choices = ["[a]pprove your edited plan", "[e]dit", "[u]ndo the edits"] if edited else ["[a]pprove", "[e]dit"]
-    return ", ".join([*choices, *["[r]eject with a comment"] * (not job.request.own_plan), "[l]ater? "])
+    if can_reject:
+        choices.append("[r]eject with a comment")
+    return ", ".join([*choices, "[l]ater? "])
 
 
-def _edit(store: Store, view: queries.JobView, file: Path) -> None:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+def _edit(client: Client, id: str, folder: str) -> None:
+    editor, file = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", Path(folder, output_folder.PLAN)
     if subprocess.run(f"{editor} {shlex.quote(str(file))}", shell=True, stdout=terminal.stream()).returncode:
         terminal.warn(f"{editor} did not end well. Set $EDITOR to use another, or edit {file} in another window.")
-    elif output_folder.edited_plan(view.job):
-        ids = [spec.id for spec in approvals.validated(store, view, file).subtasks]
+    elif output_folder.edited_plan(folder):
+        ids = client.check_plan(id, file)
         terminal.say(f"The edited plan is valid. Its subtasks: {terminal.one_line(', '.join(ids))}")
     else:
         terminal.say("The plan is unchanged.")
 
 
-def _answers(store: Store, id: str) -> None:
-    for question in queries.job_view(store, id).open_questions:
-        with suppress(_Overtaken):
-            _answer(store, question)
+def _answers(client: Client, id: str) -> None:
+    for question in client.details(id).open_questions:
+        with suppress(_DecidedElsewhere):
+            _answer(client, id, question)
 
 
-def _answer(store: Store, question: Question) -> None:
+def _answer(client: Client, id: str, question: QuestionStatus) -> None:
     def is_open() -> bool:
-        return queries.is_open(store, question.job_id, question.number)
+        return question in client.details(id).open_questions
 
     if is_open():
-        asker = f" from {question.subtask_id}" if question.subtask_id else ""
-        terminal.say("", f"{question.id}{asker}: {question.text}", *filter(None, [question.context]))
+        asker = f" from {question.subtask}" if question.subtask else ""
+        terminal.say("", f"{question.id}{asker}: {question.question}", *filter(None, [question.context]))
     while is_open() and not is_placeholder(text := _ask("Your answer (Enter for later): ", is_open, pasted=True)):
         try:
-            Client(_store=store).answer(question.job_id, {question.id: text})
+            client.answer(id, {question.id: text})
+            warn_if_taken_as_no(client.details(id), [question.id])
         except TierworkError as error:
             terminal.warn(error)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from tierwork.cli.app import open_job
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
 from tierwork.config.prices import Price
@@ -15,7 +16,6 @@ from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.store import conversations
 from tierwork.orchestrator.store.tables import REPLAY
-from tierwork.orchestrator.store.transactions import Store
 
 if TYPE_CHECKING:
     from tierwork.workers.providers.anthropic import AnthropicProvider
@@ -31,9 +31,10 @@ class Recording(BaseModel, defer_build=True):
     replies: dict[str, list[_Reply]]  # by speaker
 
 
-def export(store: Store, job_id: str) -> dict[str, Any]:
+def export(prefix: str) -> dict[str, Any]:
+    store, job = open_job(prefix)
     replies: dict[str, list[_Reply]] = {}
-    for message in conversations.replies(store, job_id):
+    for message in conversations.replies(store, job.id):
         reply = _Reply(content=message.content, stop_reason=message.notes.stop or "")
         replies.setdefault(message.notes.speaker, []).append(reply)
     return Recording(replies=replies).model_dump()

@@ -27,8 +27,8 @@ class Child:
     def alive(self) -> bool:
         return self._process.is_alive()
 
-    def revive(self) -> None:
-        """Restarts it if it has died, after a pause that doubles while it keeps dying young."""
+    def restart_if_dead(self) -> None:
+        """Restarts it if it has died, after a pause that doubles while it keeps dying soon after its start."""
         now = time.monotonic()
         if self.alive:
             return

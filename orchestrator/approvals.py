@@ -1,23 +1,37 @@
-"""Checks a person's approval or answers before they are recorded."""
+"""Checks a person's approval, answers or request to resume before they are recorded."""
 
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import cast, get_args
 
 from tierwork.config.errors import TierworkError, suggestion
+from tierwork.config.loading import override
+from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.domain.answers import is_placeholder, question_id
+from tierwork.orchestrator.domain.states import JOB_ENDED, JobState, QuestionKind, Stage
 from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.requirements.fetch import read_requirements, without_secrets
-from tierwork.orchestrator.store import queries, user_actions
+from tierwork.orchestrator.requirements.to_text import SUFFIXES
+from tierwork.orchestrator.store import fleet, queries, user_actions
 from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.tables import Job
+from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.strategies import Category
+
+_GUIDANCE_WORDS = frozenset(
+    re.findall(
+        r"\S+",
+        "and or no not none nothing nil null na yes ok okay thanks please sorry skip ignore omit drop continue proceed "
+        "go without unknown unsure unavailable irrelevant whatever either neither any don't dont etc 无 没有 跳过 忽略",
+    )
+)
 
 
 def approve(store: Store, job_id: str, plan_file: Path | None, category: str | None) -> None:
@@ -31,7 +45,7 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
         route = route.with_category(cast(Category, category.lower()), "the category was set by the user")
     if plan_file:
         plan = validated(store, view, plan_file)
-    elif job.state == "waiting" and (edited := output_folder.edited_plan(job)):
+    elif job.state == JobState.WAITING and (edited := output_folder.edited_plan(job.request.output_dir)):
         message = (
             f"{edited} has been edited, so nothing was approved. To run your edits, add: --plan {quote(str(edited))}"
         )
@@ -44,11 +58,8 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
 def validated(store: Store, view: JobView, file: Path) -> Plan:
     """The plan that would run if this file were approved."""
     job, plan = view.job, read_plan(file)
-    edited = {
-        "own_plan": True,
-        "task": job.plan_settings.goal,
-        "setup": plan.setup or job.request.setup,
-    }  # an edit is later
+    setup = plan.setup or job.request.setup  # the edit is newer than the --setup flag, so it wins
+    edited = {"own_plan": True, "task": job.plan_settings.goal, "setup": setup}
     plan = validation.with_defaults(plan, job.request.model_copy(update=edited), job.settings)
     started = [subtask.id for subtask in view.subtasks if not subtask.editable]
     expanded = {spec.id.rpartition(".")[0] for spec in plan.subtasks}  # a criterion may still name a `for_each`
@@ -65,7 +76,7 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
         raise TierworkError("invalid-answer", "An empty or placeholder answer settles nothing. Give a real one.")
     requirements = None
     for question in queries.job_view(store, job_id).questions:
-        if question.kind == "requirements" and (text := given.get(question.id)):
+        if question.kind == QuestionKind.REQUIREMENTS and (text := given.get(question.id)):
             requirements = _requirements(text)
             given[question.id] = without_secrets(text) if requirements else text  # every brief repeats an answer
     return user_actions.answer(store, job_id, given, revise=revise, requirements=requirements)
@@ -73,17 +84,45 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
 
 def read_requirements_again(store: Store, job: Job) -> None:
     """Settles the question about unreadable requirements if they can be read by now."""
-    if job.stage == "requirements" and job.request.requirements:
+    if job.stage == Stage.REQUIREMENTS and job.request.requirements:
         with suppress(TierworkError):
             text, name = read_requirements(job.request.requirements), without_secrets(job.request.requirements)
             asked = {q.id: name for q in queries.job_view(store, job.id).questions if q.answer is None}
             user_actions.answer(store, job.id, asked, revise=False, requirements=text)
 
 
+def changed_settings(job: Job, overrides: Sequence[str], budget_usd: float | None) -> JobSettings:
+    budget = [] if budget_usd is None else [f"budget_usd={budget_usd}"]
+    return override(job.settings, [*overrides, *budget])
+
+
+def is_abandoned(store: Store, job: Job) -> bool:
+    """Whether the job has work left, and nothing that could run it."""
+    if job.state in JOB_ENDED:
+        return False
+    if job.runner == FLEET:
+        return not store.settings.broker_url and not fleet.workers(store)
+    return fleet.has_left(store, job.runner)
+
+
 def _requirements(answer: str) -> str | None:
     """An answer that looks like a path or a URL must be readable. Any other is guidance on how to go on."""
-    if " " not in answer and ("/" in answer or Path(answer).suffix):
+    try:
         return read_requirements(answer)
-    with suppress(TierworkError):
-        return read_requirements(answer)
-    return None
+    except TierworkError:
+        if looks_like_location(answer):
+            raise
+        return None
+
+
+def looks_like_location(answer: str) -> bool:
+    """Tells "docs/spec" from "skip/ignore". When in doubt it says yes, since an error loses nothing."""
+    text = answer.rstrip(".,;!?。")
+    is_rooted, is_document = text.startswith(("/", "./", "../", "~/")), text.lower().endswith(tuple(SUFFIXES))
+    if len(text.split()) > 1:
+        return is_rooted and is_document
+    if is_rooted or is_document or "://" in text or ("/" in text and os.path.isdir(text.partition("/")[0])):
+        return True
+    words = re.findall(r"[\w']+", text.lower())
+    is_prose = all(len(word) == 1 for word in words) or not _GUIDANCE_WORDS.isdisjoint(words)
+    return not is_prose and bool(re.search(r"/|\w\.[a-zA-Z]\w*$", text))

@@ -1,19 +1,32 @@
-"""The Python API. The CLI is built on it."""
+"""The Python API. The job commands are built on it."""
 
+import copy
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals
-from tierwork.orchestrator.domain.states import JOB_MOVING
-from tierwork.orchestrator.outputs import changes, output_folder
+from tierwork.orchestrator import approvals, notifications
+from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState
+from tierwork.orchestrator.outputs import changes, output_folder, report
+from tierwork.orchestrator.outputs.details import (
+    FleetStatus,
+    JobDetails,
+    JobEvent,
+    JobSummary,
+    TranscriptMessage,
+    WorkerStatus,
+    details_of,
+)
 from tierwork.orchestrator.outputs.status import JobStatus, status_of
-from tierwork.orchestrator.store import fleet, jobs, queries, user_actions
-from tierwork.orchestrator.store.tables import Event
+from tierwork.orchestrator.plans.files import dump_plan
+from tierwork.orchestrator.store import conversations, fleet, jobs, queries, user_actions
+from tierwork.orchestrator.store.queries import JobView
+from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
 
@@ -22,6 +35,7 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.1
 OUTAGE_SECONDS = 600
+OnEvents = Callable[[Sequence[JobEvent]], None]
 
 
 class Client:
@@ -35,21 +49,17 @@ class Client:
         if self._store.settings.broker_url and not self._store.publish:
             self._store.publish = lambda dispatches: connect(self._store).publish(dispatches)
 
+    # Run a job
+
     def submit(self, task: str | None = None, **options: Unpack[Options]) -> JobStatus:
         """Hands a task, or a `plan` file, to the fleet. `Options` lists the keywords."""
         if not self._store.settings.broker_url:
-            message = (
-                "No broker is set, so no fleet would take the job. Start one with `tierwork up`, or use `tierwork run`."
-            )
-            raise TierworkError("no-broker", message)
+            raise _no_broker("run")
         submission = prepare(self._store, task, options)
         connect(self._store).check()
-        if jobs.load(self._store, id := submission.store(self._store)).state == "waiting":
+        if jobs.load(self._store, id := submission.store(self._store)).state == JobState.WAITING:
             output_folder.render(self._store, id)
         return self.status(id)
-
-    def status(self, job: str) -> JobStatus:
-        return status_of(queries.job_view(self._store, self._id(job)))
 
     def wait(
         self,
@@ -57,47 +67,162 @@ class Client:
         timeout: float | None = None,
         workspace: str | Path | None = None,
         *,
-        _watch: Callable[[Sequence[Event]], None] = lambda events: None,
+        on_events: OnEvents = lambda events: None,
     ) -> JobStatus:
         """Waits until the job ends or needs a person, then writes its branch and its output folder.
 
         If `timeout` seconds pass first, it returns the job as it stands: `planning` or `running`.
+        `on_events` gets the new events after each poll, even if there are none.
         """
-        store = self._store.retrying_for(OUTAGE_SECONDS if timeout is None else timeout)
-        id, seen = self._id(job), 0
         until = None if timeout is None else time.monotonic() + timeout
+        store = self._store.retrying_for(OUTAGE_SECONDS if timeout is None else timeout)
+        id, seen = jobs.find(store, job).id, 0
         while True:
             now, events = queries.events_after(store, id, seen)
-            seen = max((event.id or 0 for event in events), default=seen)
-            _watch(events)
-            if now.state not in JOB_MOVING or self._is_orphan(now.runner):
-                changes.deliver(store, now, Path(workspace).expanduser().resolve() if workspace else None)
+            seen = max((event.id for event in events), default=seen)
+            on_events([JobEvent.from_row(event) for event in events])
+            if now.state not in JOB_MOVING or (now.runner != store.runner and fleet.has_left(store, now.runner)):
+                changes.deliver(store, now, _path(workspace))
                 output_folder.render(store, id)
-                if (status := self.status(id)).state not in JOB_MOVING:  # someone may have answered meanwhile
+                status = status_of(queries.job_view(store, id))
+                if status.state not in JOB_MOVING:  # someone may have answered meanwhile
                     return status
             if until is not None and time.monotonic() >= until:
-                return self.status(id)
+                return status_of(queries.job_view(store, id))
             time.sleep(POLL_SECONDS)
+
+    def resume(
+        self,
+        job: str,
+        *,
+        retry: Sequence[str] = (),
+        skip: Sequence[str] = (),
+        budget_usd: float | None = None,
+        settings: Sequence[str] = (),
+    ) -> JobStatus:
+        """Lets a job that waits or was stopped go on. The fleet takes over a job that no process runs."""
+        store, found = self._store, self._find(job)
+        new_settings = approvals.changed_settings(found, settings, budget_usd)
+        if found.state in JOB_ENDED and not (retry or skip or settings) and budget_usd is None:
+            return self.status(found.id)
+        abandoned = approvals.is_abandoned(store, found)
+        if store.settings.broker_url:
+            connect(store).check()
+        elif abandoned and store.runner == FLEET:
+            raise _no_broker(f"resume {found.id}")
+        approvals.read_requirements_again(store, found)
+        user_actions.resume(store, found.id, new_settings, retry, skip, found.runner if abandoned else None)
+        return self._after_decision(found.id)
+
+    # Decide
 
     def approve(self, job: str, plan: str | Path | None = None, category: str | None = None) -> JobStatus:
         """Accepts the job's plan, or an edited `plan` file in its place."""
-        approvals.approve(self._store, id := self._id(job), Path(plan).expanduser() if plan else None, category)
-        return self.status(id)
+        id = self._find(job).id
+        approvals.approve(self._store, id, Path(plan).expanduser() if plan else None, category)
+        return self._after_decision(id)
+
+    def check_plan(self, job: str, plan: str | Path) -> list[str]:
+        """Validates an edited `plan` file without approving it. Returns the ids of its subtasks."""
+        checked = approvals.validated(self._store, self._view(job), Path(plan).expanduser())
+        return [spec.id for spec in checked.subtasks]
+
+    def reject(self, job: str, comment: str) -> JobStatus:
+        """Sends the plan back to the planner, with a comment that the next plan must meet."""
+        view = self._view(job)
+        if not comment.strip():
+            raise TierworkError("invalid-option", "The comment is empty. Say what should change in the plan.")
+        if view.plan is None or view.job.request.own_plan:
+            raise TierworkError("wrong-state", f"Job {view.job.id} has no planner's plan that waits for approval.")
+        user_actions.reject_plan(self._store, view.job.id, dump_plan(view.plan), comment.strip())
+        return self.status(view.job.id)
 
     def answer(self, job: str, answers: Mapping[str, str], *, revise: bool = False) -> list[str]:
         """Records answers by question id. Returns the finished subtasks that relied on an answer that was revised."""
-        return approvals.answer(self._store, self._id(job), answers, revise=revise)
+        id = self._find(job).id
+        relied = approvals.answer(self._store, id, answers, revise=revise)
+        self._after_decision(id)
+        return relied
 
     def cancel(self, job: str) -> JobStatus:
         """Stops the job for good. `wait` still delivers what was accepted."""
-        user_actions.cancel(self._store, id := self._id(job))
-        return self.status(id)
+        id = self._find(job).id
+        user_actions.cancel(self._store, id)
+        return self._after_decision(id)
 
-    def _id(self, prefix: str) -> str:
-        return jobs.find(self._store, prefix).id
+    # Look
 
-    def _is_orphan(self, runner: str) -> bool:
-        return runner != self._store.runner and fleet.has_left(self._store, runner)
+    def jobs(self, limit: int = 20) -> list[JobSummary]:
+        """The latest jobs, newest first."""
+        if limit < 1:
+            raise TierworkError("invalid-option", f"The limit must be at least 1, not {limit}.")
+        return [self._summary(job) for job in queries.recent_jobs(self._store, limit)]
+
+    def fleet(self) -> FleetStatus:
+        workers = [WorkerStatus(one.name, one.queues, one.slots) for one in fleet.workers(self._store)]
+        return FleetStatus(bool(self._store.settings.broker_url), fleet.queues(self._store), workers)
+
+    def status(self, job: str) -> JobStatus:
+        return status_of(self._view(job))
+
+    def details(self, job: str) -> JobDetails:
+        return details_of(self._view(job))
+
+    def events(self, job: str, subtask: str | None = None, *, after: int = 0) -> list[JobEvent]:
+        """The job's events after the one with this id; or only a subtask's, with the verdicts on it."""
+        rows = queries.events_after(self._store, self._find(job).id, after)[1]
+        if subtask:
+            id = self._view(job).subtask(subtask).id
+            rows = [row for row in rows if id in (row.subtask_id, row.data.get("of"))]
+        return [JobEvent.from_row(row) for row in rows]
+
+    def transcript(self, job: str, subtask: str) -> list[TranscriptMessage]:
+        """The messages of a subtask's agents and reviewers."""
+        row = self._view(job).subtask(subtask)
+        messages = conversations.load(self._store, row.job_id, row.id)
+        return [TranscriptMessage(one.conversation, one.role, one.content) for one in messages]
+
+    def diff(self, job: str, subtask: str | None = None) -> bytes:
+        """The job's change as a git patch; or one subtask's, even if that was rejected."""
+        view = self._view(job)
+        return changes.patch(self._store, view.job, view.subtask(subtask) if subtask else None)
+
+    # Write files
+
+    def apply(self, job: str, workspace: str | Path | None = None) -> list[str]:
+        """Writes the job's change into the workspace: all of it, or on a conflict none. Returns the paths."""
+        return changes.apply(self._store, self._find(job), _path(workspace))
+
+    def report(self, job: str, output: str | Path | None = None) -> Path:
+        """Writes the HTML report, by default into the job's output folder. Returns its path."""
+        return report.write(self._store, self._find(job).id, Path(output).expanduser().absolute() if output else None)
+
+    def write_documents(self, job: str) -> None:
+        """Writes the job's output folder on this machine, without waiting."""
+        output_folder.render(self._store, self._find(job).id)
+
+    def _find(self, prefix: str) -> Job:
+        return jobs.find(self._store, prefix)
+
+    def _view(self, prefix: str) -> JobView:
+        return queries.job_view(self._store, self._find(prefix).id)
+
+    def _summary(self, job: Job) -> JobSummary:
+        stopped = job.state in JOB_MOVING and fleet.has_left(self._store, job.runner)
+        state = JobState.WAITING if stopped else job.state
+        return JobSummary(job.id, str(state), round(job.spent_usd, 6), job.plan_settings.goal, job.created_at)
+
+    def _after_decision(self, job_id: str) -> JobStatus:
+        """A decision may end a job that no process follows, so its notifications and its folder are handled here."""
+        job = jobs.load(self._store, job_id)
+        if job.state in JOB_ENDED:
+            if fleet.has_left(self._store, job.runner):
+                in_its_place = copy.copy(self._store)  # this client's later jobs must not get that runner
+                in_its_place.runner = job.runner
+                notifications.flush(in_its_place)
+            with suppress(TierworkError):  # the decision is recorded all the same, and `wait` reports the error
+                output_folder.render(self._store, job_id)
+        return self.status(job_id)
 
 
 def connect(store: Store) -> "Canvas":
@@ -112,3 +237,12 @@ def _canvas(broker_url: str | None) -> "Canvas":
     from tierwork.orchestrator.canvas import Canvas  # Celery is slow to import, and `status` needs none of it
 
     return Canvas(broker_url)
+
+
+def _no_broker(command: str) -> TierworkError:
+    way_out = f"Start one with `tierwork up`, or use `tierwork {command}`."
+    return TierworkError("no-broker", f"No broker is set, so no fleet would take the job. {way_out}")
+
+
+def _path(folder: str | Path | None) -> Path | None:
+    return Path(folder).expanduser().resolve() if folder else None

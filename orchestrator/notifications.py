@@ -22,6 +22,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 from tierwork.config.settings import NotifySettings
 from tierwork.config.text import counted
+from tierwork.orchestrator.domain.states import EventKind, JobWait
 from tierwork.orchestrator.store import outbox
 from tierwork.orchestrator.store.tables import FLEET, Notice
 from tierwork.orchestrator.store.transactions import Store
@@ -29,23 +30,29 @@ from tierwork.orchestrator.store.transactions import Store
 log = logging.getLogger(__name__)
 HEAD_START_SECONDS = 0.5
 FLUSH_SECONDS = 4
-_in_turn = threading.Lock()
 TIMEOUT = 10
 MAX_TEXT_CHARS = 3000
 # No text from a user or a model goes into a mail's header.
 _SUBJECTS = {
-    "layer_done": "layer {layer} is done",
-    "waiting": "waits for you ({waiting_for})",
-    "progress": "is still running",
-    "job_done": "has ended ({state})",
+    EventKind.LAYER_DONE: "layer {layer} is done",
+    EventKind.WAITING: "waits for you",
+    EventKind.PROGRESS: "is still running",
+    EventKind.JOB_DONE: "has ended ({state})",
 }
+_in_turn = threading.Lock()
+
+
+class Undelivered(Exception):
+    """Its message is safe to store and to log."""
 
 
 def warnings(store: Store, channel: str) -> list[str]:
     """What to tell a user who submits a job with this `status_channel`."""
-    lack = lacking(store.settings.notify, channel)
-    unless = " unless the review workers have that setting" * (store.runner == FLEET)
-    return [f"status_channel is {channel}, but {lack}, so no notification will be sent{unless}."] * bool(lack)
+    lack = missing_setting(store.settings.notify, channel)
+    if not lack:
+        return []
+    unless = " unless the review workers have that setting" if store.runner == FLEET else ""
+    return [f"status_channel is {channel}, but {lack}, so no notification will be sent{unless}."]
 
 
 def send_due(store: Store) -> None:
@@ -66,8 +73,8 @@ def flush(store: Store) -> None:
 
 
 def _send_next(store: Store) -> bool:
-    """A notice gets a head start on the next: a sound endpoint hears them in order, and one that hangs stops none."""
-    usable = [name for name in ("webhook", "email") if not lacking(store.settings.notify, name)]
+    """Each notice gets a head start: a working endpoint gets them in order, and one that hangs blocks none."""
+    usable = [name for name in ("webhook", "email") if not missing_setting(store.settings.notify, name)]
     with _in_turn:
         if notice := outbox.claim(store, usable):
             sender = threading.Thread(target=_send, args=(store, notice, notice.channel in usable), daemon=True)
@@ -87,11 +94,7 @@ def _send(store: Store, notice: Notice, usable: bool) -> None:
             outbox.remove(store, notice)
 
 
-class Undelivered(Exception):
-    """Its message is safe to store and to log."""
-
-
-def lacking(notify: NotifySettings, channel: str) -> str | None:
+def missing_setting(notify: NotifySettings, channel: str) -> str | None:
     """What keeps this process from using the channel."""
     if channel == "webhook" and not notify.webhook_url:
         return "notify.webhook_url is not set"
@@ -102,7 +105,7 @@ def lacking(notify: NotifySettings, channel: str) -> str | None:
 
 def send(notify: NotifySettings, channel: str, payload: dict[str, Any]) -> None:
     """Raises `Undelivered` unless the endpoint took it."""
-    if lack := lacking(notify, channel):
+    if lack := missing_setting(notify, channel):
         raise Undelivered(lack)
     text = redact(payload["text"]).encode(errors="replace").decode()
     try:
@@ -133,7 +136,9 @@ def _post(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
 
     assert notify.webhook_url
     # Slack reads <…> as a mention or a link, and asks for just these three characters to be escaped.
-    shown = html.escape(text[:MAX_TEXT_CHARS], quote=False) + "…" * (len(text) > MAX_TEXT_CHARS)
+    shown = html.escape(text[:MAX_TEXT_CHARS], quote=False)
+    if len(text) > MAX_TEXT_CHARS:
+        shown += "…"
     body, headers = json.dumps(payload | {"text": shown}).encode(), {"Content-Type": "application/json"}
     if notify.webhook_secret:
         now = str(int(time.time()))
@@ -155,7 +160,9 @@ def _mail(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
         raise Undelivered("notify.smtp_url names no host")
     message = EmailMessage()
     message["From"], message["To"] = notify.email_from, ", ".join(notify.email_to)
-    summary = _SUBJECTS[payload["event"]].format_map(payload).removesuffix(" (admin)")
+    summary = _SUBJECTS[payload["event"]].format_map(payload)
+    if payload["event"] == EventKind.WAITING and payload["waiting_for"] != JobWait.ADMIN:
+        summary += f" ({payload['waiting_for']})"
     message["Subject"] = f"Tierwork job {payload['job']} {summary}"
     message["Date"], message["Message-ID"] = formatdate(), f"<{payload['id']}@tierwork>"
     message["Auto-Submitted"] = "auto-generated"

@@ -17,7 +17,7 @@ from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator import notifications
 from tierwork.orchestrator.briefs import fitting
-from tierwork.orchestrator.domain.states import JOB_ENDED
+from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.deliver_branch import check_branch
@@ -100,7 +100,9 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
     start = (
-        from_job(store, earlier, workspace) if earlier else from_workspace(store, workspace, Path(request.output_dir))
+        _start_from_job(store, earlier, workspace)
+        if earlier
+        else _start_from_workspace(store, workspace, Path(request.output_dir))
     )
     start.documents |= {"layout": fitting.folder_overview(start.files), "requirements": requirements}
     if unreadable and settings.error_policy != "ask":
@@ -189,8 +191,8 @@ def _inherited(settings: JobSettings, earlier: PlanSettings) -> JobSettings:
     return settings.model_copy(update=inherited)
 
 
-def from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
-    database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] * store.is_sqlite
+def _start_from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
+    database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] if store.is_sqlite else []
     taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database])
     own = [workspace / name for name in ("AGENTS.md", "CLAUDE.md") if name in taken.files]
     texts = [path.read_text(encoding="utf-8-sig", errors="replace") for path in own if not path.is_symlink()]
@@ -198,9 +200,9 @@ def from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
     return Start(taken.source, commit, commit, taken.files, taken.pack, documents, taken.warnings)
 
 
-def from_job(store: Store, earlier: Job, workspace: Path) -> Start:
+def _start_from_job(store: Store, earlier: Job, workspace: Path) -> Start:
     view = queries.job_view(store, earlier.id)
-    done = [f"- {subtask.id}: {subtask.summary}" for subtask in view.subtasks if subtask.state == "done"]
+    done = [f"- {subtask.id}: {subtask.summary}" for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
     known = (
         [f"- {fact.name}: {fact.value}" for fact in earlier.plan_settings.spec.facts]
         if earlier.plan_settings.spec

@@ -1,4 +1,4 @@
-"""Sets right what deaths and outages left behind. What it frees takes the normal claim path."""
+"""Recovers the work that crashes and outages left behind. What it frees takes the normal claim path."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -21,10 +21,10 @@ def sweep(store: Store, is_empty: Callable[[str], bool]) -> None:
         )
 
 
-def _each(jobs: Iterable[str], mend: Callable[[str], None]) -> None:
+def _each(jobs: Iterable[str], recover: Callable[[str], None]) -> None:
     for job in jobs:
         try:
-            mend(job)
+            recover(job)
         except Exception as error:  # one job that cannot be read must not cost all others their recovery
             log.warning("It cannot be swept: %s", error, extra={"job": job})
 

@@ -8,13 +8,13 @@ from typing import Annotated
 from typer import Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Json, app, open_store
+from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
 from tierwork.orchestrator.ops import cleanup
 
 Workspace = Annotated[Path, Option(metavar="DIR", exists=True, file_okay=False, help="The project's folder.")]
-_command = partial(app.command, rich_help_panel="Set up")
+_command = partial(app.command, cls=Command, rich_help_panel="Set up")
 
 
 @_command()
@@ -40,7 +40,7 @@ def doctor(
     workspace: Workspace = Path(),
     json: Json = False,
 ) -> int:
-    """Look for faults in the set-up, and name each one's remedy. Exit 1 if there is one."""
+    """Look for problems in the set-up, and say how to fix each. Exit 1 if there is one."""
     from tierwork.workers.doctor import examine  # it loads the SDK
 
     checks = []

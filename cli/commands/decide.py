@@ -1,6 +1,5 @@
 """The commands that record a person's decision."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -8,16 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import JobArgument, Json, app, open_job
-from tierwork.cli.job_summary import closing
+from tierwork.cli.app import Command, JobArgument, Json, app
+from tierwork.cli.job_summary import closing, warn_if_taken_as_no
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator import Client, notifications
-from tierwork.orchestrator.domain.answers import read_answers
-from tierwork.orchestrator.outputs import output_folder
-from tierwork.orchestrator.store import fleet, jobs, queries
-from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator import Client
+from tierwork.orchestrator.domain.answers import question_id, read_answers
 
-_command = partial(app.command, rich_help_panel="Decide")
+_command = partial(app.command, cls=Command, rich_help_panel="Decide")
 
 
 @_command()
@@ -28,9 +24,9 @@ def approve(
     json: Json = False,
 ) -> None:
     """Accept a job's plan, or an edited one."""
-    store, found = open_job(job)
-    status = Client(_store=store).approve(found.id, plan, category)
-    terminal.result(status, "Approved.", *closing(status, queries.job_view(store, found.id)))
+    client = Client()
+    details = client.details(client.approve(job, plan, category).job)
+    terminal.result(details.status, "Approved.", *closing(details))
 
 
 @_command()
@@ -45,33 +41,20 @@ def answer(
     """Answer a job's questions."""
     if bool(file) == bool(question):
         raise TierworkError("invalid-option", "Give either a question's id and the answer, or --file FILE.")
-    store, found = open_job(job)
-    client = Client(_store=store)
-    relied = client.answer(
-        found.id, read_answers(file) if file else {str(question): " ".join(text or [])}, revise=revise
-    )
-    _wrap_up_if_ended(store, found.id)
-    status = client.status(found.id)
-    note = [f"These finished with the old answer, and are not redone: {', '.join(relied)}."] * bool(relied)
-    terminal.result(
-        {**vars(status), "relied": relied}, "Recorded.", *note, *closing(status, queries.job_view(store, found.id))
-    )
+    client = Client()
+    answers = read_answers(file) if file else {str(question): " ".join(text or [])}
+    relied = client.answer(job, answers, revise=revise)
+    details = client.details(job)
+    warn_if_taken_as_no(details, map(question_id, answers))
+    lines = ["Recorded."]
+    if relied:
+        lines.append(f"These finished with the old answer, and are not redone: {', '.join(relied)}.")
+    terminal.result({**vars(details.status), "relied": relied}, *lines, *closing(details))
 
 
 @_command()
 def cancel(job: JobArgument, json: Json = False) -> None:
     """Stop a job for good. What was accepted is kept."""
-    store, found = open_job(job)
-    status = Client(_store=store).cancel(found.id)
-    _wrap_up_if_ended(store, found.id)
-    terminal.result(status, *closing(status, queries.job_view(store, found.id)))
-
-
-def _wrap_up_if_ended(store: Store, job_id: str) -> None:
-    """A decision may end a job that no process follows, which leaves its notices and its folder to this one."""
-    if (job := jobs.load(store, job_id)).ended_at:
-        if fleet.has_left(store, job.runner):
-            store.runner = job.runner
-            notifications.flush(store)
-        with suppress(TierworkError):  # the decision is recorded all the same, and `wait` names the fault
-            output_folder.render(store, job_id)
+    client = Client()
+    details = client.details(client.cancel(job).job)
+    terminal.result(details.status, *closing(details))

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Json, app
+from tierwork.cli.app import Command, Json, app
 from tierwork.cli.foreground import run_here
 from tierwork.cli.job_summary import exit_status
 from tierwork.cli.replay import Recording, played
@@ -19,11 +19,10 @@ from tierwork.config.loading import load_settings
 from tierwork.config.settings import SandboxSettings, Settings
 from tierwork.config.text import dollars
 from tierwork.orchestrator.git.command import ISOLATED, Git, require_git
-from tierwork.orchestrator.outputs import report
 from tierwork.orchestrator.submission import Options
 
 
-@app.command(rich_help_panel="Set up")
+@app.command(cls=Command, rich_help_panel="Set up")
 def demo(json: Json = False) -> int:
     """Run a whole job on a small project, with scripted replies in place of the model. Needs no key."""
     require_git()
@@ -38,7 +37,7 @@ def demo(json: Json = False) -> int:
     )
     replies = {speaker: list(map(_reply, calls)) for speaker, calls in story["replies"].items()}
     with played(Recording.model_validate({"replies": replies})) as model:
-        store, job = run_here(_settings(folder / "state"), story["task"], Options(workspace=project, yes=True), model)
+        client, job = run_here(_settings(folder / "state"), story["task"], Options(workspace=project, yes=True), model)
     command = f"TIERWORK_HOME={shlex.quote(str(folder / 'state'))} tierwork"
     terminal.result(
         job,
@@ -46,7 +45,7 @@ def demo(json: Json = False) -> int:
         f"The demo {job.state}, for a make-believe {dollars(job.cost_usd)}. {job.reason or ''}".rstrip(),
         f"Branch:  {job.branch} in {project}",
         f"Details: {job.output_dir}",
-        f"Report:  {report.write(store, job.job).as_uri()}",
+        f"Report:  {client.report(job.job).as_uri()}",
         "Next:",
         f"  git -C {shlex.quote(str(project))} log --patch main..{job.branch}",
         f"  {command} log {job.job}",

@@ -12,7 +12,7 @@ from typing import Annotated
 from typer import Option
 
 from tierwork.cli import logs, terminal
-from tierwork.cli.app import Json, app, open_store
+from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
@@ -21,10 +21,10 @@ from tierwork.routing.overrides import check_overrides
 
 log = logging.getLogger(__name__)
 Address = Annotated[str, Option(metavar="HOST", help="The address to listen on.")]
-_command = partial(app.command, rich_help_panel="Run a fleet")
+_command = partial(app.command, cls=Command, rich_help_panel="Run a fleet")
 
 
-@app.command(rich_help_panel="Run a fleet")
+@_command()
 def worker(
     queue: Annotated[
         list[str] | None, Option(metavar="low,medium", help="The queues to serve; by default all.")

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import JobArgument, Json, app, open_job
+from tierwork.cli.app import Command, Group, JobArgument, Json, app, open_job
 from tierwork.cli.terminal import table
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
@@ -22,11 +22,11 @@ from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
 
-plan = typer.Typer(help="Check a plan file, or show a job's plan.")
+plan = typer.Typer(cls=Group, help="Check a plan file, or show a job's plan.")
 app.add_typer(plan, name="plan", rich_help_panel="Look and take")
 
 
-@plan.command()
+@plan.command(cls=Command)
 def check(
     file: Annotated[Path, Argument(help="YAML or JSON, Task Master's tasks.json, or spec-kit's tasks.md.")],
     tag: Annotated[str | None, Option(help="The tag to take from a Task Master plan.")] = None,
@@ -47,7 +47,7 @@ def check(
     )
 
 
-@plan.command()
+@plan.command(cls=Command)
 def show(
     job: JobArgument,
     brief: Annotated[str | None, Option(metavar="ID", help="Print exactly what this subtask's agent gets.")] = None,

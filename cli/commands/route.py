@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Json, app
+from tierwork.cli.app import Command, Group, Json, app
 from tierwork.cli.terminal import table
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
@@ -22,11 +22,11 @@ from tierwork.routing.route import by_rules, decide
 PANEL = "Routing"
 _FROM_RULES = {"risk", "mode", "reasons"}
 _FROM_MODEL = {"category", "confidence", "alternatives", "assumptions", "strategy_version"}
-evaluate = typer.Typer(help="Measure the ladder or the routes on recorded data.")
+evaluate = typer.Typer(cls=Group, help="Measure the ladder or the routes on recorded data.")
 app.add_typer(evaluate, name="eval", rich_help_panel=PANEL)
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command(cls=Command, rich_help_panel=PANEL)
 def route(
     task: Annotated[str, Argument(help="A task, as you would give it to `run`.")],
     rules_only: Annotated[bool, Option("--rules-only", help="Rate the risk without calling a model.")] = False,
@@ -42,16 +42,17 @@ def route(
         from tierwork.workers.profiler import Profiler  # it loads the SDK
 
         chosen = decide(Profiler(load_settings()).read(task), rating)
+    category = "" if rules_only else f", {chosen.category}"
     terminal.result(
         chosen.model_dump(include=_FROM_RULES if rules_only else _FROM_RULES | _FROM_MODEL),
-        f"Risk {chosen.risk}, {chosen.mode} mode" + f", {chosen.category}" * (not rules_only) + ".",
+        f"Risk {chosen.risk}, {chosen.mode} mode{category}.",
         *(f"Because: {reason}" for reason in chosen.reasons),
         *(f"Assumes: {assumption}" for assumption in chosen.assumptions),
-        *["A person must approve it; --yes is not enough."] * chosen.needs_person,
+        *(["A person must approve it; --yes is not enough."] if chosen.needs_person else []),
     )
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command(cls=Command, rich_help_panel=PANEL)
 def roles(json: Json = False) -> None:
     """List the roles that a plan may use."""
     known = sorted(catalogue().values(), key=lambda role: (role.family, role.name))
@@ -59,7 +60,7 @@ def roles(json: Json = False) -> None:
     terminal.result({"roles": [role.model_dump() for role in known]}, *table(("Role", "Family", "Tier", "For"), rows))
 
 
-@evaluate.command()
+@evaluate.command(cls=Command)
 def ladder(
     file: Annotated[Path, Argument(help="JSON Lines: each task's outcome on each tier.")], json: Json = False
 ) -> None:
@@ -70,7 +71,7 @@ def ladder(
     terminal.result({"policies": policies}, *table(("Policy", "Solved", "Per task"), rows), caveat)
 
 
-@evaluate.command()
+@evaluate.command(cls=Command)
 def routes(file: Annotated[Path, Argument(help="JSON Lines of task and category.")], json: Json = False) -> None:
     """Score the model's categories against labels. It makes one call per task, on the low tier."""
     labelled = evaluation.read_labelled(read_text(file, "invalid-input"), str(file))

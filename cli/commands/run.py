@@ -1,6 +1,5 @@
 """The commands that start a job or take it up again."""
 
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,22 +8,18 @@ import typer
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import JobArgument, Json, Overrides, app, open_job
-from tierwork.cli.foreground import conclude, follow, interruptible, last_event, own_worker, run_here
+from tierwork.cli.app import Command, JobArgument, Json, Overrides, app
+from tierwork.cli.foreground import conclude, follow, interruptible, last_event, resuming, run_here
 from tierwork.cli.job_summary import closing
 from tierwork.cli.replay import replaying
 from tierwork.config.errors import TierworkError
-from tierwork.config.loading import load_settings, override
-from tierwork.orchestrator import Client, approvals
-from tierwork.orchestrator.client import connect
-from tierwork.orchestrator.domain.states import JOB_ENDED
-from tierwork.orchestrator.store import fleet, queries, user_actions
-from tierwork.orchestrator.store.tables import FLEET
-from tierwork.orchestrator.store.transactions import Store
+from tierwork.config.loading import load_settings
+from tierwork.orchestrator import Client
+from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.submission import Options
 
 Budget = Annotated[float | None, Option(metavar="USD", help="The most that the job may cost in all.")]
-_job_command = partial(app.command, rich_help_panel="Run a job")
+_job_command = partial(app.command, cls=Command, rich_help_panel="Run a job")
 
 
 @_job_command("submit", help="Hand a job to the fleet, and return.")
@@ -75,12 +70,13 @@ def start(
         return _run(task, options, replay)
     if replay:
         raise TierworkError("invalid-option", "A fleet cannot replay. Use `tierwork run --replay`.")
-    store = Store(load_settings())
-    job = Client(_store=store).submit(task, **options)
-    for event in queries.events_after(store, job.job)[1]:
-        if event.kind == "warning":
+    client = Client()
+    id = client.submit(task, **options).job
+    for event in client.events(id):
+        if event.event == EventKind.WARNING:
             terminal.warn(f"Warning: {event.text}")
-    terminal.result(job, *closing(job, queries.job_view(store, job.job)))
+    details = client.details(id)
+    terminal.result(details.status, *closing(details))
     return 0
 
 
@@ -88,10 +84,10 @@ def _run(task: str | None, options: Options, replay: Path | None) -> int:
     with replaying(load_settings(), replay) as (settings, model):
         if not settings.broker_url:
             return conclude(*run_here(settings, task, options, model))
-    store = Store(settings)
-    id = Client(_store=store).submit(task, **options).job
-    with interruptible(store, id, stops_job=False):
-        return conclude(store, follow(store, id, asks=True))
+    client = Client()
+    id = client.submit(task, **options).job
+    with interruptible(id, stops_job=False):
+        return conclude(client, follow(client, id, asks=True))
 
 
 @_job_command()
@@ -102,9 +98,10 @@ def wait(
     json: Json = False,
 ) -> int:
     """Show a job's progress until it ends or needs you, and deliver the result."""
-    store, found = open_job(job)
-    with interruptible(store, found.id, stops_job=False):
-        return conclude(store, follow(store, found.id, asks=False, timeout=timeout, workspace=workspace))
+    client = Client()
+    id = client.status(job).job
+    with interruptible(id, stops_job=False):
+        return conclude(client, follow(client, id, asks=False, timeout=timeout, workspace=workspace))
 
 
 @_job_command()
@@ -117,22 +114,8 @@ def resume(
     json: Json = False,
 ) -> int:
     """Go on with a job that waits or was stopped."""
-    store, found = open_job(job)
-    changes = [*(overrides or []), *([] if budget is None else [f"budget_usd={budget}"])]
-    settings, after = override(found.settings, changes), last_event(store, found.id)
-    workers = fleet.workers(store, found.runner)
-    has_broker, ended = bool(store.settings.broker_url), found.state in JOB_ENDED
-    abandoned = fleet.is_gone(found.runner, workers) or (found.runner == FLEET and not has_broker and not workers)
-    works_here = abandoned and not has_broker and not ended
-    with ExitStack() as stack:
-        stack.enter_context(interruptible(store, found.id, stops_job=works_here))
-        if works_here:
-            store.runner, found.settings = fleet.this_run(), settings
-            stack.enter_context(own_worker(store, found))
-        elif has_broker:
-            connect(store).check()
-        if not ended or changes or retry or skip:
-            approvals.read_requirements_again(store, found)
-            user_actions.resume(store, found.id, settings, retry or [], skip or [], found.runner if abandoned else None)
-        status = follow(store, found.id, asks=True, after=after)
-    return conclude(store, status)
+    with resuming(job, overrides or [], budget) as client:
+        after = last_event(client, job)
+        id = client.resume(job, retry=retry or [], skip=skip or [], budget_usd=budget, settings=overrides or []).job
+        status = follow(client, id, asks=True, after=after)
+    return conclude(client, status)

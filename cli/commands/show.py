@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from textwrap import indent
@@ -14,75 +13,62 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import JobArgument, Json, app, open_job, open_store
+from tierwork.cli.app import Command, JobArgument, Json, app
 from tierwork.cli.job_summary import closing
 from tierwork.cli.progress import event_line
 from tierwork.cli.replay import export
 from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
-from tierwork.orchestrator.domain.states import JOB_MOVING
-from tierwork.orchestrator.outputs import changes, output_folder
-from tierwork.orchestrator.outputs.report import write
-from tierwork.orchestrator.outputs.status import status_of
-from tierwork.orchestrator.store import conversations, fleet, queries
-from tierwork.orchestrator.store.tables import Event, Job, Message
-from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator import Client, JobEvent, TranscriptMessage
+from tierwork.orchestrator.domain.states import JobState, JobWait
 
 SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]
-_command = partial(app.command, rich_help_panel="Look and take")
+_command = partial(app.command, cls=Command, rich_help_panel="Look and take")
 
 
 @_command()
 def status(job: Annotated[str | None, Argument(metavar="JOB")] = None, json: Json = False) -> None:
     """Show one job; or the recent jobs, the queues and the workers."""
+    client = Client()
     if job is None:
-        return _overview(open_store())
-    store, found = open_job(job)
-    if found.waiting_for == "approval":  # a fleet's job has nobody else to write its TASK.md on this machine
+        return _overview(client)
+    details = client.details(job)
+    if details.status.waiting_for == JobWait.APPROVAL:  # nothing else writes a fleet job's TASK.md on this machine
         with suppress(TierworkError):
-            output_folder.render(store, found.id)
-    view = queries.job_view(store, found.id)
-    shown = status_of(view)
-    rows = (
+            client.write_documents(job)
+        details = client.details(job)  # the output folder may have moved
+    rows = [
         (one.id, one.state, " ".join(f"{a.tier}:{a.outcome or 'open'}" for a in one.attempts), one.name)
-        for one in shown.subtasks
-    )
-    lines = [*table(("Subtask", "State", "Attempts", "Name"), rows), ""] if shown.subtasks else []
-    terminal.result(shown, *lines, *closing(shown, view))
-
-
-def _overview(store: Store) -> None:
-    def state(job: Job) -> str:
-        stopped = job.state in JOB_MOVING and fleet.has_left(store, job.runner)
-        return "waiting" if stopped else job.state
-
-    recent = queries.recent_jobs(store, 20)
-    jobs = [
-        {"job": job.id, "state": state(job), "cost_usd": round(job.spent_usd, 6), "goal": job.plan_settings.goal}
-        for job in recent
+        for one in details.status.subtasks
     ]
+    lines = [*table(("Subtask", "State", "Attempts", "Name"), rows), ""] if rows else []
+    terminal.result(details.status, *lines, *closing(details))
+
+
+def _overview(client: Client) -> None:
+    jobs, fleet = client.jobs(), client.fleet()
     rows = (
-        (job.id, shown["state"], duration(time.time() - job.created_at), dollars(job.spent_usd), job.plan_settings.goal)
-        for job, shown in zip(recent, jobs, strict=True)
+        (job.job, job.state, duration(time.time() - job.created_at), dollars(job.cost_usd), job.goal) for job in jobs
     )
     lines = table(("Job", "State", "Age", "Cost", "Goal"), rows) if jobs else ["No jobs yet. Try: tierwork demo"]
-    loads = fleet.queues(store)
-    workers = [{"name": one.name, "queues": one.queues, "slots": one.slots} for one in fleet.workers(store)]
-    if workers or store.settings.broker_url:
-        cells = ((q.queue, q.queued, q.running, duration(q.oldest_wait_seconds), q.workers, q.slots) for q in loads)
+    if fleet.workers or fleet.has_broker:
+        cells = (
+            (q.queue, q.queued, q.running, duration(q.oldest_wait_seconds), q.workers, q.slots) for q in fleet.queues
+        )
         lines += ["", *table(("Queue", "Queued", "Running", "Oldest wait", "Workers", "Slots"), cells)]
-    terminal.result({"jobs": jobs, "queues": list(map(asdict, loads)), "workers": workers}, *lines)
+    listed = [{"job": job.job, "state": job.state, "cost_usd": job.cost_usd, "goal": job.goal} for job in jobs]
+    terminal.result({"jobs": listed, "queues": fleet.queues, "workers": fleet.workers}, *lines)
 
 
 @_command()
 def diff(job: JobArgument, subtask: SubtaskArgument = None, json: Json = False) -> None:
     """Print a job's change, or one subtask's, even if that was rejected."""
-    store, found = open_job(job)
-    patch = changes.patch(store, found, queries.job_view(store, found.id).subtask(subtask) if subtask else None)
+    client = Client()
+    patch = client.diff(job, subtask)
     if json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
-        terminal.result({"job": found.id, "diff": text}, text.rstrip("\n") or "Nothing was changed.")
+        terminal.result({"job": client.status(job).job, "diff": text}, text.rstrip("\n") or "Nothing was changed.")
     else:
         sys.stdout.buffer.write(patch)
 
@@ -94,11 +80,12 @@ def apply(
     json: Json = False,
 ) -> None:
     """Write a job's change into the workspace: all of it, or on a conflict none."""
-    store, found = open_job(job)
-    paths = changes.apply(store, found, workspace and workspace.resolve())
-    said = f"Changed {counted(len(paths), 'file')} in {workspace or found.source.path}."
-    caveat = [f"The job is {found.state}, so this is only what was accepted."] * (found.state != "succeeded")
-    terminal.result({"job": found.id, "paths": paths}, said, *caveat)
+    client = Client()
+    details, paths = client.details(job), client.apply(job, workspace)
+    lines = [f"Changed {counted(len(paths), 'file')} in {workspace or details.workspace}."]
+    if details.status.state != JobState.SUCCEEDED:
+        lines.append(f"The job is {details.status.state}, so this is only what was accepted.")
+    terminal.result({"job": details.status.job, "paths": paths}, *lines)
 
 
 @_command()
@@ -109,23 +96,22 @@ def log(
     json: Json = False,
 ) -> None:
     """Show a job's events and evidence, or one subtask's with its transcripts."""
-    store, found = open_job(job)
     if replay:
-        return print(jsonlib.dumps(export(store, found.id), indent=1))
-    events, messages = queries.events_after(store, found.id)[1], []
+        return print(jsonlib.dumps(export(job), indent=1))
+    client = Client()
+    events = client.events(job, subtask)
+    messages = client.transcript(job, subtask) if subtask else []
+    document: dict[str, object] = {"events": [_event_json(event) for event in events]}
     if subtask:
-        queries.job_view(store, found.id).subtask(subtask)
-        events = [event for event in events if subtask in (event.subtask_id, event.data.get("of"))]
-        messages = list(conversations.load(store, found.id, subtask))
-    document: dict[str, object] = {"events": [event.as_json() for event in events]}
-    if subtask:
-        document["transcripts"] = [
-            {"conversation": one.conversation, "role": one.role, "content": one.content} for one in messages
-        ]
+        document["transcripts"] = messages
     terminal.result(document, *_transcripts(messages), *(line for event in events for line in _evidence(event)))
 
 
-def _evidence(event: Event) -> Iterator[str]:
+def _event_json(event: JobEvent) -> dict[str, object]:
+    return {name: value for name, value in vars(event).items() if name not in ("id", "data")} | event.data
+
+
+def _evidence(event: JobEvent) -> Iterator[str]:
     commit = event.data.get("commit")
     yield event_line(event) + (f" on {commit[:10]}" if commit else "")
     details = (
@@ -135,7 +121,7 @@ def _evidence(event: Event) -> Iterator[str]:
     yield from (indent(line, " " * 9) for line in details)
 
 
-def _transcripts(messages: Sequence[Message]) -> Iterator[str]:
+def _transcripts(messages: Sequence[TranscriptMessage]) -> Iterator[str]:
     conversation = None
     for message in messages:
         if message.conversation != conversation:
@@ -148,7 +134,7 @@ def _transcripts(messages: Sequence[Message]) -> Iterator[str]:
         yield ""
 
 
-@app.command(rich_help_panel="Look and take")
+@_command()
 def report(
     job: JobArgument,
     output: Annotated[
@@ -157,6 +143,5 @@ def report(
     json: Json = False,
 ) -> None:
     """Write one HTML page: the graph, the timeline, cost, attempts, checks, verdicts and diffs."""
-    store, found = open_job(job)
-    path = write(store, found.id, output and output.expanduser().absolute())
+    path = Client().report(job, output)
     terminal.result({"path": path}, path)

@@ -14,7 +14,7 @@ from typing import Annotated
 from typer import Option
 
 from tierwork.cli import logs, terminal
-from tierwork.cli.app import Json, app, open_store
+from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.cli.commands.fleet import listening
 from tierwork.cli.local_redis import LOOPBACK, Broker, up_file
 from tierwork.cli.supervisor import STOP_SIGNALS, Child
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.05
 
 
-@app.command(rich_help_panel="Run a fleet")
+@app.command(cls=Command, rich_help_panel="Run a fleet")
 def up(
     flower_port: Annotated[int, Option(min=1, max=65535, help="Where Flower listens, on loopback.")] = 5555,
     concurrency: Annotated[int, Option(min=1, help="Slots for each queue.")] = 8,
@@ -62,7 +62,7 @@ def up(
         )
         while not signals:
             for child in (redis, flower, *workers):
-                child.revive()
+                child.restart_if_dead()
             time.sleep(POLL_SECONDS)
 
 
@@ -82,7 +82,7 @@ def _check(flower_port: int) -> None:
 
 
 def _command(name: str, *arguments: str) -> Child:
-    return Child(name, partial(_run, [*arguments, *["--json"] * terminal.as_json]))
+    return Child(name, partial(_run, [*arguments, "--json"] if terminal.as_json else list(arguments)))
 
 
 def _run(arguments: list[str]) -> None:

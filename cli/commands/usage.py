@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Json, app, open_store
+from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.cli.terminal import table
 from tierwork.config.settings import Settings
 from tierwork.config.text import dollars
@@ -16,7 +16,7 @@ from tierwork.orchestrator.store.usage import By, Totals, summarize
 _HEADER = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cost", "Accepted", "First try", "Per accepted")
 
 
-@app.command(rich_help_panel="Look and take")
+@app.command(cls=Command, rich_help_panel="Look and take")
 def usage(
     job: Annotated[str | None, Option(metavar="JOB", help="Only this job.")] = None,
     days: Annotated[float | None, Option(metavar="N", min=0, help="Only the last N days.")] = None,

@@ -1,6 +1,7 @@
 """Answers as people type them: at the prompt, or in a file of `Q-001: text` lines."""
 
 import re
+import unicodedata
 from pathlib import Path
 from textwrap import dedent
 
@@ -22,12 +23,21 @@ _PLACEHOLDER = re.compile(
     r"|[<\[{(]+\s*(?:answer|text|value|your [\w ]+|[\w ]+ here|答案|回答)\s*[>\]})]+"
     r"""|[\s?…_"'`<>\u2013\u2014-]*|[.。]{2,}|[<\[(](?:\s*|\.{3}|…)[>\])]"""
 )
+_GOOD = r"(?:good|great|fine|right|correct|ok|okay)"
 _YES = re.compile(
-    r"\W*(?:(?:yes|yep|yeah|lgtm)\b|(?:y|ok|okay|sure|true|correct|confirm(?:ed)?|verified|approved?|granted|go ahead"
-    r"|(?:it )?(?:looks (?:good|fine|right)|works)|是的?|好的?|可以|确认)\s*(?:$|[^\w\s?]))",
-    re.IGNORECASE,
+    rf"\b(?:(?:(?:it|that|this|all|everything) )?(?:looks|sounds) {_GOOD}(?: to me)?"
+    rf"|(?:it|that|this)(?: is|'?s) {_GOOD}|(?:(?:it|that|this|everything) )?works(?: {_GOOD}| well)?(?: now| for me)?"
+    r"|y|yes|yep|yup|yeah|lgtm|ok|okay|sure|true|correct|(?:i )?(?:confirm(?:ed)?|approved?|agreed?)|verified|granted"
+    r"|go ahead|go for it|of course|absolutely|all good)\b|是的?|好的?|可以|确认|没问题"
 )
-_RESERVATION = re.compile(r"\b(?:but|except|however|although|though|unless|and no)\b|但|不过", re.IGNORECASE)
+# These may accompany a yes, but are not one by themselves.
+_COURTESY = re.compile(
+    r"\b(?:(?:many )?thanks(?: a lot)?|thank you(?: very much)?|thx|cheers|please(?: do)?|no problem|indeed"
+    r"|(?:good|great|nice) (?:job|work)|well done|good|great|fine|perfect|it (?:does|is|did|has|can|may)"
+    r"|you (?:can|may)|do (?:it|so)|go on|proceed)\b|谢谢|多谢|[👍✅🙂]"
+)
+# A question mark is left out, since "ok?" is not a yes.
+_PUNCTUATION = re.compile(r"""[\s.,;:!'"`*_()\[\]/&+~。、“”「」\u2013\u2014-]*""")
 
 
 def question_id(typed: str) -> str:
@@ -39,8 +49,18 @@ def question_id(typed: str) -> str:
 
 
 def is_yes(answer: str | None) -> bool:
-    """Neither "OK button is missing" nor "yes, but it is slow" is one."""
-    return bool(answer and _YES.match(answer) and not _RESERVATION.search(answer))
+    """Whether the answer says yes and nothing else. Any other word may be a reservation: "yes, it crashes"."""
+    rest, found = _YES.subn(",", _normalized(answer))
+    return bool(found and _PUNCTUATION.fullmatch(_COURTESY.sub(",", rest)))
+
+
+def starts_like_yes(answer: str | None) -> bool:
+    return bool(_YES.match(re.sub(r"^\W+", "", _normalized(answer))))
+
+
+def _normalized(answer: str | None) -> str:
+    text = unicodedata.normalize("NFKC", answer or "").lower().replace("\u2019", "'").replace("_", " ")
+    return " ".join(text.split())
 
 
 def is_placeholder(text: str) -> bool:
@@ -55,16 +75,18 @@ def read_answers(path: Path) -> dict[str, str]:
     in_code = False
     for number, line in enumerate(read_text(path, "invalid-answer").split("\n"), 1):
         if re.search(r"[\x00\x1b]", line):
-            raise _fault(path, number, "it has a control character. Save the file as plain text.")
+            raise _line_error(path, number, "it has a control character. Save the file as plain text.")
         if in_code:
             lines.append(line)
         elif label := _LABEL.match(line.translate(_NARROW)):
             id = question_id(label["number"])
             if id in answers:
-                raise _fault(path, number, f"{id} is answered twice. Keep one answer.")
+                raise _line_error(path, number, f"{id} is answered twice. Keep one answer.")
             lines = answers[id] = [line[label.end() :]]
         elif found := _WITHOUT_COLON.match(line):
-            raise _fault(path, number, f"put a colon after {found[0]}, or indent the line if it continues an answer.")
+            raise _line_error(
+                path, number, f"put a colon after {found[0]}, or indent the line if it continues an answer."
+            )
         elif not re.match(r"#+(\s|$)", line):
             lines.append(line)
         in_code ^= line.count("```") % 2 == 1
@@ -81,5 +103,5 @@ def _joined(first: str, *rest: str) -> str:
     return "\n".join([first.strip(), dedent("\n".join(rest))]).strip()
 
 
-def _fault(path: Path, line: int, reason: str) -> TierworkError:
+def _line_error(path: Path, line: int, reason: str) -> TierworkError:
     return TierworkError("invalid-answer", f"{path}, line {line}: {reason}")

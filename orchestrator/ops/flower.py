@@ -50,7 +50,7 @@ def _configure() -> None:
     try:
         command.apply_env_options()
     except (ValueError, TypeError) as error:
-        raise TierworkError("invalid-settings", f"A FLOWER_* variable is not valid: {error}. Mend it.") from error
+        raise TierworkError("invalid-settings", f"A FLOWER_* variable is not valid: {error}. Fix it.") from error
     command.extract_settings()
     command.setup_logging()
     options.format_task = _compact

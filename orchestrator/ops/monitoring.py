@@ -16,12 +16,11 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.config.settings import Settings
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING
+from tierwork.orchestrator.domain.states import AttemptOutcome, JobState
 from tierwork.orchestrator.store import fleet, usage
 from tierwork.orchestrator.store.transactions import Store
 
 log = logging.getLogger(__name__)
-_OUTCOMES = ("accepted", "rejected", "conflict", "promoted", "lost", "split", "cancelled")
 
 
 def registry(store: Store) -> CollectorRegistry:
@@ -56,8 +55,8 @@ def _queues(queues: Sequence[fleet.QueueState]) -> Iterator[Metric]:
 def _totals(store: Store) -> Iterator[Metric]:
     """Every series starts at 0, so that its first rise shows as one."""
     taken = usage.tally(store)
-    jobs = dict.fromkeys((*JOB_MOVING, "waiting", *JOB_ENDED), 0) | taken.jobs
-    attempts = {key: taken.attempts.get(key, 0) for key in (*product(TIERS, _OUTCOMES), *taken.attempts)}
+    jobs = dict.fromkeys(JobState, 0) | taken.jobs
+    attempts = {key: taken.attempts.get(key, 0) for key in (*product(TIERS, AttemptOutcome), *taken.attempts)}
     tokens = {key: taken.tokens.get(key, 0) for key in product(TIERS, usage.TOKEN_KINDS)}
     yield _gauge("jobs", "Stored jobs.", jobs, "state")
     yield _gauge("attempts", "Ended attempts of stored jobs.", attempts, "tier", "outcome")
@@ -84,7 +83,7 @@ class Health:
 
 
 def of_this_host(settings: Settings) -> Health:
-    """A database that is away counts as no fault: workers sit that out, and restarting them all would mend nothing."""
+    """A database outage counts as healthy: workers wait for it to end, and restarting them would fix nothing."""
     host = socket.gethostname()
     try:
         names = [worker.name for worker in fleet.workers(Store(settings)) if worker.name.endswith(f"@{host}")]

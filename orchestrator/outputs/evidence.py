@@ -7,6 +7,7 @@ from typing import Literal
 
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.domain.answers import is_yes
+from tierwork.orchestrator.domain.states import EventKind, SubtaskState
 from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store import questions
 from tierwork.orchestrator.store.queries import JobView
@@ -38,11 +39,13 @@ class Evidence:
         # By subtask and attempt: what was run and judged, each with its line in the ledger.
         self.seen: dict[tuple[str | None, int | None], list[tuple[int, Event]]] = defaultdict(list)
         for line, event in enumerate(events, 1):
-            if event.kind in ("setup", "run", "check", "verdict"):
+            if event.kind in (EventKind.SETUP, EventKind.RUN, EventKind.CHECK, EventKind.VERDICT):
                 self.seen[event.subtask_id, event.attempt].append((line, event))
-        self._runs = {e.data["command"]: e for e in events if e.kind == "check" and e.data["commit"] == view.job.head}
+        self._runs = {
+            e.data["command"]: e for e in events if e.kind == EventKind.CHECK and e.data["commit"] == view.job.head
+        }
         self._verdicts: dict[str, dict[str, Event]] = defaultdict(dict)  # each reviewer's last word on a subtask
-        for event in (event for event in events if event.kind == "verdict"):
+        for event in (event for event in events if event.kind == EventKind.VERDICT):
             self._verdicts[event.data["of"]][event.data["reviewer"]] = event
         self._was_split = {subtask.parent for subtask in view.subtasks}
         self._answering: dict[str | None, list[Subtask]] = defaultdict(list)
@@ -60,7 +63,7 @@ class Evidence:
 
     def checks(self) -> list[Proof]:
         """How each command that must pass on the result stands there."""
-        own = (command for one in self._view.subtasks if one.state == "done" for command in one.spec.checks)
+        own = (command for one in self._view.subtasks if one.state == SubtaskState.DONE for command in one.spec.checks)
         return [self._check(command) for command in dict.fromkeys([*self._view.job.plan_settings.final_checks, *own])]
 
     def _proofs(self, criterion: Criterion) -> Iterator[Proof]:
@@ -75,7 +78,7 @@ class Evidence:
     def _acceptance(self, subtask: Subtask) -> list[Proof]:
         """A subtask's own checks were written for its acceptance, so they count where no reviewer was due."""
         reviews = self._reviews(subtask)
-        if subtask.state != "done" or not subtask.spec.checks:
+        if subtask.state != SubtaskState.DONE or not subtask.spec.checks:
             return reviews
         return [*map(self._check, subtask.spec.checks), *(one for one in reviews if one.standing != "unverified")]
 
@@ -87,7 +90,7 @@ class Evidence:
         return Proof("verified", f"passed on {run.data['commit'][:10]}.", command)
 
     def _reviews(self, subtask: Subtask) -> list[Proof]:
-        if subtask.state != "done":
+        if subtask.state != SubtaskState.DONE:
             return [Proof("unverified", f"Subtask {subtask.id} is not done ({subtask.state}).")]
         verdicts = self._verdicts[subtask.id].values() if subtask.verdict_tier else []
         proofs = [Proof("verified" if one.data["passed"] else "failed", f"The {one.text}.") for one in verdicts]

@@ -29,11 +29,11 @@ def writable(folder: str, settings: JobSettings, warnings: list[str]) -> str:
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        fault = f"Cannot write the output folder {folder}: {error.strerror}."
+        problem = f"Cannot write the output folder {folder}: {error.strerror}."
         if settings.output_error_policy == "abort":
-            raise TierworkError("output-folder", f"{fault} Name another with --output-dir.") from error
+            raise TierworkError("output-folder", f"{problem} Name another with --output-dir.") from error
         folder = tempfile.mkdtemp(prefix="tierwork-output-")
-        warnings.append(f"{fault} Using {folder} instead.")
+        warnings.append(f"{problem} Using {folder} instead.")
     return folder
 
 
@@ -56,9 +56,9 @@ def render(store: Store, job_id: str) -> None:
         jobs.move_output(store, job.id, str(folder), warning)
 
 
-def edited_plan(job: Job) -> Path | None:
+def edited_plan(folder: str) -> Path | None:
     """The folder's plan.yaml, if a person has changed more than its comments and layout."""
-    file, written = Path(job.request.output_dir, PLAN), Path(job.request.output_dir, _PLAN_AS_WRITTEN)
+    file, written = Path(folder, PLAN), Path(folder, _PLAN_AS_WRITTEN)
     if not (os.path.isfile(file) and os.path.isfile(written)):
         return None
     with suppress(TierworkError, OSError):
@@ -67,15 +67,15 @@ def edited_plan(job: Job) -> Path | None:
     return file
 
 
-def _fallback(store: Store, job: Job, fault: str) -> Path:
+def _fallback(store: Store, job: Job, problem: str) -> Path:
     folder, own = Path(job.request.output_dir), home() / "jobs" / job.id
     if folder != own and folder.parts[-2:] == own.parts[-2:]:  # the default folder of another machine
         return own
     if "use-temp" in (job.settings.output_error_policy, store.settings.job.output_error_policy):
         return Path(tempfile.mkdtemp(prefix="tierwork-output-"))
     stands = f"Job {job.id} is unharmed ({job.state})" + (f", and its branch is {job.branch}" if job.branch else "")
-    way_out = f"Mend the folder, or set TIERWORK_JOB__OUTPUT_ERROR_POLICY=use-temp; then: tierwork wait {job.id}"
-    raise TierworkError("output-folder", f"{fault} {stands}. {way_out}")
+    way_out = f"Fix the folder, or set TIERWORK_JOB__OUTPUT_ERROR_POLICY=use-temp; then: tierwork wait {job.id}"
+    raise TierworkError("output-folder", f"{problem} {stands}. {way_out}")
 
 
 def _foreign(folder: Path) -> list[str]:
@@ -94,7 +94,8 @@ def _write(folder: Path, files: dict[str, bytes], plan: bytes | None) -> None:
     own = _own(folder)
     for stale in set(pages.NAMES).intersection(own).difference(files):  # an earlier job's
         (folder / stale).unlink(missing_ok=True)
-    _replace(folder / _OWN_FILES, "\n".join([*files, *[PLAN] * bool(plan or PLAN in own)]).encode())
+    names = [*files, PLAN] if plan or PLAN in own else list(files)
+    _replace(folder / _OWN_FILES, "\n".join(names).encode())
     for name, content in files.items():
         _replace(folder / name, content)
     if plan:

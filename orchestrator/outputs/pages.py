@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tierwork.config.secrets import redact
+from tierwork.orchestrator.domain.states import EventKind, SubtaskState
 from tierwork.orchestrator.outputs import changes, templates
 from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.status import result_of
@@ -58,11 +59,11 @@ def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:
         "commands": _commands(view),
         "established": questions.established_facts(job.plan_settings),
         "events": events,
-        "warnings": [event.text for event in events if event.kind == "warning"],
+        "warnings": [event.text for event in events if event.kind == EventKind.WARNING],
         "seen": evidence.seen,
         "findings": evidence.findings(),
         "checks": evidence.checks(),
-        "done": [subtask for subtask in view.subtasks if subtask.state == "done"],
+        "done": [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE],
         "result": result_of(view),
         "clock": lambda at: datetime.fromtimestamp(at, UTC).isoformat(" ", "seconds")[:19],
     }

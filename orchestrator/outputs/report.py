@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 from tierwork.config.text import counted, dollars, plain
+from tierwork.orchestrator.domain.states import EventKind, SubtaskState
 from tierwork.orchestrator.outputs import changes, templates
 from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.report_diffs import Diff, read_diff
@@ -64,7 +65,7 @@ def _page(store: Store, view: JobView, events: Sequence[Event]) -> str:
         job=view.job,
         status=status_of(view),
         states=Counter(one.state for one in view.subtasks),
-        warnings=[event.text for event in events if event.kind == "warning"],
+        warnings=[event.text for event in events if event.kind == EventKind.WARNING],
         graph=Graph(view.layers, {one.id: place for place, one in enumerate(notable)}),
         timeline=timeline,
         critical=critical,
@@ -87,8 +88,9 @@ def _page(store: Store, view: JobView, events: Sequence[Event]) -> str:
 def _display_rank(view: JobView, subtask: Subtask, critical: bool) -> tuple[float, ...]:
     """Where not all subtasks fit, those in trouble or at work come first; then the critical, retried and costly."""
     attempts = view.attempts[subtask.id]
-    stuck = subtask.state in ("failed", "waiting") or (subtask.state == "skipped" and bool(attempts))
-    at_work = bool(attempts) and subtask.state != "done"
+    given_up = subtask.state == SubtaskState.SKIPPED and bool(attempts)
+    stuck = given_up or subtask.state in (SubtaskState.FAILED, SubtaskState.WAITING)
+    at_work = bool(attempts) and subtask.state != SubtaskState.DONE
     return not stuck, not at_work, not critical, len(attempts) < 2, -sum(attempt.cost_usd for attempt in attempts)
 
 
@@ -126,5 +128,5 @@ def _duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{round(seconds, 1 if seconds < 10 else None):g} s"
     minutes, seconds = divmod(round(seconds), 60)
-    units = {"h": minutes // 60, "min": minutes % 60, "s": seconds * (minutes < 60)}
+    units = {"h": minutes // 60, "min": minutes % 60, "s": seconds if minutes < 60 else 0}
     return " ".join(f"{count} {unit}" for unit, count in units.items() if count)

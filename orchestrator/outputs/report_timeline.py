@@ -5,13 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tierwork.config.schema import QUEUES
+from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event
 
 MOST_ROWS = 16
-LONGEST_PAUSE = 60  # a night's wait for approval would squeeze the work into a hair
-SETBACKS = ("rejected", "conflict", "lost", "cancelled")
-_ENDINGS = {*SETBACKS, "accepted", "promoted", "split", "handed_in", "given_back", "held"}
+LONGEST_PAUSE = 60  # a night's wait for approval would squeeze the work into a thin line
+SETBACKS = (EventKind.REJECTED, EventKind.CONFLICT, EventKind.LOST, EventKind.CANCELLED)
+_ENDINGS = {
+    *SETBACKS,
+    EventKind.ACCEPTED,
+    EventKind.PROMOTED,
+    EventKind.SPLIT,
+    EventKind.HANDED_IN,
+    EventKind.GIVEN_BACK,
+    EventKind.HELD,
+}
 _TICKS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400, 604_800)
 
 
@@ -80,7 +89,7 @@ def _spans(view: JobView, events: Sequence[Event]) -> list[Span]:
     for event in events:
         if event.kind in _ENDINGS and (span := held.pop(event.subtask_id, None)):
             span.end, span.ending = max(event.at, span.start), event.kind
-        elif event.kind == "claimed" and event.subtask_id and event.subtask_id not in held:
+        elif event.kind == EventKind.CLAIMED and event.subtask_id and event.subtask_id not in held:
             spans.append(Span(len(spans), event.subtask_id, event.attempt, event.text, event.at, event.at))
             held[event.subtask_id] = spans[-1]
     for row in (*view.subtasks, *view.steps):

@@ -1,8 +1,9 @@
 """A job as users and their programs see it."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
-from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, JobState, JobWait
+from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, JobState, JobWait, SubtaskState
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Subtask
@@ -64,17 +65,14 @@ def status_of(view: JobView) -> JobStatus:
     job = view.job
     state, waiting_for, reason = job.state, job.waiting_for, job.reason
     if state in JOB_MOVING and fleet.is_gone(job.runner, view.workers):
-        state, waiting_for, reason = (
-            JobState.WAITING,
-            JobWait.ADMIN,
-            f"No process is running it. Go on with: tierwork resume {job.id}",
-        )
+        state, waiting_for = JobState.WAITING, JobWait.ADMIN
+        reason = f"No process is running it. Go on with: tierwork resume {job.id}"
     elif state in JOB_MOVING:
         reason = (job.runner == FLEET and _unserved(view)) or _given_back(view)
     return JobStatus(
         job=job.id,
-        state=state,
-        waiting_for=waiting_for,
+        state=str(state),
+        waiting_for=_value(waiting_for),
         reason=reason,
         branch=job.branch,
         result=result_of(view),
@@ -88,17 +86,26 @@ def status_of(view: JobView) -> JobStatus:
     )
 
 
+def _value(member: StrEnum | None) -> str | None:
+    """A plain string, which any serializer takes."""
+    return None if member is None else member.value
+
+
 def _subtask(view: JobView, subtask: Subtask) -> SubtaskStatus:
     attempts = [
-        AttemptStatus(attempt.tier, attempt.model, attempt.outcome, attempt.reason, round(attempt.cost_usd, 6))
+        AttemptStatus(attempt.tier, attempt.model, _value(attempt.outcome), attempt.reason, round(attempt.cost_usd, 6))
         for attempt in view.attempts[subtask.id]
     ]
-    return SubtaskStatus(subtask.id, subtask.spec.title, subtask.state, subtask.summary, attempts)
+    return SubtaskStatus(subtask.id, subtask.spec.title, str(subtask.state), subtask.summary, attempts)
 
 
 def _unserved(view: JobView) -> str | None:
     rows = (*view.steps, *view.subtasks)
-    needed = {row.queue for row in rows if row.queue and row.state in ("queued", "reviewing") and not row.lease}
+    needed = {
+        row.queue
+        for row in rows
+        if row.queue and row.state in (SubtaskState.QUEUED, SubtaskState.REVIEWING) and not row.lease
+    }
     unserved = sorted({*needed, "review"} - {queue for worker in view.workers for queue in worker.queues})
     remedy = f"Start one: tierwork worker --queue {','.join(unserved)}"
     return f"No worker serves the {' or '.join(unserved)} queue. {remedy}" if unserved else None
@@ -120,7 +127,7 @@ def result_of(view: JobView) -> str | None:
     answers = [
         subtask
         for subtask in view.subtasks
-        if subtask.state == "done" and subtask.id not in was_split and is_last(subtask)
+        if subtask.state == SubtaskState.DONE and subtask.id not in was_split and is_last(subtask)
         if not view.job.role(subtask.spec).writes
     ]
     heading = "## {}\n\n" if len(answers) > 1 else ""

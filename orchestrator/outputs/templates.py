@@ -14,8 +14,6 @@ from tierwork.config.text import counted, dollars, plain
 
 if TYPE_CHECKING:
     from jinja2 import Environment
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 _ACTIVE = re.compile(
     r"(?P<span>(?<!\S)`[^`]+`(?!`))"  # inert as it is
@@ -43,7 +41,7 @@ def render(jinja: "Environment", name: str, /, **values: Any) -> str:
     try:
         return jinja.get_template(f"{name}.jinja").render(values)
     except TemplateError as error:
-        message = f"Cannot make {name}: {error}. Mend or remove your template in {data_folders()[-1] / 'templates'}."
+        message = f"Cannot make {name}: {error}. Fix or remove your template in {data_folders()[-1] / 'templates'}."
         raise TierworkError("invalid-settings", message) from error
 
 
@@ -78,7 +76,7 @@ def _longest_ticks(value: str) -> int:
 
 def code(value: object) -> str:
     line = plain(value).replace("\n", " ⏎ ") or " "
-    ticks, gap = "`" * (_longest_ticks(line) + 1), " " * ("`" in line)
+    ticks, gap = "`" * (_longest_ticks(line) + 1), " " if "`" in line else ""
     return _Markdown(f"{ticks}{gap}{line}{gap}{ticks}")
 
 

@@ -124,9 +124,3 @@ brief_inputs = query(load_brief_inputs)
 @query
 def revised_since(tx: Tx, revision: int) -> list[Question]:
     return [question for question in questions.asked(tx) if question.revision > revision]
-
-
-@query
-def is_open(tx: Tx, question: int) -> bool:
-    """Whether an answer to the question with this number is still of use."""
-    return tx.job.ended_at is None and tx.existing(Question, tx.job.id, question).answer is None

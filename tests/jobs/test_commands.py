@@ -9,6 +9,10 @@ import pytest
 from support.model import bash, finish, write
 from support.processes import free_port
 from support.user import subtask
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from tierwork.cli.main import app
 
 
 def test_piped_output_is_a_line_per_event_and_ends_with_what_to_type(user, model):
@@ -167,3 +171,26 @@ def test_commands_that_call_no_model_do_not_load_the_sdk(fleet):
     assert ran.stdout.startswith("tierwork 0.")
     assert "planning" in ran.stdout
     assert ("--help" in ran.stdout, "<bool>" in ran.stdout) == (True, False)
+
+
+def test_status_loads_no_slow_library(user):
+    job = user("run", "--plan", user.plan(subtask("A"))).id
+    script = (
+        "import sys; from tierwork.cli.main import app\n"
+        "for line in (['status'], ['status', sys.argv[1]]): app(line, standalone_mode=False)\n"
+        "print(*{'anthropic', 'celery', 'prometheus_client'} & set(sys.modules), file=sys.stderr, end='')"
+    )
+
+    ran = subprocess.run([sys.executable, "-c", script, job], env=user.env, text=True, capture_output=True)
+
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
+def test_no_help_page_shows_a_value_after_a_flag():
+    def pages(command, line):
+        yield CliRunner().invoke(app, [*line, "--help"]).stdout
+        for name, subcommand in getattr(command, "commands", {}).items():
+            yield from pages(subcommand, [*line, name])
+
+    for page in pages(get_command(app), []):
+        assert ("--help" in page, "<bool>" in page) == (True, False), page

@@ -22,3 +22,10 @@ def test_their_path_is_that_of_the_folder_where_the_job_was_submitted(user, mode
     user("resume", job.id)
 
     assert "Greet in Dutch." in model.calls[0].prompt
+
+
+def test_a_mistyped_path_is_an_error_and_guidance_is_an_answer(user):
+    job = user("run", "Add a greeting page", "--requirements", "spec.md")
+
+    assert "docs/spce.md" in user("answer", job.id, "Q-001", "docs/spce.md").error
+    assert user("answer", job.id, "Q-001", "n/a")["questions"][0]["answer"] == "n/a"

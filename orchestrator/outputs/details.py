@@ -1,0 +1,129 @@
+"""What `Client` returns besides a `JobStatus`: plain values, with no tie to the database."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tierwork.orchestrator.domain.answers import is_yes, starts_like_yes
+from tierwork.orchestrator.domain.states import QuestionKind, SubtaskWait
+from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, status_of
+from tierwork.orchestrator.store.fleet import QueueState
+from tierwork.orchestrator.store.queries import JobView
+from tierwork.orchestrator.store.tables import FLEET, Event, Subtask
+
+
+@dataclass(frozen=True)
+class JobSummary:
+    job: str
+    state: str
+    cost_usd: float
+    goal: str
+    created_at: float
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    name: str
+    queues: list[str]
+    slots: int
+
+
+@dataclass(frozen=True)
+class FleetStatus:
+    has_broker: bool
+    queues: list[QueueState]
+    workers: list[WorkerStatus]
+
+
+@dataclass(frozen=True)
+class JobEvent:
+    id: int
+    time: str
+    event: str
+    subtask: str | None
+    attempt: int | None
+    text: str
+    data: dict[str, Any]
+
+    @classmethod
+    def from_row(cls, row: Event) -> Self:
+        return cls(row.id, row.as_json()["time"], str(row.kind), row.subtask_id, row.attempt, row.text, row.data)
+
+
+@dataclass(frozen=True)
+class TranscriptMessage:
+    conversation: str
+    role: str
+    content: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class SubtaskProgress:
+    id: str
+    name: str
+    state: str
+    is_step: bool  # one of the job's own steps, such as planning
+    layer: int | None
+    tiers: list[str]  # in the order in which they were tried
+    seconds: float | None  # None until it starts
+    cost_usd: float
+    activity: str | None
+    changed_nothing: bool
+
+
+@dataclass(frozen=True)
+class JobDetails:
+    """A job's status, with what a front end needs to show its progress and to offer the next step."""
+
+    status: JobStatus
+    workspace: str
+    is_repository: bool
+    on_fleet: bool
+    seconds: float
+    budget_usd: float
+    progress: list[SubtaskProgress]  # the job's own steps, then its subtasks by layer
+    has_changes: bool  # including those of the jobs that it follows
+    changed_nothing: bool  # although it had subtasks that could write
+    own_plan: bool  # the user wrote or edited the plan, so there is no planner to reject it to
+    open_questions: list[QuestionStatus]
+    taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
+    needs_retry_or_skip: list[str]
+    waits_for_daily_budget: bool
+
+
+def details_of(view: JobView) -> JobDetails:
+    job, status = view.job, status_of(view)
+    rows = [*view.steps, *(subtask for layer in view.layers for subtask in layer)]
+    open_ids = set() if job.ended_at else {question.id for question in view.open_questions}
+    yes_or_no = (one for one in view.questions if one.kind in (QuestionKind.CRITERION, QuestionKind.WIDEN))
+    return JobDetails(
+        status=status,
+        workspace=job.source.path,
+        is_repository=job.source.is_repository,
+        on_fleet=job.runner == FLEET,
+        seconds=(job.ended_at or view.now) - job.created_at,
+        budget_usd=job.budget_usd,
+        progress=[_progress(view, row) for row in rows],
+        has_changes=job.head != job.base,
+        changed_nothing=view.changed_nothing,
+        own_plan=job.request.own_plan,
+        open_questions=[question for question in status.questions if question.id in open_ids],
+        taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
+        needs_retry_or_skip=[row.id for row in rows if row.waiting_for == SubtaskWait.FAULT],
+        waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),
+    )
+
+
+def _progress(view: JobView, row: Subtask) -> SubtaskProgress:
+    attempts = view.attempts[row.id]
+    return SubtaskProgress(
+        id=row.id,
+        name=row.spec.title,
+        state=str(row.state),
+        is_step=row.is_step,
+        layer=row.layer,
+        tiers=list(dict.fromkeys(tier for tier in (*(attempt.tier for attempt in attempts), row.tier) if tier)),
+        seconds=(attempts[-1].ended_at or view.now) - attempts[0].started_at if attempts else None,
+        cost_usd=sum(attempt.cost_usd for attempt in attempts),
+        activity=row.activity,
+        changed_nothing=row.id in view.unchanged,
+    )
