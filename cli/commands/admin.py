@@ -47,7 +47,7 @@ def doctor(
     for check in examine(workspace.absolute(), deep=deep):
         checks.append(check)
         if not json:
-            terminal.say(f"{'ok' if check.ok else 'FAULT':6}{check.name}: {indent(check.detail, ' ' * 8).lstrip()}")
+            terminal.say(f"{'ok' if check.ok else 'FAIL':6}{check.name}: {indent(check.detail, ' ' * 8).lstrip()}")
     terminal.result({"checks": checks})
     return 0 if all(check.ok for check in checks) else 1
 
