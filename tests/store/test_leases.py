@@ -45,6 +45,20 @@ def test_a_worker_that_wakes_too_late_is_stopped_and_only_records_its_cost(recor
         records.submit_for_review(late)
 
 
+def test_a_worker_that_lost_its_lease_cannot_write_under_its_successors(records):
+    records.submit("A")
+    late = records.claim("A")
+    call, _ = records.reserve(late)
+    records.let_leases_expire()
+    successor = records.claim("A")
+
+    assert not records.settle(late, call)
+    for write in (records.reserve, records.submit_for_review, records.accept):
+        with pytest.raises(Interrupted):
+            write(late)
+    assert (records.view.subtask("A").lease, records.job.head) == (successor.token, "start")
+
+
 def test_lost_attempts_get_retries_then_a_backup_then_the_policy(records):
     records.submit("A", retry_count=1)
     tries = []

@@ -4,8 +4,9 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.records import MODEL, NOON
+from support.records import MODEL, NOON, reply
 
+from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.store import budget, leases, user_actions
 from tierwork.orchestrator.store.budget import Delay, OutOfBudget, Reserved
@@ -20,6 +21,19 @@ def test_parallel_agents_cannot_reserve_past_the_budget(records):
 
     assert answers.count(Reserved(9000)) == 3
     assert sum(isinstance(answer, Delay) for answer in answers) == 5
+
+
+def test_a_call_that_writes_its_whole_prompt_to_the_cache_stays_within_the_budget(records):
+    prices = records.store.settings.prices
+    prices[MODEL] = prices[MODEL].model_copy(update={"cache_write": 2 * prices[MODEL].input})
+    job = records.submit("A", budget_usd=0.05)
+    lease = records.claim("A")
+
+    call, reserved = records.reserve(lease)
+    usage = Usage(cache_write_tokens=1000, output_tokens=reserved.max_tokens)
+    budget.settle(records.store, job, lease, call, usage, reply(lease, call), None)
+
+    assert 0.049 < records.job.spent_usd <= 0.05 + 1e-9
 
 
 def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):

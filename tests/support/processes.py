@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -14,10 +15,15 @@ from pathlib import Path
 import psycopg
 import pytest
 
+import tierwork.config
+
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["support.warm"])
-# The fork server is a new interpreter, which must find this package.
-os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)
+# A new interpreter must import the same `tierwork` as the tests do, from whatever folder it starts in.
+PYTHONPATH = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if Path(entry, "tierwork").is_dir())
+# The fork server is such an interpreter, and must find this package too.
+_inherited = os.environ.get("PYTHONPATH")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent.parent), PYTHONPATH, _inherited]))
 
 
 def until(condition, seconds=60):
@@ -47,9 +53,10 @@ def program(name, *folders):
     return found
 
 
-def _run(*arguments):
+def _run(under_test, *arguments):
     from support.warm import tierwork_command
 
+    assert os.path.samefile(tierwork.config.__file__, under_test), "the fork server runs another copy of the code"
     tierwork_command(*arguments)
 
 
@@ -60,7 +67,8 @@ class Command:
         self._files = [Path(f"{logs}.{name}") for name in ("out", "err")]
         for file in self._files:
             file.touch()
-        self._process = _forks.Process(target=_run, args=([*map(str, arguments)], cwd, environment, *self._files))
+        command = ([*map(str, arguments)], cwd, environment, *self._files)
+        self._process = _forks.Process(target=_run, args=(tierwork.config.__file__, *command))
         self._process.start()
         self.pid = self._process.pid
 

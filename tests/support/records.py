@@ -28,6 +28,11 @@ def open_store(database_url, **settings):
     return Store(Settings.model_validate({**data("defaults.toml"), "database_url": database_url, **settings}))
 
 
+def reply(lease, conversation):
+    key = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": conversation, "number": 0}
+    return Message(**key, role="assistant", content=[], notes=Notes(), at=0)
+
+
 class Records:
     """`limits` are for the one model of all tiers."""
 
@@ -104,9 +109,7 @@ class Records:
         return request.id, budget.reserve(lease, request, shrink=True)
 
     def settle(self, lease, call, prompt=1000, output=0):
-        key = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": call, "number": 0}
-        reply = Message(**key, role="assistant", content=[], notes=Notes(), at=0)
-        return budget.settle(self.store, lease.job.id, lease, call, Usage(prompt, output), reply, None)
+        return budget.settle(self.store, lease.job.id, lease, call, Usage(prompt, output), reply(lease, call), None)
 
     def wait(self, seconds):
         """That time passes, and then the sweeper comes by."""

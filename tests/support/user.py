@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from support.model import FACTORS, KEY, TIERS
-from support.processes import Command, Redis
+from support.processes import PYTHONPATH, Command, Redis
 
 
 def subtask(id, **fields):
@@ -50,6 +50,7 @@ class User:
         self.env = {
             # A version manager's shim costs more than the command that it starts.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+            "PYTHONPATH": PYTHONPATH,
             "HOME": str(folder),
             "SSL_CERT_DIR": str(folder / "certificates"),  # none: reading the system's takes longer than a subtask
             "TIERWORK_HOME": str(self.home),
