@@ -1,4 +1,4 @@
-"""Finds and reads files: those that people hand in, and the data files that they may override."""
+"""Finds and reads files: those that users supply, and the data files that they may override."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def data_folders() -> tuple[Path, Path]:
 
 
 def read_bytes(path: Path, code: str) -> bytes:
-    """The file's content, up to the size limit. Any fault is a `TierworkError` with this code."""
+    """The file's content, up to the size limit. Any failure is a `TierworkError` with this code."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_MB * 2**20 + 1)
@@ -94,6 +94,6 @@ def entries(name: str, keys: Collection[str], form: type[T]) -> dict[str, T]:
         raise bad_override(name, explain(error)) from error
 
 
-def bad_override(name: str, fault: str) -> TierworkError:
-    """The packaged files are tested, so a fault in a data file is the operator's."""
-    return TierworkError("invalid-settings", f"{data_folders()[-1] / name}: {fault}")
+def bad_override(name: str, problem: str) -> TierworkError:
+    """The packaged files are tested, so an error in a data file must be in the operator's override."""
+    return TierworkError("invalid-settings", f"{data_folders()[-1] / name}: {problem}")

@@ -1,4 +1,4 @@
-"""Builds the settings from their layers, and holds a repository's own file to what it may say."""
+"""Builds the settings from their layers, and limits what a repository's own file may set."""
 
 import fcntl
 import json
@@ -28,7 +28,7 @@ class _JobOnly(StrictModel):
 def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
     """The settings in force, with `overrides` as given to `--set`. Nothing is created on disk.
 
-    `job.model_fields_set` names what someone set. Any fault is a `TierworkError` that names its source.
+    `job.model_fields_set` names what someone set. Any error is a `TierworkError` that names its source.
     """
     built_in = {"database_url": sqlite_url(home() / "tierwork.db"), "broker_url": _broker_of_up()}
     below = [*from_table(overlay(built_in, data("defaults.toml")), "defaults.toml"), *_operator_entries()]
@@ -105,7 +105,7 @@ def _validate(model: type[F], entries: list[Entry]) -> F:
 
 
 def _origin(place: Place, entries: list[Entry]) -> str:
-    """The place, after the highest source among those that say most about it."""
+    """The setting's name, prefixed with the source that set it most specifically, or of several the last."""
     if not place:  # the one rule over all the settings: each tier's model has a price
         models = {entry.place: entry for entry in entries if entry.place[-1] in ("model", "backup_model")}
         unpriced = (entry.source for entry in models.values() if entry.value not in [None, "", *_priced(entries)])

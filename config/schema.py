@@ -48,7 +48,7 @@ class _BadKey(ValueError):
 
 
 class StrictModel(BaseModel):
-    """Something a person or a model fills in: an unknown key is a fault, and an empty value is no value."""
+    """Something a person or a model fills in: an unknown key is an error, and an empty value is no value."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
@@ -75,22 +75,22 @@ def dotted(place: Place) -> str:
 
 
 def explain(error: ValidationError, name: Callable[[Place], str] = dotted) -> str:
-    """The first few faults, a line each, with the place of each as `name` spells it. No URL is repeated."""
+    """The first few errors, a line each, with the place of each as `name` spells it. No URL is repeated."""
     lines = []
-    for fault in error.errors()[:5]:
-        cause = fault.get("ctx", {}).get("error")
-        place = (*fault["loc"], cause.key) if isinstance(cause, _BadKey) else fault["loc"]
-        lines.append(": ".join(filter(None, [name(place), _complaint(fault)])))
+    for details in error.errors()[:5]:
+        cause = details.get("ctx", {}).get("error")
+        place = (*details["loc"], cause.key) if isinstance(cause, _BadKey) else details["loc"]
+        lines.append(": ".join(filter(None, [name(place), _message(details)])))
     return "\n".join(lines)
 
 
-def _complaint(fault: ErrorDetails) -> str:
-    kind, given = fault["type"], fault["input"]
+def _message(details: ErrorDetails) -> str:
+    kind, given = details["type"], details["input"]
     if kind in ("model_type", "dict_type"):
         return "this should hold keys with their values"
     if kind == "string_type" and isinstance(given, dict | list):
         return "this should be one text; put it in quotes if it has a colon, braces or brackets"
-    message = fault["msg"].removeprefix("Value error, ")
+    message = details["msg"].removeprefix("Value error, ")
     if kind in ("value_error", "missing") or not isinstance(given, str | int | float) or "://" in str(given):
         return message
     return f"{message}, not {given!r:.80}"

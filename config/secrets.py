@@ -6,7 +6,7 @@ from functools import cache
 from urllib.parse import unquote
 
 MASK = "[redacted]"
-SHORTEST = 10  # below this, a value such as "postgres" or "true" would be struck out of ordinary text
+MIN_SECRET_LENGTH = 10  # below this, a value such as "postgres" or "true" would be struck out of ordinary text
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:\s]*:([^/\s]+)@")
@@ -27,6 +27,6 @@ def _masks() -> list[tuple[str, str]]:
     passwords = {password for _, value in variables for password in _URL_PASSWORD.findall(value)}
     secrets = {value.strip() for name, value in variables if _SECRET_NAME.search(name)}
     secrets |= passwords | set(map(unquote, passwords))
-    masks = {secret: MASK for secret in secrets if len(secret) >= SHORTEST}
+    masks = {secret: MASK for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
     masks |= {f":{password}@": f":{MASK}@" for password in passwords}
     return sorted(masks.items(), key=lambda pair: -len(pair[0]))

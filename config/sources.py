@@ -83,7 +83,7 @@ def _table_or_text(text: str) -> Any:
 
 
 def _refuse_near_miss(variable: str) -> None:
-    """Other programs set TIERWORK_* too (Kubernetes does for each service), so only a near miss is a fault."""
+    """Other programs set TIERWORK_* too (Kubernetes does for each service), so only a near miss is an error."""
     meant = {key: key for key in Settings.model_fields} | {"database": "database_url", "broker": "broker_url"}
     meant |= _FULL_NAMES | {name.replace(".", "_"): name for name in _FULL_NAMES.values()}
     for near in get_close_matches(plain_key(variable.removeprefix(PREFIX)), meant, n=1, cutoff=0.85):

@@ -18,7 +18,7 @@ from tierwork.routing.strategies import Category, strategies
 MAX_SHUFFLES = 40
 TASKS_TO_REPLAY = 20_000  # over all shuffles: a long file averages itself
 OPEN_ANSWERS = get_args(OpenAnswer)
-TOO_LIGHT = 3  # too much process wastes money; too little ships a fault
+TOO_LIGHT = 3  # the weight of too light a route, which ships a bug where too heavy a one only wastes money
 BINS = 5
 _RECORDED = '{"low": {"solved": true, "cost_usd": 0.02}, "medium": {…}, "high": {…}}'
 _LABELLED = '{"task": "Fix a typo", "category": "simple"}'
@@ -122,8 +122,8 @@ def _weight(category: str) -> float:
 
 
 def _read_lines(text: str, file: str, form: type[Line], example: str) -> list[Line]:
-    def refusal(fault: str) -> TierworkError:
-        return TierworkError("invalid-input", f"{file}: {fault}. Put one JSON object on each line, such as {example}")
+    def invalid(problem: str) -> TierworkError:
+        return TierworkError("invalid-input", f"{file}: {problem}. Put one JSON object on each line, such as {example}")
 
     lines = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -131,9 +131,9 @@ def _read_lines(text: str, file: str, form: type[Line], example: str) -> list[Li
             if line.strip():
                 lines.append(form.model_validate(json.loads(line)))
         except ValidationError as error:
-            raise refusal(f"Line {number}: {'; '.join(explain(error).splitlines())}") from error
+            raise invalid(f"Line {number}: {'; '.join(explain(error).splitlines())}") from error
         except (ValueError, RecursionError) as error:
-            raise refusal(f"Line {number} is not JSON") from error
+            raise invalid(f"Line {number} is not JSON") from error
     if not lines:
-        raise refusal("It holds no tasks")
+        raise invalid("It holds no tasks")
     return lines

@@ -13,8 +13,8 @@ Policy = Literal["balanced", "thorough"]
 MEMORY = 1000  # the latest attempts count; older ones are forgotten
 WARM_AFTER = 20  # accepted attempts, all tiers together
 BORROWED = 5  # what a tier's first tries say about its later ones, and the reverse, in attempts
-DOUBT_SHARE = 0.2  # of choices, made with each price blurred by how little is known of it
-CHANCE_SHARE = 0.01  # of choices, offered to a tier at random
+SAMPLING_SHARE = 0.2  # of choices, made on prices with random noise: the fewer attempts, the more noise
+EXPLORATION_SHARE = 0.01  # of choices, offered to a tier at random
 CAP_AFTER = 5  # accepted attempts on the tier
 CAP_MARGIN = 1.25
 TAIL_POWER = 0.25
@@ -64,7 +64,7 @@ class Ladder:
             return "high"
         if self._policy == "thorough":
             return "medium"
-        # Fix rounds are few, and what `low` fails `medium` mostly fails too, so the middle rung must earn its place.
+        # Fix rounds are few, and what `low` fails `medium` mostly fails too, so `medium` is used only if it pays.
         return self._choose(TIERS[1:], rng, first=False) if self._adapts() else "high"
 
     def cap(self, tier: Tier) -> float | None:
@@ -72,14 +72,14 @@ class Ladder:
         costs = sorted(self._costs[tier, True, True] + self._costs[tier, False, True], reverse=True)
         if not self._adapts() or len(costs) < CAP_AFTER:
             return None
-        # Lower tiers solve a few subtasks that the top one would not. That pays for giving up its dearest few.
+        # Lower tiers solve a few subtasks that the top one would not. That makes up for its costliest few.
         outliers = int(self._accepted(TIERS[:-1]) * OUTLIER_SHARE) if tier == "high" else 0
-        dearest, median = costs[min(outliers, len(costs) // 5)], costs[len(costs) // 2]
+        highest, median = costs[min(outliers, len(costs) // 5)], costs[len(costs) // 2]
         # A cap hides what lies beyond it: if the work has grown, only an uncapped attempt can show that.
-        if not median or all(not try_.accepted and try_.cost_usd > dearest for try_ in self._latest[tier]):
+        if not median or all(not try_.accepted and try_.cost_usd > highest for try_ in self._latest[tier]):
             return None
-        # The dearest so far says less where costs are widely spread or few, so those get more room.
-        return dearest * (max(CAP_MARGIN, (dearest / median) ** TAIL_POWER) + 3 / len(costs))
+        # The highest cost so far is a poor guide if costs are few or widely spread, so the margin is larger then.
+        return highest * (max(CAP_MARGIN, (highest / median) ** TAIL_POWER) + 3 / len(costs))
 
     def _accepted(self, tiers: Sequence[Tier]) -> int:
         return sum(len(self._costs[tier, first, True]) for tier in tiers for first in (True, False))
@@ -92,12 +92,12 @@ class Ladder:
         known = {tier: price for tier in tiers if (price := self._price(tier, first))}
         if not known:
             return tiers[-1]
-        if rng.random() < DOUBT_SHARE:
+        if rng.random() < SAMPLING_SHARE:
             prices = {tier: known.get(tier, _Price(max(known.values()).usd, 1)) for tier in tiers}
             return min(tiers, key=lambda tier: prices[tier].usd * rng.lognormvariate(0, prices[tier].attempts ** -0.5))
         best, other = min(known, key=known.__getitem__), rng.choice(list(known))
-        # A tier that is ten times as dear is tried a tenth as often, so exploring stays a small share of the bill.
-        return other if rng.random() * known[other].usd < CHANCE_SHARE * known[best].usd else best
+        # A tier that is ten times as expensive is tried a tenth as often, which keeps the cost of exploring small.
+        return other if rng.random() * known[other].usd < EXPLORATION_SHARE * known[best].usd else best
 
     def _price(self, tier: Tier, first: bool) -> _Price | None:
         """What one accepted result costs on this tier; None if nothing is known."""

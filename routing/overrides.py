@@ -1,4 +1,4 @@
-"""Checks the operator's data files ahead of a job, which would otherwise meet their faults halfway."""
+"""Checks the operator's data files before a job starts, so that an error in them does not stop it halfway."""
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.files import bad_override, data_folders
@@ -7,7 +7,7 @@ from tierwork.routing.strategies import strategies
 
 
 def check_overrides() -> None:
-    """Raises a `TierworkError` that names the first file at fault."""
+    """Raises a `TierworkError` that names the first invalid file."""
     packaged, own = ({path.name for path in folder.glob("[!.]*.toml")} for folder in data_folders())
     for name in sorted(own - packaged):
         raise bad_override(name, f"no data file has this name.{suggestion(name, packaged)} Rename it, or remove it.")

@@ -1,4 +1,4 @@
-"""What comes next when an attempt falls short."""
+"""What comes next when an attempt is rejected or lost. `fault` means that the job's fault policy applies."""
 
 from typing import Literal
 

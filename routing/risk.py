@@ -16,7 +16,7 @@ SEVERAL_MODULES = 3
 
 @dataclass(frozen=True)
 class Rating:
-    """`kinds` names every rule that matched. `reasons` has one line for each, the gravest first."""
+    """`kinds` names every rule that matched. `reasons` has one line for each, the highest first."""
 
     level: Risk
     reasons: tuple[str, ...] = ()
@@ -43,12 +43,12 @@ class _Hit:
 
 
 def floor(level: Risk) -> Floor:
-    grave = level >= "R3"
+    high_risk = level >= "R3"
     return Floor(
-        lowest_writer="medium" if grave else "low",
+        lowest_writer="medium" if high_risk else "low",
         verdict=level >= "R2",
-        verdict_tier="high" if grave else "medium",
-        normal_mode=grave,
+        verdict_tier="high" if high_risk else "medium",
+        normal_mode=high_risk,
         person_approves=level == "R4",
     )
 

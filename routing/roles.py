@@ -118,7 +118,7 @@ def tools(family: Family, tier: Tier, web: bool) -> list[str]:
 
 
 def rules(family: Family) -> str:
-    """The family's paragraph of the system prompt: what it may do and what it owes."""
+    """The family's paragraph of the system prompt: what it may do and what it must deliver."""
     return families()[family].rules.strip()
 
 

@@ -14,7 +14,7 @@ from tierwork.routing.strategies import Category, Strategy, strategy
 OpenAnswer = Literal["unknown", "mixed", "needs_spec", "needs_user_decision"]
 Level = Literal["low", "medium", "high"]
 LOW_CONFIDENCE = 0.6
-SOME_DOUBT = 0.8
+HIGH_CONFIDENCE = 0.8
 
 
 class Profile(StrictModel):
@@ -141,7 +141,7 @@ def _heaviest(profile: Profile) -> tuple[Category, str]:
         (profile.scope in ("module", "system"), "medium_change", "it reaches beyond one file"),
         (profile.novelty == "high", "medium_change", "nothing like it exists yet"),
         (profile.reversibility == "hard", "medium_change", "it is hard to undo"),
-        *((profile.confidence < SOME_DOUBT, other, "in doubt, the heavier way") for other in profile.alternatives),
+        *((profile.confidence < HIGH_CONFIDENCE, other, "in doubt, the heavier way") for other in profile.alternatives),
     ]
     for seen, heavier, why in signs:
         if seen and (heavier != "research" or profile.deliverable == "answer"):

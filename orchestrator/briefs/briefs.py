@@ -1,4 +1,4 @@
-"""What each kind of agent is told: a subtask's own agent, its reviewer, and the planner."""
+"""What each kind of agent is told: a subtask's own agent, its reviewer, the profiler and the planner."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -12,6 +12,8 @@ from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
 from tierwork.routing.roles import Role, catalogue, rules
+
+_FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
 
 
 @cache
@@ -35,7 +37,7 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
     parts = [
         Part("goal", 0.05, [job.plan_settings.goal, prompt("delegation")]),
         Part("outcome", 0.25, _requirement(job, subtask)),
-        Part("work_so_far", 0.15, [subtask.handoff or "", _FILES_KEPT * bool(subtask.handoff and subtask.changed)]),
+        Part("work_so_far", 0.15, [subtask.handoff or "", _FILES_KEPT if subtask.handoff and subtask.changed else ""]),
         _facts(inputs),
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
         Part("earlier_job", 0.04, [documents.get("earlier", "")]),
@@ -51,11 +53,11 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
 
 
 def for_reviewer(
-    inputs: BriefInputs, subtask: Subtask, work: str, passed: Sequence[str], doubts: Sequence[str]
+    inputs: BriefInputs, subtask: Subtask, work: str, passed: Sequence[str], red_flags: Sequence[str]
 ) -> Brief:
     """`work` is the diff, or a read-only role's report. Nothing else that the author wrote is in here."""
     job = inputs.job
-    risk = listing(f"The job's risk is {job.route.risk}. Look closely at this:", doubts)
+    risk = listing(f"The job's risk is {job.route.risk}. Look closely at this:", red_flags)
     parts = [
         Part("goal", 0.05, [job.plan_settings.goal]),
         Part("requirement", 0.25, _requirement(job, subtask)),
@@ -84,20 +86,20 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
     job, documents = inputs.job, inputs.documents
     route, strategy = job.route, job.route.strategy
     roles = [role for role in catalogue().values() if role.family in route.families]
-    way = [
+    guidance = [
         f"The route is {route.category} at risk {route.risk}. Give at most {strategy.max_subtasks} subtasks.",
         strategy.guidance,
         listing("Reviewers will look for this:", [*strategy.evidence, *route.evidence]),
         listing("Assumed so far:", route.assumptions),
-        prompt("specification") * (route.mode == "normal"),
-        prompt("template") * strategy.template,
+        prompt("specification") if route.mode == "normal" else "",
+        prompt("template") if strategy.template else "",
         listing(
             "Give each of these in `spec.facts` if you can establish it. The user is asked for the rest:",
             (f"{name}: {question}" for name, question in route.required_facts.items()),
         ),
     ]
-    given = [
-        f"The user has set the setup: {job.plan_settings.setup}" * bool(job.plan_settings.setup),
+    user_settings = [
+        f"The user has set the setup: {job.plan_settings.setup}" if job.plan_settings.setup else "",
         listing("The user's checks, which are added to yours:", job.plan_settings.checks),
         listing("Protected by the user:", job.plan_settings.protected),
     ]
@@ -108,11 +110,11 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
         Part("earlier_job", 0.2, [documents.get("earlier", "")]),
         Part("last_try", 0.4, [step.handoff or ""]),
         Part("project_instructions", 0.10, [documents.get("instructions", "")]),
-        Part("workspace", 0.15, [documents.get("layout") or "It is empty.", *given]),
+        Part("workspace", 0.15, [documents.get("layout") or "It is empty.", *user_settings]),
         Part(
             "roles", 0.2, [listing("Known roles:", (f"{role.name} ({role.family}): {role.summary}" for role in roles))]
         ),
-        Part("strategy", 0.2, way),
+        Part("strategy", 0.2, guidance),
         Part("how_to_plan", 0.2, [prompt("planner")]),
     ]
     return compile_brief(parts, strategy.context_chars)
@@ -131,9 +133,6 @@ def criteria(job: Job, subtask: Subtask) -> list[Criterion]:
 
 def fact(question: Question) -> str:
     return f"{question.id}: {question.text}\n→ {question.answer}"
-
-
-_FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
 
 
 def _facts(inputs: BriefInputs) -> Part:
@@ -165,8 +164,8 @@ def _scope(job: Job, subtask: Subtask) -> list[str]:
     return [
         listing("Change only these, and make sure that each plain path exists:", subtask.spec.outputs),
         listing("Never change these:", job.plan_settings.protected),
-        "The existing tests must stay as they are; you may add new ones." * job.route.strategy.protect_tests,
-        "Commands have no network." * (not job.plan_settings.network),
+        "The existing tests must stay as they are; you may add new ones." if job.route.strategy.protect_tests else "",
+        "" if job.plan_settings.network else "Commands have no network.",
     ]
 
 
@@ -176,6 +175,7 @@ def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
         listing("Each must pass in a fresh checkout of your work:", [*spec.checks, *spec.interim_checks]),
         listing("These must pass once the whole job is done:", plan_settings.checks),
         f"Your checkout is prepared with `{plan_settings.setup}`, and again if you change a manifest."
-        * bool(plan_settings.setup),
+        if plan_settings.setup
+        else "",
         inputs.documents.get("baseline", ""),
     ]

@@ -1,4 +1,7 @@
-"""Compiles a brief from parts, each within its share of the budget. What is cut is attached as a file."""
+"""Fits text into a brief: each part within its share of the budget, and a workspace's files as a short listing.
+
+A part that is cut is attached in full as a file.
+"""
 
 import posixpath
 import re
@@ -44,20 +47,31 @@ def compile_brief(parts: Iterable[Part], budget: int) -> Brief:
         full, room = "\n\n".join(items), int(part.share * budget)
         shown = full if len(full) <= room else "" if part.whole else _fit(items, room)
         if cut := len(full) - len(shown):
-            attachments[path := f"{ATTACHMENTS}/{part.name}.md"] = full
-            shown = f"{shown}\n[{cut:,} characters are not shown. All of this part is in the file {path}.]".lstrip()
+            attachments[f"{ATTACHMENTS}/{part.name}.md"] = full
+            shown = f"{shown}\n{_cut_marker(part.name, cut)}".lstrip()
         inert = re.sub(rf"</(?=\s*{part.name})", r"<\\/", shown, flags=re.IGNORECASE)  # no text may end its own part
         texts.append(f"<{part.name}>\n{inert}\n</{part.name}>")
     return Brief("\n\n".join(texts), attachments)
 
 
 def sizes(text: str) -> list[Size]:
-    """Each part's size and what was cut from it, read from a brief's own text."""
+    """Each part's size and what was cut from it, read from the text, which is all that is stored of a brief."""
     found = []
     for name, body in re.findall(r"^<(\w+)>\n(.*?)\n</\1>$", text, re.MULTILINE | re.DOTALL):
-        cut = re.search(r"^\[([\d,]+) characters are not shown\..*\Z", body, re.MULTILINE)
-        found.append(Size(name, len(body), int(cut[1].replace(",", "")) if cut else 0))
+        found.append(Size(name, len(body), _characters_cut(name, body)))
     return found
+
+
+def _cut_marker(part: str, cut: int) -> str:
+    """The last line of a part that was cut. Stored briefs hold it, so `sizes` needs it to stay as it is."""
+    return f"[{cut:,} characters are not shown. All of this part is in the file {ATTACHMENTS}/{part}.md.]"
+
+
+def _characters_cut(part: str, body: str) -> int:
+    last_line = body.rpartition("\n")[2]
+    number = re.match(r"\[(\d{1,3}(?:,\d{3}){0,4}) ", last_line)
+    cut = int(number[1].replace(",", "")) if number else 0
+    return cut if last_line == _cut_marker(part, cut) else 0
 
 
 def _fit(items: Sequence[str], room: int) -> str:
@@ -77,19 +91,10 @@ def listing(heading: str, lines: Iterable[str]) -> str:
     return "\n".join([heading, *bullets]) if bullets else ""
 
 
-def _line(folder: str, files: Sequence[str]) -> str:
-    prefix = f"{folder}/" if folder else ""
-    below = (path[len(prefix) :].partition("/") for path in files if path.startswith(prefix))
-    entries = Counter(name + slash for name, slash, _ in below)
-    shown = [f"{name} ({count})" if name.endswith("/") else name for name, count in entries.items()]
-    more = [f"and {len(shown) - ENTRIES_PER_FOLDER} more"] * (len(shown) > ENTRIES_PER_FOLDER)
-    return f"{prefix or './'}: {', '.join(shown[:ENTRIES_PER_FOLDER] + more)}" if shown else ""
-
-
 def folder_overview(files: Sequence[str]) -> str:
     """The root and its largest folders, with the number of files in each subfolder."""
     largest = Counter(path.partition("/")[0] for path in files if "/" in path).most_common(12)
-    return "\n".join(_line(folder, files) for folder in ["", *sorted(folder for folder, _ in largest)])
+    return "\n".join(_folder_line(folder, files) for folder in ["", *sorted(folder for folder, _ in largest)])
 
 
 def folders_near(paths: Iterable[str], files: Sequence[str]) -> str:
@@ -99,4 +104,14 @@ def folders_near(paths: Iterable[str], files: Sequence[str]) -> str:
 
 
 def _nearest(path: str, files: Sequence[str]) -> str:
-    return _line(path, files) or (path and _nearest(posixpath.dirname(path), files))
+    return _folder_line(path, files) or (path and _nearest(posixpath.dirname(path), files))
+
+
+def _folder_line(folder: str, files: Sequence[str]) -> str:
+    prefix = f"{folder}/" if folder else ""
+    below = (path[len(prefix) :].partition("/") for path in files if path.startswith(prefix))
+    entries = Counter(name + slash for name, slash, _ in below)
+    shown = [f"{name} ({count})" if name.endswith("/") else name for name, count in entries.items()]
+    if len(shown) > ENTRIES_PER_FOLDER:
+        shown[ENTRIES_PER_FOLDER:] = [f"and {len(shown) - ENTRIES_PER_FOLDER} more"]
+    return f"{prefix or './'}: {', '.join(shown)}" if shown else ""

@@ -13,7 +13,7 @@ from tierwork.orchestrator.git import cleaning, index
 from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Repository
 
-MOST_BYTES = 100 * index.MEGABYTE
+MAX_BYTES = 100 * index.MEGABYTE
 
 
 @dataclass
@@ -34,8 +34,8 @@ class Checkout:
         self._trash = self._private / "trash"
         self._last_reset = self._private / "last-reset"
         self._tree = ""
-        self._entries: Mapping[str, str] = {}  # of the last reset
-        self._inodes: dict[str, int] = {}  # of those of its files that the next reset may spare
+        self._entries: Mapping[str, str] = {}  # the tree's entries at the last reset
+        self._inodes: dict[str, int] = {}  # by path, for the files that the next reset need not write again
         places = {"GIT_DIR": self._private, "GIT_WORK_TREE": self.path, "GIT_OBJECT_DIRECTORY": repository.objects}
         self._git = Git(self.path, ISOLATED | {name: str(place) for name, place in places.items()})
         # It runs before the work tree is cleared, where a named pipe called .gitattributes would make it hang.
@@ -79,8 +79,8 @@ class Checkout:
         if not paths:
             return self._tree
         sizes = index.sizes(self.path, paths)
-        if sum(sizes.values()) > MOST_BYTES:
-            message = f"The change holds more than {MOST_BYTES // index.MEGABYTE} MB. Largest: {index.largest(sizes)}."
+        if sum(sizes.values()) > MAX_BYTES:
+            message = f"The change holds more than {MAX_BYTES // index.MEGABYTE} MB. Largest: {index.largest(sizes)}."
             raise TierworkError("too-large", f"{message} Delete those files, or add them to .gitignore.")
         for file in (self.path / path for path in sizes):
             if not file.is_symlink() and not os.access(file, os.R_OK):

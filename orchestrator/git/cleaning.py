@@ -11,7 +11,7 @@ from tierwork.routing.paths import is_a
 
 
 def clear_all_but(root: Path, inodes: Mapping[str, int], since_ns: int, trash: Path) -> set[str]:
-    """Spares these files, unless touched since that moment, and their folders. Returns the files that it spared."""
+    """Keeps these files and their folders, unless a file was touched since that moment. Returns those it kept."""
     wanted = {path.rpartition("/")[0] for path in inodes}
     wanted |= {str(above) for folder in wanted for above in PurePosixPath(folder).parents}
     spared, strays = set(), []

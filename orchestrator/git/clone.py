@@ -1,4 +1,4 @@
-"""Finds the user's repository around a workspace, and the ignore rules that reach the workspace from it."""
+"""Finds the user's repository around a workspace, and the ignore rules that the workspace inherits from it."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -40,7 +40,7 @@ def around(workspace: Path) -> Clone | None:
     return None if prefix and clone.git.holds("check-ignore", "--quiet", f"./{clone.prefix}") else clone
 
 
-def stand_in(workspace: Path, scratch: Path) -> Clone:
+def temporary_clone(workspace: Path, scratch: Path) -> Clone:
     """An empty repository in `scratch` whose work tree is a plain folder, read and written byte for byte."""
     init_git_dir(scratch)
     return Clone(Git(workspace, {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(workspace)}), "")
@@ -62,6 +62,7 @@ def inherited_ignores(clone: Clone) -> list[str]:
 
 
 def _rebased(line: str, steps: tuple[str, ...]) -> list[str]:
+    """Rewrites an ignore pattern so that it means the same in the folder that `steps` lead down to."""
     pattern = line.removeprefix("!").rstrip(" /")
     if "/" not in pattern:
         return [line]

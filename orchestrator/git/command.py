@@ -1,4 +1,4 @@
-"""Runs the git program, out of reach of the caller's environment, templates and hooks."""
+"""Runs git and creates git folders, unaffected by the caller's GIT_* variables, templates and hooks."""
 
 import os
 import re
@@ -12,8 +12,8 @@ from pathlib import Path
 from tierwork.config.errors import TierworkError
 
 NAME, EMAIL = "Tierwork", "tierwork@localhost"
-_OLDEST = (2, 34)
-_TIMEOUT = 600
+_MIN_VERSION = (2, 34)
+_TIMEOUT_SECONDS = 600
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=",  # Old versions take "false" for a program to run.
@@ -84,10 +84,10 @@ class Git:
                 input=stdin,
                 capture_output=True,
                 env={**inherited, **_ENVIRONMENT, **self.env},
-                timeout=_TIMEOUT,
+                timeout=_TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise GitError(f"{args[0]} was stopped after {_TIMEOUT} seconds".encode()) from None
+            raise GitError(f"{args[0]} was stopped after {_TIMEOUT_SECONDS} seconds".encode()) from None
         if done.returncode not in ok:
             raise GitError(done.stderr or f"{args[0]} ended with status {done.returncode}".encode())
         return done
@@ -107,7 +107,7 @@ class Git:
 def require_git() -> str:
     """Git's version. Raises if git is missing or too old."""
     version = _version(os.environ.get("PATH"))
-    if tuple(map(int, version.split(".") if version else ())) < _OLDEST:
+    if tuple(map(int, version.split(".") if version else ())) < _MIN_VERSION:
         found = f"this is git {version}" if version else "there is no working git on PATH"
         raise TierworkError("no-git", f"Tierwork needs git 2.34 or later, and {found}. Install it and try again.")
     return version
@@ -116,19 +116,9 @@ def require_git() -> str:
 @cache
 def _version(search_path: str | None) -> str:
     program = shutil.which("git", path=search_path)
-    said = subprocess.run([program, "--version"], capture_output=True).stdout if program else b""
-    number = re.search(rb"\d+(\.\d+)+", said)
+    output = subprocess.run([program, "--version"], capture_output=True).stdout if program else b""
+    number = re.search(rb"\d+(\.\d+)+", output)
     return number[0].decode() if number else ""
-
-
-def terminated(paths: Iterable[str]) -> bytes:
-    """Paths as the input of a command run with -z."""
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
-
-
-def quoted(path: str | Path) -> str:
-    """A path in C quotes, for the places where git has no -z."""
-    return '"' + re.sub(r'["\\\n]', lambda found: f"\\{ord(found[0]):03o}", str(path)) + '"'
 
 
 def init_git_dir(path: Path, *, like: str = "", ignore: Sequence[str] = ()) -> None:
@@ -144,3 +134,13 @@ def init_git_dir(path: Path, *, like: str = "", ignore: Sequence[str] = ()) -> N
 def borrow_objects(objects: Path, lender: Path) -> None:
     """Lets one object folder read those of another."""
     (objects / "info/alternates").write_bytes(os.fsencode(quoted(lender) + "\n"))
+
+
+def terminated(paths: Iterable[str]) -> bytes:
+    """Paths as the input of a command run with -z."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def quoted(path: str | Path) -> str:
+    """A path in C quotes, for the places where git has no -z."""
+    return '"' + re.sub(r'["\\\n]', lambda found: f"\\{ord(found[0]):03o}", str(path)) + '"'

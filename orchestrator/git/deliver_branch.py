@@ -17,7 +17,7 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
 
     The same history always gives the same ids. Only objects and that one branch are written.
     """
-    clone = _receiver(source, workspace)
+    clone = _target_clone(source, workspace)
     check_name(clone.git, branch)
     with TemporaryDirectory(prefix="tierwork-") as scratch:
         repository = Repository(Path(scratch, "job"), load, base)
@@ -34,10 +34,10 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
         wanted = f"{tip}\n^{source.head}\n" if source.head else f"{tip}\n"
         pack = git.run("pack-objects", "--revs", "--local", "--stdout", "--window=0", stdin=wanted.encode()).stdout
     clone.git.run("unpack-objects", "-q", stdin=pack)
-    return point(clone, branch, tip)
+    return _update_branch(clone, branch, tip)
 
 
-def _receiver(source: Source, workspace: Path) -> Clone:
+def _target_clone(source: Source, workspace: Path) -> Clone:
     clone = around(workspace)
     if clone is None or not source.is_repository:
         plain = source.path if clone else workspace
@@ -63,26 +63,7 @@ def _graft(git: Git, source: Source, commits: list[str]) -> str:
     return git.text("rev-parse", "refs/heads/work")
 
 
-def check_branch(workspace: Path, name: str) -> None:
-    """Raises unless a job could be delivered to a branch of this name."""
-    clone = around(workspace)
-    check_name(Git(workspace), name)
-    if clone is None:
-        return
-    if name in _checked_out(clone):
-        raise _refusal(name, "it is checked out")
-    for other in _tips(clone):
-        if other.startswith(f"{name}/") or name.startswith(f"{other}/"):
-            raise _clash(name, other)
-
-
-def check_name(git: Git, name: str) -> None:
-    reserved = name in ("HEAD", "@") or name.startswith("-") or "\0" in name
-    if reserved or not git.holds("check-ref-format", f"refs/heads/{name}"):
-        raise _refusal(name, "git does not allow that name")
-
-
-def point(clone: Clone, branch: str, commit: str) -> str:
+def _update_branch(clone: Clone, branch: str, commit: str) -> str:
     """Returns the first of `branch`, `branch-2`… that holds `commit`, or that could be moved forward to it."""
     names = (branch if number == 1 else f"{branch}-{number}" for number in count(1))
     return next(name for name in names if _fast_forward(clone, name, commit))
@@ -94,7 +75,7 @@ def _fast_forward(clone: Clone, name: str, commit: str) -> bool:
     if old and clone.git.holds("merge-base", "--is-ancestor", commit, old):
         return True
     if above := next((other for other in tips if name.startswith(f"{other}/")), None):
-        raise _clash(name, above)
+        raise _name_clash(name, above)
     if name in _checked_out(clone) or any(other.startswith(f"{name}/") for other in tips):
         return False
     if old and not clone.git.holds("merge-base", "--is-ancestor", old, commit):
@@ -106,6 +87,25 @@ def _fast_forward(clone: Clone, name: str, commit: str) -> bool:
             raise
         return _fast_forward(clone, name, commit)  # Somebody moved it first.
     return True
+
+
+def check_branch(workspace: Path, name: str) -> None:
+    """Raises unless a job could be delivered to a branch of this name."""
+    clone = around(workspace)
+    check_name(Git(workspace), name)
+    if clone is None:
+        return
+    if name in _checked_out(clone):
+        raise _branch_error(name, "it is checked out")
+    for other in _tips(clone):
+        if other.startswith(f"{name}/") or name.startswith(f"{other}/"):
+            raise _name_clash(name, other)
+
+
+def check_name(git: Git, name: str) -> None:
+    reserved = name in ("HEAD", "@") or name.startswith("-") or "\0" in name
+    if reserved or not git.holds("check-ref-format", f"refs/heads/{name}"):
+        raise _branch_error(name, "git does not allow that name")
 
 
 def _tips(clone: Clone) -> dict[str, str]:
@@ -123,9 +123,9 @@ def _checked_out(clone: Clone) -> set[str]:
     return {ref.removeprefix("refs/heads/") for ref in refs}
 
 
-def _clash(name: str, other: str) -> TierworkError:
-    return _refusal(name, f"git cannot keep it beside the branch {other!r}")
+def _name_clash(name: str, other: str) -> TierworkError:
+    return _branch_error(name, f"git cannot keep it beside the branch {other!r}")
 
 
-def _refusal(name: str, why: str) -> TierworkError:
+def _branch_error(name: str, why: str) -> TierworkError:
     return TierworkError("invalid-branch", f"Cannot deliver to the branch {name!r}: {why}. Name another with --branch.")

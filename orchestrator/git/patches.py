@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import index
-from tierwork.orchestrator.git.clone import Clone, around, stand_in
+from tierwork.orchestrator.git.clone import Clone, around, temporary_clone
 from tierwork.orchestrator.git.command import GitError, quoted
 
 _NEW_BLOB = re.compile(rb"^index [0-9a-f]+\.\.([0-9a-f]+)", re.MULTILINE)
@@ -20,7 +20,7 @@ def apply(workspace: Path, patch: bytes) -> None:
     if not patch:
         return
     with TemporaryDirectory(prefix="tierwork-") as scratch:
-        change = _Patch(found or stand_in(workspace, Path(scratch)), patch)
+        change = _Patch(found or temporary_clone(workspace, Path(scratch)), patch)
         misfits = change.misfits()
         if not change.misfits("--reverse") and (misfits or change.has_its_content()):
             raise _already_applied()

@@ -10,13 +10,13 @@ from pydantic import BaseModel
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import index
-from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, stand_in
+from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, temporary_clone
 from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.routing.paths import is_a
 
-MOST_BYTES = 500 * index.MEGABYTE
-MOST_FILES = 200_000
+MAX_BYTES = 500 * index.MEGABYTE
+MAX_FILES = 200_000
 _TOO_MUCH = "Add what the job does not need to .gitignore, or name a subfolder with --workspace."
 
 
@@ -46,7 +46,7 @@ def take(workspace: Path, exclude: Sequence[Path] = ()) -> Snapshot:
     found = around(workspace)
     inner = [path.relative_to(workspace) for path in map(Path.resolve, exclude) if workspace in path.parents]
     with TemporaryDirectory(prefix="tierwork-") as scratch:
-        clone = found or stand_in(workspace, Path(scratch, "plain"))
+        clone = found or temporary_clone(workspace, Path(scratch, "plain"))
         _refuse_conflicts(clone)
         source = Source(
             path=str(workspace),
@@ -113,14 +113,14 @@ def _stage(git: Git, excluded: tuple[str, ...]) -> list[str]:
 
 
 def _refuse_many(count: int) -> None:
-    if count > MOST_FILES:
-        message = f"The workspace has {count:,} files, and the limit is {MOST_FILES:,}. {_TOO_MUCH}"
+    if count > MAX_FILES:
+        message = f"The workspace has {count:,} files, and the limit is {MAX_FILES:,}. {_TOO_MUCH}"
         raise TierworkError("invalid-workspace", message)
 
 
 def _refuse_large(sizes: Mapping[str, int]) -> None:
-    if sum(sizes.values()) > MOST_BYTES:
-        message = f"The workspace holds more than {MOST_BYTES // index.MEGABYTE} MB. Largest: {index.largest(sizes)}."
+    if sum(sizes.values()) > MAX_BYTES:
+        message = f"The workspace holds more than {MAX_BYTES // index.MEGABYTE} MB. Largest: {index.largest(sizes)}."
         raise TierworkError("invalid-workspace", f"{message} {_TOO_MUCH}")
 
 

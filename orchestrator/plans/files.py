@@ -19,7 +19,7 @@ from tierwork.orchestrator.plans.task_master import from_task_master, task_lists
 def read_plan(path: Path, tag: str | None = None) -> Plan:
     """The plan in a YAML, JSON, Task Master or spec-kit file. Its graph is left to `expand` and `layers`.
 
-    Any fault is a `TierworkError` that names the file and the place.
+    Any error is a `TierworkError` that names the file and the place.
     """
     document = _read(path, tag)
 
@@ -31,7 +31,7 @@ def read_plan(path: Path, tag: str | None = None) -> Plan:
 
 
 def parse_plan(data: object) -> Plan:
-    """The plan that a model submitted. A fault is a `TierworkError` that names the subtask by its id."""
+    """The plan that a model submitted. An error is a `TierworkError` that names the subtask by its id."""
     return _validated(data, lambda _: "")
 
 
@@ -88,7 +88,8 @@ class _Dumper(yaml.CSafeDumper):
     def text(self, value: str) -> yaml.Node:
         value = value.encode(errors="replace").decode()  # JSON can hold half a surrogate pair, and YAML cannot
         needs_escapes = not value.replace("\n", "").isprintable()
-        return self.represent_scalar("tag:yaml.org,2002:str", value, '"' if needs_escapes else "|" * ("\n" in value))
+        style = "|" if "\n" in value else ""
+        return self.represent_scalar("tag:yaml.org,2002:str", value, '"' if needs_escapes else style)
 
     def sequence(self, items: list[Any]) -> yaml.Node:
         words = all(isinstance(item, str) and len(item.split()) == 1 for item in items)

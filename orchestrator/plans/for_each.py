@@ -1,4 +1,4 @@
-"""Turns each `for_each` subtask into one subtask per item."""
+"""Turns each `for_each` subtask into one subtask per item, and quotes the item safely in its shell commands."""
 
 import re
 import shlex
@@ -18,6 +18,7 @@ _COMMANDS = ("run", "checks", "interim_checks")
 _TEXTS = ("name", "brief", "steps", "inputs", "outputs", "acceptance")
 ITEM = "{item}"
 
+# These patterns are for `fill_command`, which follows just enough shell syntax to know how to quote.
 _PLAIN = re.compile(r"[\w@%+=:,./-]+")
 _WORD_START = re.compile(r"""(^|[\s;&|(<>`])["']*\Z""")
 _TOKEN = re.compile(
@@ -25,7 +26,7 @@ _TOKEN = re.compile(
       (?P<item> \{item\} )
     | (?P<program> \b (?:(?:ba|da|k|z)?sh|python[\d.]*|node|perl|ruby) (?:\s+-\w+)* \s+-\w*[ce] \s+ )
     | (?P<inert> \$\{\w+\} | \$\(\( [\w\s$+*/%-]* \)\) )
-    | (?P<murky> ` | << | \$?\(\( | \$\[ | \$\{ | \$(?=') | \b(?:case|eval)\s )
+    | (?P<unsupported> ` | << | \$?\(\( | \$\[ | \$\{ | \$(?=') | \b(?:case|eval)\s )
     | (?P<comment> (?<![^\s;&|(])\# )
     | \$\( | .
     """,
@@ -36,7 +37,7 @@ _TOKEN = re.compile(
 def expand(subtasks: Sequence[SubtaskSpec], files: Sequence[str]) -> list[SubtaskSpec]:
     """The subtasks with each `for_each` replaced, in place, by `ID.1`, `ID.2`… Its dependents wait for them all.
 
-    Globs are matched against `files`, in sorted order. Any fault is a `TierworkError`.
+    Globs are matched against `files`, in sorted order. Any error is a `TierworkError`.
     """
     refuse_repeated_ids(subtasks)
     parts: dict[str, list[SubtaskSpec]] = {}
@@ -47,24 +48,24 @@ def expand(subtasks: Sequence[SubtaskSpec], files: Sequence[str]) -> list[Subtas
             items = _items(subtask, files)
             room -= len(items)
             if room < 0:
-                raise _fault(subtask, f"its {len(items):,} items take the plan past {MAX_SUBTASKS:,} subtasks.")
+                raise _error(subtask, f"its {len(items):,} items take the plan past {MAX_SUBTASKS:,} subtasks.")
             parts[subtask.id] = [_part(subtask, n, item, item in known) for n, item in enumerate(items, 1)]
     expanded = [part for subtask in subtasks for part in parts.get(subtask.id, [subtask])]
-    return _rewired(expanded, {id: [part.id for part in group] for id, group in parts.items()})
+    return _with_expanded_deps(expanded, {id: [part.id for part in group] for id, group in parts.items()})
 
 
 def _items(subtask: SubtaskSpec, files: Sequence[str]) -> list[str]:
     if not isinstance(subtask.for_each, str):
         if not subtask.for_each or not all(item.strip() for item in subtask.for_each):
-            raise _fault(subtask, "the list, or an item of it, is empty. Fill it in, or remove the subtask.")
+            raise _error(subtask, "the list, or an item of it, is empty. Fill it in, or remove the subtask.")
         return list(dict.fromkeys(subtask.for_each))
     try:
         pattern = inside(subtask.for_each)
     except ValueError as error:
-        raise _fault(subtask, f"{error}.") from error
+        raise _error(subtask, f"{error}.") from error
     if found := sorted(file for file in files if matches(file, [pattern])):
         return found
-    raise _fault(
+    raise _error(
         subtask,
         f"{subtask.for_each!r} matches no file. A glob starts at the workspace's root (**/ reaches into folders) "
         "and sees neither ignored files nor those that subtasks will create; name such files in a list.",
@@ -83,11 +84,11 @@ def _part(subtask: SubtaskSpec, number: int, item: str, is_file: bool) -> Subtas
         part = SubtaskSpec.model_validate(fields | {"id": f"{subtask.id}.{number}"})
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
-        raise _fault(subtask, f"with the item {item!r}: {reason}") from error
+        raise _error(subtask, f"with the item {item!r}: {reason}") from error
     return part.model_copy(update={"deps": subtask.deps})
 
 
-def _rewired(subtasks: list[SubtaskSpec], parts: dict[str, list[str]]) -> list[SubtaskSpec]:
+def _with_expanded_deps(subtasks: list[SubtaskSpec], parts: dict[str, list[str]]) -> list[SubtaskSpec]:
     result = []
     room = MAX_DEPENDENCIES
     for subtask in subtasks:
@@ -103,7 +104,7 @@ def _rewired(subtasks: list[SubtaskSpec], parts: dict[str, list[str]]) -> list[S
     return result
 
 
-def _fault(subtask: SubtaskSpec, reason: str) -> TierworkError:
+def _error(subtask: SubtaskSpec, reason: str) -> TierworkError:
     return TierworkError("invalid-plan", f"Subtask {subtask.id}, for_each: {reason}")
 
 
@@ -112,7 +113,7 @@ def fill_command(command: str, item: str, is_file: bool) -> str:
 
     Raises `ValueError` if the item needs quoting at a place where no quoting is sure to hold.
     """
-    shell = _Reader()
+    shell = _ShellState()
     filled = ""
     for token in _TOKEN.finditer(command):
         if token.lastgroup == "item" and not shell.escaped:
@@ -124,14 +125,14 @@ def fill_command(command: str, item: str, is_file: bool) -> str:
     return filled
 
 
-class _Reader:
+class _ShellState:
     """Follows a command's quotes and substitutions as the shell will."""
 
     def __init__(self) -> None:
         self.open = [""]  # quotes, parentheses and a comment, the innermost last
         self.escaped = False
         self.program_depth: int | None = None  # inside a word that another interpreter reads again
-        self.murky = False  # past syntax with quoting rules of its own
+        self.unsupported = False  # set after syntax that has quoting rules of its own
 
     def read(self, token: re.Match[str]) -> None:
         text, inner = token[0], self.open[-1]
@@ -149,13 +150,13 @@ class _Reader:
         elif text == "$(":
             self.open.append(text)
         else:
-            self.murky |= token.lastgroup == "murky" and text.startswith(("`", "$(", "$[", "${"))
+            self.unsupported |= token.lastgroup == "unsupported" and text.startswith(("`", "$(", "$[", "${"))
 
     def _read_unquoted(self, text: str, kind: str | None) -> None:
         if kind == "program":
             self.program_depth = self.program_depth or len(self.open)
-        elif kind == "murky":
-            self.murky = True
+        elif kind == "unsupported":
+            self.unsupported = True
         elif kind == "comment" or text in ("'", '"', "(", "$("):
             self.open.append(text)
         elif text == ")" and self.open[-1]:
@@ -166,7 +167,7 @@ class _Reader:
     def quote(self, item: str) -> str:
         if _PLAIN.fullmatch(item):
             return item
-        if self.murky or self.program_depth or "#" in self.open:
+        if self.unsupported or self.program_depth or "#" in self.open:
             raise ValueError(
                 "it needs quoting, which is not safe at this place in the command. "
                 'Start the command with `item={item};` and use "$item", or pass {item} as an argument.'

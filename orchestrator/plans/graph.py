@@ -58,15 +58,15 @@ def _unknown(id: str, dep: str, known: list[str]) -> TierworkError:
 def _cycle(ring: list[str], subtasks: Sequence[SubtaskSpec], position: dict[str, int]) -> TierworkError:
     """`ring` starts and ends with the same id, and each id depends on the next."""
 
-    def doubts(edge: tuple[str, str]) -> tuple[bool, bool]:
+    def signs_of_mistake(edge: tuple[str, str]) -> tuple[bool, bool]:
         one, dep = (subtasks[position[id]] for id in edge)
         unread = bool(one.inputs and dep.outputs) and not overlap(one.inputs, dep.outputs)
         return unread, position[dep.id] > position[one.id]
 
-    id, dep = max(pairwise(ring), key=doubts)
+    id, dep = max(pairwise(ring), key=signs_of_mistake)
     if id == dep:
         return TierworkError("invalid-dependencies", f"{id} depends on itself. Remove {id} from its own deps.")
-    why = f"{id} reads none of its outputs" if doubts((id, dep))[0] else "it comes later in the plan"
+    why = f"{id} reads none of its outputs" if signs_of_mistake((id, dep))[0] else "it comes later in the plan"
     shown = " -> ".join(ring if len(ring) <= 12 else [*ring[:6], f"({len(ring) - 9} more)", *ring[-3:]])
     return TierworkError(
         "invalid-dependencies",

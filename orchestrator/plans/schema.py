@@ -1,4 +1,4 @@
-"""What a plan may say. The descriptions are what the planner reads in its tool."""
+"""The schemas of a plan and of a request for a job. The planner reads the fields' descriptions in its tool."""
 
 import posixpath
 from typing import Annotated, Any, Literal, Self
@@ -28,7 +28,7 @@ def inside(path: str) -> str:
     return "**" if plain == "." else plain
 
 
-def _word(value: Any) -> Any:
+def _bool_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value  # `run: true` means the program
 
 
@@ -36,7 +36,7 @@ Prose = Annotated[str, AfterValidator(redact)]  # a key that is pasted into it i
 Id = Annotated[str, AfterValidator(_id)]
 Paths = Annotated[list[Annotated[str, AfterValidator(inside)]], OneOrMany]
 Command = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_word)
+    str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_bool_as_text)
 ]
 Commands = Annotated[list[Command], OneOrMany]
 
@@ -113,7 +113,7 @@ class PlanSettings(StrictModel):
     network: bool = Field(default=False, description="Whether commands other than setup need the network.")
     web: bool = Field(default=False, description="Whether agents need web search and fetch.")
     roles: list[Role] = Field(default=[], description="Roles of your own, for this project's stack.")
-    spec: Specification | None = Field(default=None, description="Due in normal mode.")
+    spec: Specification | None = Field(default=None, description="Required in normal mode.")
 
     @property
     def final_checks(self) -> list[str]:
@@ -126,6 +126,8 @@ class Plan(PlanSettings):
 
 
 class JobRequest(StrictModel):
+    """What the user asked for when they submitted the job."""
+
     task: str = ""
     own_plan: bool = False  # a person wrote the plan, so no model may widen it
     requirements: str | None = None

@@ -77,7 +77,8 @@ def _phases(text: str) -> list[_Phase]:
             if re.match(r"##\s|#+\s*\W*phase\s+\d", line, re.IGNORECASE):
                 phases.append(_Phase([line.lstrip("# ")]))
             elif box := re.match(_BOX, line):
-                phase.unnumbered += [number] * (box["mark"].lower() != "x")
+                if box["mark"].lower() != "x":
+                    phase.unnumbered.append(number)
             else:
                 phase.notes.append(line.lstrip("# "))
     return phases

@@ -31,7 +31,7 @@ def parse_document(text: str, path: Path) -> Document:
         return Document(json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_json_object), {})
     except json.JSONDecodeError as error:
         if path.suffix.lower() == ".json":
-            raise _fault(path, error.lineno, f"this is not valid JSON: {error.msg} at column {error.colno}.") from error
+            raise _error(path, error.lineno, f"this is not valid JSON: {error.msg} at column {error.colno}.") from error
     except RecursionError as error:
         raise TierworkError("invalid-plan", f"{path} is nested deeper than the limit of {MAX_DEPTH}.") from error
     except KeyError as error:
@@ -41,10 +41,10 @@ def parse_document(text: str, path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
         context = f" ({error.context} from line {marks[-1]})" if error.context else ""
-        raise _fault(path, marks[0], f"this is not valid YAML: {error.problem}{context}. {_QUOTE_IT}") from error
+        raise _error(path, marks[0], f"this is not valid YAML: {error.problem}{context}. {_QUOTE_IT}") from error
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        raise _fault(path, line, f"{error.reason}. Save the plan as plain text.") from error
+        raise _error(path, line, f"{error.reason}. Save the plan as plain text.") from error
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _fault(path: Path, line: int, reason: str) -> TierworkError:
+def _error(path: Path, line: int, reason: str) -> TierworkError:
     return TierworkError("invalid-plan", f"{path}, line {line}: {reason}")
 
 
@@ -76,21 +76,23 @@ class _YamlReader:
         for event in self.events:
             if isinstance(event, yaml.NodeEvent) and (value := self.value(event, ())) is not None:
                 if data is not None:
-                    raise self.fault(event, "a second document starts here. Remove the --- above it.")
+                    raise self.error_at(event, "a second document starts here. Remove the --- above it.")
                 data = value
         return Document(data, self.lines)
 
     def value(self, event: Any, place: Place) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise self.fault(event, f"*{event.anchor} names no anchor above it. If it is text, put it in quotes.")
+                raise self.error_at(
+                    event, f"*{event.anchor} names no anchor above it. If it is text, put it in quotes."
+                )
             value, values, characters = self.anchors[event.anchor]
             self.count(event, values, characters)
             return value
         if event.tag and event.tag != "tag:yaml.org,2002:str":  # else `run: ! grep x` would lose its `!` in silence
-            raise self.fault(event, f"YAML reads {event.tag} as a tag. Put text that starts with ! in quotes.")
+            raise self.error_at(event, f"YAML reads {event.tag} as a tag. Put text that starts with ! in quotes.")
         if len(place) > MAX_DEPTH:
-            raise self.fault(event, f"this is nested deeper than the limit of {MAX_DEPTH}.")
+            raise self.error_at(event, f"this is nested deeper than the limit of {MAX_DEPTH}.")
         values, characters = self.values, self.characters
         self.count(event, 1, len(getattr(event, "value", "")))
         if isinstance(event, yaml.ScalarEvent):
@@ -113,15 +115,15 @@ class _YamlReader:
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
-                raise self.fault(event, f"a key should be a word. {_QUOTE_IT}")
+                raise self.error_at(event, f"a key should be a word. {_QUOTE_IT}")
             if event.value in table:
-                raise self.fault(event, f"the key {event.value!r:.80} is there twice. Remove one.")
+                raise self.error_at(event, f"the key {event.value!r:.80} is there twice. Remove one.")
             self.lines[*place, plain_key(event.value)] = line
             table[event.value] = self.value(next(self.events), (*place, plain_key(event.value)))
         merged = table.pop("<<", [])
         for shared in merged if isinstance(merged, list) else [merged]:
             if not isinstance(shared, dict):
-                raise self.fault(event, "<< takes an alias of keys with their values, as in <<: *shared.")
+                raise self.error_at(event, "<< takes an alias of keys with their values, as in <<: *shared.")
             table |= {key: value for key, value in shared.items() if key not in table}
         return table
 
@@ -130,7 +132,7 @@ class _YamlReader:
         self.characters += characters
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
-            raise self.fault(event, f"with its aliases written out, the plan passes the limit of {limits}.")
+            raise self.error_at(event, f"with its aliases written out, the plan passes the limit of {limits}.")
 
-    def fault(self, event: Any, reason: str) -> TierworkError:
-        return _fault(self.path, event.start_mark.line + 1, reason)
+    def error_at(self, event: Any, reason: str) -> TierworkError:
+        return _error(self.path, event.start_mark.line + 1, reason)

@@ -41,35 +41,35 @@ def validate(plan: Plan, files: Sequence[str], *, allow_network: bool, met: Coll
     subtasks = expand(plan.subtasks, files)
     graph.layers(subtasks, met)
     if plan.network and not allow_network:
-        raise _fault("The plan asks for `network: true`, which the operator's sandbox.allow_network forbids.")
+        raise _error("The plan asks for `network: true`, which the operator's sandbox.allow_network forbids.")
     for spec in subtasks:
         _check_subtask(spec, plan)
     ids = {*met, *(spec.id for spec in (*plan.subtasks, *subtasks))}
     for criterion in plan.spec.criteria if plan.spec else []:
         if criterion.subtask and criterion.subtask not in ids:
-            raise _fault(f"The criterion {criterion.text!r} names {criterion.subtask}, which is not a subtask.")
+            raise _error(f"The criterion {criterion.text!r} names {criterion.subtask}, which is not a subtask.")
     return plan.model_copy(update={"subtasks": subtasks})
 
 
 def _check_subtask(spec: SubtaskSpec, plan_settings: PlanSettings) -> None:
     role = find_role(spec.role, plan_settings.roles)
     if spec.outputs and not role.writes:
-        raise _fault(f"Subtask {spec.id} has outputs, but its role {role.name} cannot change files.")
+        raise _error(f"Subtask {spec.id} has outputs, but its role {role.name} cannot change files.")
     for name in spec.reviewers:
         find_role(name, plan_settings.roles)
     if barred := [path for path in spec.outputs if not is_glob(path) and matches(path, plan_settings.protected)]:
-        raise _fault(f"Subtask {spec.id} has the output {barred[0]}, which is protected.")
+        raise _error(f"Subtask {spec.id} has the output {barred[0]}, which is protected.")
 
 
 def within_strategy(plan: Plan, strategy: Strategy) -> None:
-    """Checks what the job's strategy asks of an admitted plan."""
+    """Checks what the job's strategy asks of a plan that is otherwise valid."""
     for spec in plan.subtasks:
         family = find_role(spec.role, plan.roles).family
         if family not in strategy.families:
             allowed = ", ".join(strategy.families)
-            raise _fault(f"Subtask {spec.id} would change files or has a role of the {family} family. Use: {allowed}.")
+            raise _error(f"Subtask {spec.id} would change files or has a role of the {family} family. Use: {allowed}.")
     if strategy.disjoint_owners and (shared := graph.sharing_outputs(plan.subtasks)):
-        raise _fault(f"Subtasks {shared[0]} share outputs in one layer. Give a file one owner.")
+        raise _error(f"Subtasks {shared[0]} share outputs in one layer. Give a file one owner.")
 
 
 def reviewed(specs: Sequence[SubtaskSpec]) -> list[SubtaskSpec]:
@@ -78,18 +78,18 @@ def reviewed(specs: Sequence[SubtaskSpec]) -> list[SubtaskSpec]:
 
 
 def validate_parts(parts: Sequence[SubtaskSpec], whole: SubtaskSpec, plan_settings: PlanSettings) -> list[SubtaskSpec]:
-    """The parts of a split, held to the scope and the scrutiny of the subtask that they replace."""
+    """The parts of a split, with the same scope and review as the subtask that they replace."""
     if not 2 <= len(parts) <= MAX_PARTS or any(part.for_each for part in parts):
-        raise _fault(f"Give between 2 and {MAX_PARTS} subtasks, none with `for_each`.")
+        raise _error(f"Give between 2 and {MAX_PARTS} subtasks, none with `for_each`.")
     order = graph.layers(parts)
     strict = whole.review == "always" or (whole.review == "auto" and not whole.checks and not whole.interim_checks)
     validated = []
     for part in reviewed(parts):
         _check_subtask(part, plan_settings)
         if outside := [path for path in part.outputs if whole.outputs and not matches(path, whole.outputs)]:
-            raise _fault(f"Subtask {part.id} has the output {outside[0]}, which is outside your own outputs.")
+            raise _error(f"Subtask {part.id} has the output {outside[0]}, which is outside your own outputs.")
         if part.run:  # it would be the one way to change files with no verdict
-            raise _fault(f"Subtask {part.id} needs a brief; a split cannot add `run` commands.")
+            raise _error(f"Subtask {part.id} needs a brief; a split cannot add `run` commands.")
         changes = {
             "outputs": part.outputs or (whole.outputs if find_role(part.role, plan_settings.roles).writes else []),
             "review": "always" if strict else part.review,
@@ -119,5 +119,5 @@ def rate_plan(plan: Plan, *, by_person: bool) -> Rating:
     return Rating(worst.level, worst.reasons, frozenset().union(*(rating.kinds for rating in ratings)))
 
 
-def _fault(message: str) -> TierworkError:
+def _error(message: str) -> TierworkError:
     return TierworkError("invalid-plan", message)

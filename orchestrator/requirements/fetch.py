@@ -19,7 +19,7 @@ _LOGIN_URL = re.compile(r"\b(log[-_]?in|sign[-_]?in|servicelogin|sso|saml2?|oaut
 def read_requirements(source: str) -> str:
     """The source's text, with a heading per document for a folder. It is never empty, and never cut.
 
-    Any fault is a `TierworkError` that names the source and the cause.
+    Any failure is a `TierworkError` that names the source and the cause.
     """
     if not source.strip():
         raise TierworkError(CODE, "The requirements have no name. Give a file, a folder or a URL.")

@@ -51,7 +51,7 @@ def to_text(content: bytes, name: str, is_html: bool, charset: str | None = None
 def _pdf(content: bytes, name: str) -> str:
     import pypdf
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every flaw that it mends
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every defect that it repairs
     try:
         pages = pypdf.PdfReader(io.BytesIO(content)).pages
         if len(pages) > MAX_PAGES:

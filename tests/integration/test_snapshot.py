@@ -98,7 +98,7 @@ def test_too_many_bytes_are_refused_with_the_largest_file(tmp_path):
 
 
 def test_too_many_files_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshot, "MOST_FILES", 2)
+    monkeypatch.setattr(snapshot, "MAX_FILES", 2)
     assert "has 3 files" in refusal(write(tmp_path, dict.fromkeys("abc", "")))
 
 
