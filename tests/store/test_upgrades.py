@@ -25,6 +25,7 @@ def restore(user, name):
     dump = (Path(__file__).with_name("data") / name).read_text(encoding="utf-8")
     with closing(sqlite3.connect(user.folder / "old.db")) as database:
         database.executescript(dump.replace("{folder}", str(user.folder)))
+        database.executescript("UPDATE worker SET seen_at = 0")  # long silent, whatever this machine's clock says
     user.env["TIERWORK_DATABASE_URL"] = f"sqlite:///{user.folder}/old.db"
     (id,) = (job["job"] for job in user("status")["jobs"])
     return id
