@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import yaml
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.config.files import data_folders, entries, read_text
+from tierwork.config.files import PACKAGED, data_folders, entries, read_text, read_toml
 from tierwork.config.schema import AnyCase, OneOrMany, StrictModel, Tier, explain
 
 Family = Literal["explorer", "analyst", "librarian", "executor", "tester", "reviewer"]
@@ -48,8 +48,20 @@ class Role(StrictModel):
         return self.writes or "bash" in tools(self.family, self.tier, False)
 
 
+@cache
+def _family_tools() -> list[str]:
+    return sorted({name for family in read_toml(PACKAGED / "families.toml").values() for name in family["tools"]})
+
+
+def _known_tool(name: str) -> str:
+    """An operator may give a family any tool that one of the packaged families has."""
+    if name not in _family_tools():
+        raise ValueError(f"there is no tool {name!r}. The tools are: {', '.join(_family_tools())}")
+    return name
+
+
 class _FamilyEntry(StrictModel):
-    tools: list[Literal["read_file", "grep", "glob", "write_file", "edit_file", "bash", "todo", "widen", "split"]]
+    tools: list[Annotated[str, AfterValidator(_known_tool)]]
     web_tiers: list[Tier]
     rules: str
 

@@ -1,4 +1,4 @@
-"""Looks for what would keep a job from running. One fault never hides another."""
+"""Looks for what would keep a job from running. One problem never hides another."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from tierwork.workers.sandbox.sandbox import Sandbox
 class Check:
     name: str
     ok: bool
-    detail: str  # of a fault, the cause and the remedy
+    detail: str  # for a failed check, the cause and the remedy
 
 
 def examine(workspace: Path, *, deep: bool) -> Iterator[Check]:
@@ -40,7 +40,7 @@ def examine(workspace: Path, *, deep: bool) -> Iterator[Check]:
         return
     yield _check("workspace", doctor.workspace)
     yield (database := _check("database", doctor.database))
-    if doctor.in_force.broker_url:
+    if doctor.loaded.broker_url:
         yield _check("broker", doctor.broker)
         if database.ok:
             yield from (_check(f"queue {queue}", partial(doctor.queue, queue)) for queue in QUEUES)
@@ -66,12 +66,12 @@ class _Doctor:
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
         # The sandbox can be tried even if the operator's settings do not load.
-        self.in_force = Settings(database_url="", **read_toml(PACKAGED / "defaults.toml"))
+        self.loaded = Settings(database_url="", **read_toml(PACKAGED / "defaults.toml"))
         self.has_key = False
 
     @cached_property
     def _store(self) -> Store:
-        return Store(self.in_force)
+        return Store(self.loaded)
 
     @cached_property
     def _model(self) -> AnthropicProvider:
@@ -79,15 +79,15 @@ class _Doctor:
 
     @property
     def models(self) -> list[str]:
-        named = (name for tier in self.in_force.tiers.values() for name in (tier.model, tier.backup_model))
+        named = (name for tier in self.loaded.tiers.values() for name in (tier.model, tier.backup_model))
         return list(dict.fromkeys(filter(None, named)))
 
     def settings(self) -> str:
         try:
-            self.in_force = load_settings()
+            self.loaded = load_settings()
         except TierworkError as error:
             raise TierworkError(
-                error.code, f"{error}\nMend that to have database, broker and models checked."
+                error.code, f"{error}\nFix that to have database, broker and models checked."
             ) from error
         return str(operator_file()) if operator_file().exists() else "The defaults. `tierwork init` writes a file."
 
@@ -100,14 +100,14 @@ class _Doctor:
         return f"Checks: {'; '.join(checks)}" if checks else "No checks are set here. `tierwork init` proposes some."
 
     def sandbox(self) -> str:
-        return Sandbox(self.in_force).describe()
+        return Sandbox(self.loaded).describe()
 
     def database(self) -> str:
         fleet.queues(self._store)
         return address(self._store.engine)
 
     def broker(self) -> str:
-        Canvas(self.in_force.broker_url).check()
+        Canvas(self.loaded.broker_url).check()
         return "It answers."
 
     def queue(self, name: str) -> str:
@@ -120,7 +120,7 @@ class _Doctor:
         self.has_key = self._model.has_key
         if self.has_key:
             return "It is set."
-        if ask_fleet and self.in_force.broker_url and fleet.workers(self._store):
+        if ask_fleet and self.loaded.broker_url and fleet.workers(self._store):
             return "None here, and only workers need one. To check the models, run `doctor` where they run."
         raise TierworkError("no-key", NO_KEY)
 
@@ -133,9 +133,9 @@ class _Doctor:
         return "The API knows it."
 
     def prices(self) -> str:
-        prices = {name: self.in_force.prices[name] for name in self.models}
+        prices = {name: self.loaded.prices[name] for name in self.models}
         if free := [name for name, price in prices.items() if not price.output]:
-            message = f"The output of {', '.join(free)} is priced at 0, so no budget holds it. Mend [prices]."
+            message = f"The output of {', '.join(free)} is priced at 0, so no budget holds it. Fix [prices]."
             raise TierworkError("invalid-settings", message)
         listed = ", ".join(f"{name} ${price.input:g}/${price.output:g}" for name, price in prices.items())
         return f"Per million tokens in/out: {listed}"
@@ -147,7 +147,7 @@ class _Doctor:
         yield Check("jobs", not failed, f"{len(ids) - len(failed)} of {len(ids)} agree with their events.")
 
     def _job(self, id: str) -> str:
-        if faults := maintenance.inconsistencies(self._store, id):
+        if problems := maintenance.inconsistencies(self._store, id):
             advice = f"See `tierwork log {id}`. Submit it again, or restore the database from a backup."
-            raise TierworkError("damaged-job", "\n".join([*faults[:10], advice]))
+            raise TierworkError("damaged-job", "\n".join([*problems[:10], advice]))
         return "It agrees with its events."

@@ -75,9 +75,8 @@ class Tasks:
                         context.pause()
                         return work(context)
                     except Interrupted:
-                        leases.release_lease(
-                            lease, "its worker is stopping"
-                        )  # if the lease has ended, this does nothing
+                        # This does nothing if the lease has already ended.
+                        leases.release_lease(lease, "its worker is stopping")
                     except Exception as error:
                         self._recover(context, error)
         raise Ignore

@@ -1,4 +1,7 @@
-"""A running worker: Celery's thread pool, and beside it the heartbeat and, on the review queue, the sweeper."""
+"""A running worker: Celery's thread pool, and beside it the heartbeat and, on the review queue, the sweeper.
+
+The three small classes before `Worker` adapt Celery and kombu. tests/unit/test_celery_internals.py pins what they use.
+"""
 
 import logging
 import math
@@ -8,7 +11,7 @@ import threading
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, Self
 
@@ -38,19 +41,15 @@ from tierwork.workers.sandbox.sandbox import Sandbox
 from tierwork.workers.tasks import Tasks
 
 log = logging.getLogger(__name__)
-log = logging.getLogger(__name__)
 EVENT_SECONDS = 0.2
 
 
-def lane(queue: str) -> str:
+def slot_group(queue: str) -> str:
+    """The tiers share one set of slots. Planning and review have their own, so that agents cannot starve them."""
     return "agents" if queue in TIERS else queue
 
 
-def lanes(queues: Iterable[str]) -> set[str]:
-    return set(map(lane, queues))
-
-
-class Slots(TaskPool):  # type: ignore[misc]
+class _ThreadPool(TaskPool):  # type: ignore[misc]
     """Celery's thread pool, which by itself never frees the slot of a task whose result Redis did not take."""
 
     _loop: Any = None  # there is none without a broker
@@ -72,14 +71,14 @@ class Slots(TaskPool):  # type: ignore[misc]
         return applied
 
 
-class FreeLanes(round_robin_cycle):  # type: ignore[misc]
+class QueuesWithFreeSlots(round_robin_cycle):  # type: ignore[misc]
     """kombu's `queue_order_strategy`: it names the queues to take the next message from."""
 
     def consume(self, n: int) -> list[str]:
         taken = list(state.requests.values())  # copied in one step, since the pool's threads change it
-        busy = Counter(lane(request.delivery_info["routing_key"]) for request in taken)
-        slots = current_app.conf.tierwork_lane_slots
-        return [queue for queue in super().consume(n) if busy[lane(queue)] < slots]
+        busy = Counter(slot_group(request.delivery_info["routing_key"]) for request in taken)
+        slots = current_app.conf.tierwork_slots_per_group
+        return [queue for queue in super().consume(n) if busy[slot_group(queue)] < slots]
 
 
 class _Consumer(Consumer):  # type: ignore[misc]
@@ -113,8 +112,8 @@ class Worker(ExitStack):
         super().__init__()
         self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"
         self._store, self._queues, self._slots = store, queues, slots
-        self._model, self._sandbox = model or AnthropicProvider(), Sandbox(store.settings)
-        if needs_key and not self._model.has_key:
+        self._provider, self._sandbox = model or AnthropicProvider(), Sandbox(store.settings)
+        if needs_key and not self._provider.has_key:
             raise TierworkError("no-key", NO_KEY)
         require_git()
         self.sandbox = self._sandbox.describe()
@@ -125,7 +124,7 @@ class Worker(ExitStack):
         store, canvas = self._store, Canvas(self._store.settings.broker_url)
         store.publish, store.retry_seconds = canvas.publish, math.inf
         self._worker = WorkerContext(
-            store, self._model, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
+            store, self._provider, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
         )
         Tasks(canvas, self._worker, self._heartbeat)
         self._controller = self._celery(canvas)
@@ -149,7 +148,7 @@ class Worker(ExitStack):
         return not self._heartbeat.leases and not state.active_requests
 
     def drain(self) -> None:
-        """Takes no more work. What is in hand is given back at the end of its turn."""
+        """Takes no more work. Running work is given back at the end of its current turn."""
         self._worker.draining.set()
         state.should_stop = 0
 
@@ -162,43 +161,43 @@ class Worker(ExitStack):
                 lease.stop.set()
             time.sleep(0.01)
         self._closed.set()
-        if self._store.settings.broker_url:  # time to take its leave of a broker that answers
+        if self._store.settings.broker_url:  # let the consumer disconnect cleanly, if the broker answers
             self._consumer.join(3)
         self._store.retry_seconds = 2
         with suppress(TierworkError):
             fleet.remove_worker(self._store, self.name)
 
     def _celery(self, canvas: Canvas) -> Any:
-        app, served = canvas.app, lanes(self._queues)
-        if self._store.settings.broker_url and len(served) > 1:
-            app.conf.tierwork_lane_slots = self._slots
+        app, groups = canvas.app, set(map(slot_group, self._queues))
+        if self._store.settings.broker_url and len(groups) > 1:
+            app.conf.tierwork_slots_per_group = self._slots
             # A slot that comes free is noticed at the next poll, so poll often.
-            by_lane = {"queue_order_strategy": "tierwork.workers.worker:FreeLanes", "polling_interval": 0.1}
-            app.conf.broker_transport_options = {**app.conf.broker_transport_options, **by_lane}
-        # When Redis goes away, kombu's try to put a message back ends the worker. The sweeper sends it again anyway.
+            options = {"queue_order_strategy": "tierwork.workers.worker:QueuesWithFreeSlots", "polling_interval": 0.1}
+            app.conf.broker_transport_options = {**app.conf.broker_transport_options, **options}
+        # When Redis goes away, kombu's attempt to requeue a message ends the worker. The sweeper sends it again anyway.
         virtual.Channel.do_restore = False
         warnings.filterwarnings("ignore", "Exception raised outside body")  # a traceback for the same outage
         setup_worker_optimizations(app, self.name)  # among other things, the pool's threads then find this app
         return app.WorkController(
             hostname=self.name,
             queues=list(self._queues),
-            pool_cls=Slots,
+            pool_cls=_ThreadPool,
             consumer_cls=_Consumer,
-            concurrency=self._slots * len(served),
+            concurrency=self._slots * len(groups),
             without_mingle=True,
             without_gossip=True,
         )
 
     def _every(self, seconds: float, action: Callable[[], object]) -> None:
         def repeat() -> None:
-            said = None
+            last_warning = None
             while not self._closed.is_set():
                 try:
                     action()
-                    said = None
+                    last_warning = None
                 except Exception as error:  # such as the broker being away; the next round may fare better
-                    if said != (said := cause_of(error)):
-                        log.warning("%s", said)
+                    if last_warning != (last_warning := cause_of(error)):
+                        log.warning("%s", last_warning)
                 self._closed.wait(seconds)
 
         threading.Thread(target=repeat, daemon=True).start()

@@ -4,11 +4,20 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from tierwork.routing.diff.parse import parse_diff
 from tierwork.routing.paths import Kind, is_a, is_glob, matches
 
 _MARKER = re.compile(r"(<{7}|>{7})( |$)")
+
+
+class Forbidden(StrEnum):
+    """Why a path may not be changed. Each value completes a sentence that starts with the path."""
+
+    PROTECTED = "is protected"
+    EXISTING_TEST = "is an existing test, which a refactor must leave as it is"
+    OUTSIDE_OUTPUTS = "is outside the subtask's outputs"
 
 
 @dataclass(frozen=True)
@@ -18,14 +27,14 @@ class Bounds:
     protected: Sequence[str]
     keep_tests_of: Collection[str]  # the files that the job began with, if their tests must stay as they are
 
-    def forbids(self, path: str) -> str | None:
+    def forbids(self, path: str) -> Forbidden | None:
         """Why this path may not be changed."""
         if matches(path, self.protected):
-            return "is protected"
+            return Forbidden.PROTECTED
         if path in self.keep_tests_of and is_a("tests", path):
-            return "is an existing test, which a refactor must leave as it is"
+            return Forbidden.EXISTING_TEST
         if self.outputs and not matches(path, self.outputs):
-            return "is outside the subtask's outputs"
+            return Forbidden.OUTSIDE_OUTPUTS
         return None
 
 

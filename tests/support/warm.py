@@ -21,7 +21,6 @@ from tierwork.routing.paths import kinds
 from tierwork.routing.rulebook import rulebook
 from tierwork.workers.providers import replay_server
 from tierwork.workers.sandbox.toolchains import import_roots, toolchains
-from tierwork.workers.tools.tool import Tool, definition
 
 LOADED_ON_USE = """
     alembic.command alembic.config anyio._backends._asyncio celery.app.control
@@ -63,8 +62,6 @@ rulebook()
 kinds()
 toolchains()
 by_name("cache")  # Celery looks through every installed package for backends
-for tool in Tool.__subclasses__():
-    definition(tool)
 import_roots(Path())
 for loaded in (data, kinds):  # a test may bring data files of its own; the patterns stay compiled
     loaded.cache_clear()

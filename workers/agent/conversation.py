@@ -1,7 +1,7 @@
 """A stored conversation, as the agent loop sees it.
 
 The loop keeps no state of its own: all that it knows is in the messages' notes, so any worker can go on from any turn.
-An `opening` message starts the history that the model sees, and a `round` message restarts the counts of a new attempt.
+An `opening` message starts the history that the model sees. `starts_round` resets the counts of turns and cost.
 """
 
 import json
@@ -10,8 +10,6 @@ from itertools import takewhile
 from typing import Any
 
 from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
-from tierwork.orchestrator.store import conversations
-from tierwork.orchestrator.store.fencing import Lease
 from tierwork.orchestrator.store.tables import Message
 
 IMAGE_TOKENS = 20_000  # well above what the API counts for one, once it has scaled it down
@@ -22,19 +20,19 @@ def text_block(text: str) -> Block:
 
 
 def size(value: object) -> int:
-    """Its bytes as JSON. No token is shorter than a byte."""
+    """Its size in bytes as JSON. That bounds its tokens, since no token is shorter than a byte."""
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
-def _weight(block: Block) -> int:
+def _token_bound(block: Block) -> int:
     """An image costs by its pixels, which the API bounds, and not by its bytes."""
     inner = block.get("content")
     return IMAGE_TOKENS if isinstance(inner, list) and inner and inner[0].get("type") == "image" else size(block)
 
 
 class Conversation:
-    def __init__(self, lease: Lease, name: str) -> None:
-        self._key: dict[str, Any] = {"job_id": lease.job.id, "subtask_id": lease.subtask.id, "conversation": name}
+    def __init__(self, job_id: str, subtask_id: str, name: str, stored: Iterable[Message] = ()) -> None:
+        self._key: dict[str, Any] = {"job_id": job_id, "subtask_id": subtask_id, "conversation": name}
         self._count = 0
         self.opening = Notes()  # the notes of the opening message: the system prompt and the tools
         self.history: list[Block] = []  # what the model sees
@@ -42,17 +40,28 @@ class Conversation:
         self.seen: dict[str, str] = {}  # the files that the agent has read, each with a hash of what it saw
         self.revision = 0
         self.last: Message | None = None
-        self.unsaved_opening: Message | None = None  # it is stored with the reservation of the first call
+        self._unsaved_opening: Message | None = None
         self.counted_tokens = 0  # the size of the history up to the last reply, by the API's count
         self.uncounted_bytes = 0
-        for message in () if lease.first else conversations.load(lease.store, lease.job.id, lease.subtask.id, name):
-            self.take(message)
+        for message in stored:
+            self.add(message)
+
+    def open(self, system: str, tools: list[Block], texts: Iterable[str], revision: int = 0) -> None:
+        """Starts the history that the model sees, or starts it again."""
+        notes = Notes(opening=True, system=system, tools=tools, revision=revision)
+        self._unsaved_opening = self.draft("user", [text_block(text) for text in texts if text], notes)
+        self.add(self._unsaved_opening)
+
+    def pop_unsaved_opening(self) -> Message | None:
+        """The opening message, once. It is stored with the first call's reservation, which saves a transaction."""
+        opening, self._unsaved_opening = self._unsaved_opening, None
+        return opening
 
     def draft(self, role: str, content: list[Block], notes: Notes) -> Message:
-        """The next message. It counts once it is stored and passed to `take`."""
+        """The next message. It counts once it is stored and passed to `add`."""
         return Message(**self._key, number=self._count, role=role, content=content, notes=notes, at=0)
 
-    def take(self, message: Message) -> None:
+    def add(self, message: Message) -> None:
         notes = message.notes
         self._count, self.last = self._count + 1, message
         if notes.opening:
@@ -67,7 +76,7 @@ class Conversation:
             self.history.append({"role": message.role, "content": message.content})
             if notes.tokens is not None:
                 self.counted_tokens, self.uncounted_bytes = notes.tokens, 0
-            self.uncounted_bytes += sum(map(_weight, message.content))
+            self.uncounted_bytes += sum(map(_token_bound, message.content))
 
     @property
     def turns(self) -> int:
@@ -75,10 +84,10 @@ class Conversation:
 
     @property
     def format_errors(self) -> int:
-        """Malformed replies in a row, or faulty results handed in at any time, whichever are more."""
-        judged = [notes.format_error for notes in self.round if notes.stop is None or notes.format_error]
-        return max(len(list(takewhile(bool, reversed(judged)))), judged.count("result"))
+        """Malformed replies in a row, or malformed results submitted at any time, whichever are more."""
+        errors = [notes.format_error for notes in self.round if notes.stop is None or notes.format_error]
+        return max(len(list(takewhile(bool, reversed(errors)))), errors.count("result"))
 
     def calls(self) -> Iterable[ToolCall]:
-        """The gateway's record of each tool call of this attempt."""
+        """The record of each tool call of this attempt."""
         return (call for notes in self.round for call in notes.calls)

@@ -1,16 +1,14 @@
 """The one agent loop. Planner, executor and reviewer differ only in their prompts and tools."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from tierwork.config.text import dollars
-from tierwork.orchestrator.briefs import briefs
-from tierwork.orchestrator.briefs.fitting import Brief, listing
+from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.git.repository import Pack
-from tierwork.orchestrator.store import conversations, queries
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.agent.model_calls import BudgetedModel
@@ -18,43 +16,41 @@ from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.anthropic import CallFailed
 from tierwork.workers.tools.tool import limit_reached
 
+T = TypeVar("T")
 MAX_CORRECTIONS = 2
 CONTEXT_SHARE = 0.9
-_ALL_THOUGHT = "Your reply was cut off at its token limit before it said anything. Think less, and take a small step."
+_ONLY_THINKING = "Your reply was cut off at its token limit before it said anything. Think less, and take a small step."
 
 
 @dataclass(frozen=True)
 class Limits:
     turns: int
     usd: float | None = None
-    last_call: bool = False  # at the turn limit it is asked once for what it has
+    extra_turn: bool = False  # at the turn limit, the agent gets one more turn to submit what it has
 
 
 @dataclass
-class AgentResult:
-    """`value` is what the agent handed in, or an `AttemptResult`. The rest is its last turn, not yet stored."""
-
-    value: Any
-    message: Message | None = None
-    work: Pack | None = None
+class AgentResult(Generic[T]):
+    value: T | AttemptResult  # what the agent submitted, or else how its attempt ended
+    message: Message | None = None  # its last turn, which is not stored yet
+    work: Pack | None = None  # the files after that turn
 
 
-@dataclass
-class Agent:
-    name: str  # of its conversation
+@dataclass(kw_only=True)
+class Agent(Generic[T]):
     model: BudgetedModel
-    tool_runner: ToolRunner
+    tools: ToolRunner[T]
+    conversation: Conversation
     system: str
-    brief: Brief
-    revision: int  # of the facts in the brief
+    brief: str
     limits: Limits
+    save: Callable[[Message, Pack | None], int]  # stores a turn, and returns the revision of the job's answers
+    answers_since: Callable[[int], Iterable[str]]  # the answers that the user changed after this revision
+    revision: int = 0  # of the answers in the brief
     server_tools: Sequence[Block] = ()
-    conversation: Conversation = field(init=False)
 
-    def run(self) -> AgentResult:
-        """Goes on from the last stored message, whoever stored it."""
-        self.conversation = Conversation(self.model.context.lease, self.name)
-        self.tool_runner.tool_context.workdir.attachments = self.brief.attachments
+    def run(self) -> AgentResult[T]:
+        """Goes on from the conversation's last message, whichever worker stored it."""
         if self.conversation.last is None:
             self._open("")
         while True:
@@ -63,42 +59,40 @@ class Agent:
             if result := self._ask() if last.role == "user" else self._answer(last):
                 return result
 
-    def _ask(self) -> AgentResult | None:
+    def _ask(self) -> AgentResult[T] | None:
         if ending := self._limit():
             return AgentResult(ending)
-        conversation, tier = self.conversation, self.model.context.worker.store.settings.tiers[self.model.tier]
+        conversation, tier = self.conversation, self.model.settings
         tokens = conversation.counted_tokens + conversation.uncounted_bytes // 4
         if tokens + tier.max_tokens > CONTEXT_SHARE * tier.context_tokens and len(conversation.history) > 3:
             return self._restart()
         try:
-            conversation.take(self.model.next_reply(conversation))
+            conversation.add(self.model.next_reply(conversation))
         except CallFailed as failure:
-            return (
-                self._restart()
-                if failure.kind == "too_long"
-                else AgentResult(AttemptResult(kind="error", text=failure.cause))
-            )
+            if failure.kind == "too_long":
+                return self._restart()
+            return AgentResult(AttemptResult(kind="error", text=failure.cause))
         return None
 
-    def _answer(self, reply: Message) -> AgentResult | None:
+    def _answer(self, reply: Message) -> AgentResult[T] | None:
         stop = reply.notes.stop
         if stop == "refusal":
-            return AgentResult(AttemptResult(kind="error", text=f"{self.model.model} refused to do it."))
+            return AgentResult(AttemptResult(kind="error", text=f"{self.model.name} refused to do it."))
         if stop == "model_context_window_exceeded":
             return self._restart()
         if stop == "schema_enforcement_failed":
             return self._ask()
         if reply.notes.hidden_from_model:
-            advice = _ALL_THOUGHT if stop == "max_tokens" else "Your reply was empty. Go on with your tools."
+            advice = _ONLY_THINKING if stop == "max_tokens" else "Your reply was empty. Go on with your tools."
             self._say([text_block(advice)], Notes(format_error=None if reply.notes.truncated_by_budget else "reply"))
             return None
         if stop == "pause_turn" and reply.content[-1]["type"] == "server_tool_use":
             return self._ask()
-        turn = self.tool_runner.answer(reply, self.conversation)
+        turn = self.tools.answer(reply, self.conversation)
         outdated = reply.notes.latest_revision > self.conversation.revision  # an answer changed during the call
         if turn.value is not None and not outdated:
             return AgentResult(turn.value, self.conversation.draft("user", turn.content, turn.notes), turn.work)
-        if self.limits.last_call and self.conversation.turns == self.limits.turns:
+        if self.limits.extra_turn and self.conversation.turns == self.limits.turns:
             turn.content.append(
                 text_block("You are out of turns. Hand in what you have now; say what you left unread.")
             )
@@ -109,31 +103,28 @@ class Agent:
         conversation, limits = self.conversation, self.limits
         if conversation.format_errors > MAX_CORRECTIONS:
             errors = [call.error_text for call in conversation.calls() if call.error]
-            last = f" The last fault: {errors[-1]}" if errors else ""
+            last = f" The last error: {errors[-1]}" if errors else ""
             return AttemptResult(
                 kind="fault", text=f"its output was still unusable after {MAX_CORRECTIONS} corrections.{last}"
             )
-        if conversation.turns >= limits.turns + limits.last_call:
+        if conversation.turns >= (limits.turns + 1 if limits.extra_turn else limits.turns):
             return limit_reached(self.model.tier, f"It did not finish within {limits.turns} turns.")
         if limits.usd is not None and sum(notes.usd for notes in conversation.round) >= limits.usd:
             return limit_reached(self.model.tier, f"It spent its cap of {dollars(limits.usd)} without finishing.")
         return None
 
     def _open(self, handoff: str) -> None:
-        tools = [*self.tool_runner.definitions(), *self.server_tools]
-        content = [text_block(text) for text in (self.brief.text, handoff) if text]
-        notes = Notes(opening=True, system=self.system, tools=tools, revision=self.revision)
-        self.conversation.unsaved_opening = self.conversation.draft("user", content, notes)
-        self.conversation.take(self.conversation.unsaved_opening)
+        tools = [*self.tools.definitions(), *self.server_tools]
+        self.conversation.open(self.system, tools, [self.brief, handoff], self.revision)
 
-    def _restart(self) -> AgentResult | None:
+    def _restart(self) -> AgentResult[T] | None:
         """History is append-only, so a full context window means a new start, with the files as they are."""
         history = self.conversation.history
         if len(history) == 1:
-            return AgentResult(AttemptResult(kind="error", text=f"its brief alone is too long for {self.model.model}."))
+            return AgentResult(AttemptResult(kind="error", text=f"its brief alone is too long for {self.model.name}."))
         blocks = [block for message in history if message["role"] == "assistant" for block in message["content"]]
         notes = [block["text"][:1000] for block in blocks if block["type"] == "text"]
-        calls = [call.text + " (failed)" * bool(call.error) for call in self.conversation.calls()]
+        calls = [f"{call.text} (failed)" if call.error else call.text for call in self.conversation.calls()]
         todo = [block["input"] for block in blocks if block.get("name") == "todo"]
         parts = [
             "You were already working on this, and your context filled up. Your changes are in the checkout.",
@@ -145,12 +136,12 @@ class Agent:
         return None
 
     def _say(self, content: list[Block], notes: Notes, work: Pack | None = None) -> None:
-        lease, conversation = self.model.context.lease, self.conversation
+        conversation = self.conversation
         message = conversation.draft("user", content, notes)
-        revision = conversations.save(lease, message, work)
-        conversation.take(message)
+        revision = self.save(message, work)
+        conversation.add(message)
         if revision > conversation.revision:
-            revised = map(briefs.fact, queries.revised_since(lease.store, lease.job.id, conversation.revision))
+            revised = self.answers_since(conversation.revision)
             self._say(
                 [text_block(listing("The user has changed an answer. Work to this, and only then hand in:", revised))],
                 Notes(revision=revision),

@@ -1,4 +1,4 @@
-"""The one gateway: it decides on every tool call of a reply, runs it, and records it."""
+"""Runs the tool calls of a reply, records each of them, and notices an agent that repeats itself."""
 
 import hashlib
 import json
@@ -6,60 +6,67 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-from pydantic import ValidationError
+from typing import Generic, TypeVar
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
-from tierwork.workers.tools.tool import Finished, Tool, ToolContext, ToolError, definition, summarize
+from tierwork.workers.tools.tool import (
+    Finished,
+    MalformedInput,
+    Output,
+    Submitted,
+    Tool,
+    ToolContext,
+    ToolError,
+    summarize,
+)
 
+T = TypeVar("T")
 WARN_AT, STOP_AT = 3, 5  # repeats of one call with one result, with no new edit between them
 _DURATION = re.compile(r"\d+(\.\d+)? ?(ms|s|sec|seconds)\b")
 _CUT_OFF = "Your reply was cut off at its token limit, so nothing in it was run. Go on in smaller steps."
 
 
 @dataclass
-class Turn:
+class Turn(Generic[T]):
     """The answer to one reply. If `value` is set, the agent's work has ended."""
 
     content: list[Block] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
-    value: Any = None
+    value: T | AttemptResult | None = None
     work: Pack | None = None
 
 
-class ToolRunner:
-    def __init__(self, tool_context: ToolContext, tools: Sequence[type[Tool]]) -> None:
-        self.tool_context = tool_context
+class ToolRunner(Generic[T]):
+    def __init__(self, tools: Sequence[Tool[T]], context: ToolContext) -> None:
+        self._context = context
         self._tools = {tool.name: tool for tool in tools}
 
     def definitions(self) -> list[Block]:
-        return [definition(tool) for tool in self._tools.values()]
+        return [tool.definition for tool in self._tools.values()]
 
-    def answer(self, reply: Message, conversation: Conversation) -> Turn:
+    def answer(self, reply: Message, conversation: Conversation) -> Turn[T]:
         calls = [block for block in reply.content if block["type"] == "tool_use"]
         if reply.notes.stop != "tool_use" or not calls:
-            return self._correct(reply, calls)
-        self.tool_context.seen = dict(conversation.seen)
-        self.tool_context.read = {path for notes in conversation.round for path in notes.read}
-        read_before = set(self.tool_context.read)
-        turn = Turn(notes=Notes(calls=[]))
+            return self._ask_for_tool_call(reply, calls)
+        self._context.seen = dict(conversation.seen)
+        self._context.read = {path for notes in conversation.round for path in notes.read}
+        read_before = set(self._context.read)
+        turn: Turn[T] = Turn()
         for call in calls:
             self._run(call, turn)
         self._capture(turn)
-        turn.notes.seen = dict(self.tool_context.seen.items() - conversation.seen.items())
-        turn.notes.read = sorted(self.tool_context.read - read_before)
+        turn.notes.seen = dict(self._context.seen.items() - conversation.seen.items())
+        turn.notes.read = sorted(self._context.read - read_before)
         self._watch_for_loops(calls, turn, conversation)
         return turn
 
-    def _correct(self, reply: Message, calls: list[Block]) -> Turn:
+    def _ask_for_tool_call(self, reply: Message, calls: list[Block]) -> Turn[T]:
         """Only a reply that stopped for its tool calls has them run."""
         stop = reply.notes.stop or ""
         ending = next(name for name, tool in self._tools.items() if tool.submits_result)
@@ -67,61 +74,58 @@ class ToolRunner:
             stop, f"Nobody reads plain text. Go on with your tools, and call `{ending}` when you are done."
         )
         results = [_result(call, "Not run.", is_error=True) for call in calls]
-        excused = stop == "pause_turn" or reply.notes.truncated_by_budget
-        return Turn([*results, text_block(advice)], Notes(format_error=None if excused else "reply"))
+        blameless = stop == "pause_turn" or reply.notes.truncated_by_budget
+        return Turn([*results, text_block(advice)], Notes(format_error=None if blameless else "reply"))
 
-    def _run(self, call: Block, turn: Turn) -> None:
+    def _run(self, call: Block, turn: Turn[T]) -> None:
         tool, error = self._tools.get(call["name"]), None
-        output: str | list[Block]
+        output: Output | Submitted[T | AttemptResult]
         try:
-            output = self._attempt(tool, call, turn)
+            output = self._call_handler(tool, call, turn)
         except Finished as finished:
-            turn.value, output = finished.value, "Handed in."
+            output = Submitted(finished.result)
         except ToolError as failure:
-            error, output = (
-                failure.kind,
-                failure.text if failure.kind == "failed" else f"{failure.kind}: {failure.text}",
-            )
+            error = failure.kind
+            output = failure.text if error == "failed" else f"{error}: {failure.text}"
+            if isinstance(failure, MalformedInput):
+                turn.notes.format_error = turn.notes.format_error or "reply"
             if error == "bad input" and tool and tool.submits_result:
                 turn.notes.format_error = "result"
+        if isinstance(output, Submitted):
+            turn.value, output = output.value, "Handed in."
         if isinstance(output, str):
             output = redact(output).encode(errors="replace").decode() or "(no output)"
         turn.content.append(_result(call, output, is_error=bool(error)))
-        said = str(output)[:600] if error else ""
-        turn.notes.calls.append(ToolCall(tool=call["name"], text=summarize(call), error=error, error_text=said))
+        error_text = str(output)[:600] if error else ""
+        turn.notes.calls.append(ToolCall(tool=call["name"], text=summarize(call), error=error, error_text=error_text))
 
-    def _attempt(self, tool: type[Tool] | None, call: Block, turn: Turn) -> str | list[Block]:
+    def _call_handler(self, tool: Tool[T] | None, call: Block, turn: Turn[T]) -> Output | Submitted[T]:
         if turn.value is not None:
             raise ToolError("denied", "Not run: your work had already ended.")
         if tool is None:
             raise ToolError("denied", f"You have no tool {call['name']}. Yours are: {', '.join(self._tools)}.")
         try:
-            parsed = tool.model_validate(call["input"])
-        except ValidationError as error:
-            turn.notes.format_error = turn.notes.format_error or "reply"
-            raise ToolError("bad input", f"{explain(error)}\nCall it again with that mended.") from error
-        try:
-            return parsed.run(self.tool_context)
+            return tool.handler(call["input"], self._context)
         except TierworkError as error:
             if error.code not in ("invalid-plan", "invalid-dependencies", "too-large"):
                 raise
-            raise ToolError("bad input", f"{error}\nMend that and call it again.") from error
+            raise ToolError("bad input", f"{error}\nFix that and call it again.") from error
 
-    def _capture(self, turn: Turn) -> None:
+    def _capture(self, turn: Turn[T]) -> None:
         try:
-            turn.work = self.tool_context.workdir.capture() if self.tool_context.keeps_changes else None
+            turn.work = self._context.workdir.capture() if self._context.keeps_changes else None
         except TierworkError as error:
             if error.code != "too-large":
                 raise
             turn.value = AttemptResult(kind="stuck", text=f"The last turn's changes were dropped. {error}")
 
-    def _watch_for_loops(self, calls: list[Block], turn: Turn, conversation: Conversation) -> None:
+    def _watch_for_loops(self, calls: list[Block], turn: Turn[T], conversation: Conversation) -> None:
         edits = {record.edit_hash for record in conversation.calls()} - {None}
         for call, result, record in zip(calls, turn.content, turn.notes.calls, strict=True):
             if self._may_have_edited(call, record, turn):
-                record.edit_hash = _mark(call["input"])
+                record.edit_hash = _hash(call["input"])
                 edits.add(record.edit_hash)
-            record.fingerprint = _mark(
+            record.fingerprint = _hash(
                 call["name"], call["input"], _DURATION.sub("", str(result["content"])), len(edits)
             )
         before = Counter(record.fingerprint for record in conversation.calls())
@@ -134,13 +138,13 @@ class ToolRunner:
             warning = f"Warning: `{text}` has given the same result {repeats} times. Do something else, or this ends."
             turn.content.append(text_block(warning))
 
-    def _may_have_edited(self, call: Block, record: ToolCall, turn: Turn) -> bool:
+    def _may_have_edited(self, call: Block, record: ToolCall, turn: Turn[T]) -> bool:
         if call["name"] == "bash":  # what a tester changes is never captured, so any of its commands may have
-            return bool(turn.work) or not self.tool_context.keeps_changes
+            return bool(turn.work) or not self._context.keeps_changes
         return call["name"] in ("write_file", "edit_file") and not record.error
 
 
-def _mark(*what: object) -> str:
+def _hash(*what: object) -> str:
     return hashlib.sha256(json.dumps(what).encode()).hexdigest()[:12]
 
 

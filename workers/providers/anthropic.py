@@ -1,4 +1,7 @@
-"""One streamed call to the Messages API, and what its failure means. Nothing is retried here."""
+"""The Messages API: its web tools and what they can cost, one streamed call, and what a failure means.
+
+Nothing is retried here.
+"""
 
 import asyncio
 import threading
@@ -20,9 +23,10 @@ WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
 T = TypeVar("T")
 # The SDK has no error of its own for a stream that makes no sense.
 _BROKEN = (anthropic.APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError)
+
 WEB_USES = 3
 PAGE_TOKENS = 10_000
-ADDED_PER_USE = 15_000  # a page or a search's results, and what the model wrote on the way
+TOKENS_PER_WEB_USE = 15_000  # a page or a search's results, and what the model wrote on the way
 
 _WEB_LIMITS = {"max_uses": WEB_USES, "allowed_callers": ["direct"]}
 WEB_TOOLS: dict[str, dict[str, Any]] = {
@@ -31,11 +35,21 @@ WEB_TOOLS: dict[str, dict[str, Any]] = {
 }
 
 
+def worst_case(tools: Sequence[dict[str, Any]], prompt_tokens: int) -> tuple[int, int]:
+    """The prompt tokens and the searches that one call may be billed for. Each use reads the whole prompt again."""
+    uses = {tool["name"]: tool["max_uses"] for tool in tools if "max_uses" in tool}
+    passes = sum(uses.values()) + 1
+    return sum(prompt_tokens + done * TOKENS_PER_WEB_USE for done in range(passes)), uses.get("web_search", 0)
+
+
 @dataclass
 class CallFailed(Exception):
-    """`account` needs the operator, `too_long` a shorter conversation, and `invalid` would fail again as it is."""
+    """A `transient`, `throttled` or `garbled` call may be retried.
 
-    kind: Literal["passing", "throttled", "garbled", "account", "too_long", "invalid"]
+    `account` needs the operator, `too_long` needs a shorter conversation, and `invalid` would fail again as it is.
+    """
+
+    kind: Literal["transient", "throttled", "garbled", "account", "too_long", "invalid"]
     cause: str
     maybe_billed: bool = False
     retry_after: float = 0
@@ -68,15 +82,15 @@ class AnthropicProvider:
         try:
             message = self._await(self._stream(request, silence), stop)
         except anthropic.APIStatusError as error:
-            raise _refused(error, request["model"]) from error
+            raise _failure(error, request["model"]) from error
         except ValueError as error:
             raise CallFailed("garbled", "its reply could not be parsed.", maybe_billed=True) from error
         except _BROKEN as error:
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             what = f"cannot reach {self._client.base_url.host}" if unsent else "the stream broke or stalled"
-            raise CallFailed("passing", f"{what} ({type(error).__name__})", maybe_billed=not unsent) from error
+            raise CallFailed("transient", f"{what} ({type(error).__name__})", maybe_billed=not unsent) from error
         if message.stop_reason is None:
-            raise CallFailed("passing", "the stream ended early", maybe_billed=True)
+            raise CallFailed("transient", "the stream ended early", maybe_billed=True)
         return Reply([block.to_dict(mode="json") for block in message.content], message.stop_reason, _usage(message))
 
     def count_tokens(self, request: dict[str, Any], stop: threading.Event) -> int | None:
@@ -90,10 +104,10 @@ class AnthropicProvider:
         try:
             self._await(self._client.models.retrieve(model, timeout=10), threading.Event())
         except anthropic.APIStatusError as error:
-            raise _refused(error, model) from error
+            raise _failure(error, model) from error
         except _BROKEN as error:
             raise CallFailed(
-                "passing", f"cannot reach {self._client.base_url.host} ({type(error).__name__})"
+                "transient", f"cannot reach {self._client.base_url.host} ({type(error).__name__})"
             ) from error
 
     async def _stream(self, request: dict[str, Any], silence: float) -> Message:
@@ -122,11 +136,11 @@ def _usage(message: Message) -> Usage:
     )
 
 
-def _refused(error: anthropic.APIStatusError, model: str) -> CallFailed:
+def _failure(error: anthropic.APIStatusError, model: str) -> CallFailed:
     status, said = error.status_code, str(error.api_message or error.message)[:300].rstrip(".")
     words = f"{error.error_code} {said}".lower().replace("_", " ")
     if status == 200:
-        return CallFailed("passing", f"the stream broke: {said}", maybe_billed=True)
+        return CallFailed("transient", f"the stream broke: {said}", maybe_billed=True)
     if status == 402 or any(sign in words for sign in ("spend limit", "credit balance", "usage limit")):
         return CallFailed("account", f"The account has reached a spend limit: {said}. Raise the limit.")
     if status in (401, 403):
@@ -139,12 +153,5 @@ def _refused(error: anthropic.APIStatusError, model: str) -> CallFailed:
         retry_after = 0.0
         with suppress(ValueError):
             retry_after = float(error.response.headers.get("retry-after", 0))
-        return CallFailed("throttled" if status == 429 else "passing", f"HTTP {status}: {said}", False, retry_after)
+        return CallFailed("throttled" if status == 429 else "transient", f"HTTP {status}: {said}", False, retry_after)
     return CallFailed("invalid", f"the API refused the request to {model}: {said}.")
-
-
-def worst_case(tools: Sequence[dict[str, Any]], prompt_tokens: int) -> tuple[int, int]:
-    """The prompt tokens and the searches that one call may be billed for. Each use reads the whole prompt again."""
-    uses = {tool["name"]: tool["max_uses"] for tool in tools if "max_uses" in tool}
-    passes = sum(uses.values()) + 1
-    return sum(prompt_tokens + done * ADDED_PER_USE for done in range(passes)), uses.get("web_search", 0)

@@ -79,7 +79,7 @@ class Cache:
                 cleaning.remove(cache.folder)
 
     def discard(self, job: Job) -> None:
-        """After an error, which may have come from it or have spoilt it. It goes when its last user is done."""
+        """Drops a job's cache after an error, which it may have caused or suffered. Its last user deletes the files."""
         with self._lock:
             if job.id in self._jobs and self._jobs[job.id].users:
                 del self._jobs[job.id]

@@ -15,15 +15,19 @@ from tierwork.workers.sandbox.sandbox import Sandbox
 
 @dataclass(frozen=True)
 class WorkerContext:
+    """What all the tasks of one worker share."""
+
     store: Store
-    model: AnthropicProvider
+    provider: AnthropicProvider
     sandbox: Sandbox
     cache: Cache
-    draining: threading.Event = field(default_factory=threading.Event)  # finish the turn in hand, and start no other
+    draining: threading.Event = field(default_factory=threading.Event)  # finish the current turn, start no other
 
 
 @dataclass(frozen=True)
 class TaskContext:
+    """What one step works with, for as long as it holds its lease."""
+
     worker: WorkerContext
     lease: Lease
     cache: JobCache
@@ -43,7 +47,7 @@ class TaskContext:
         return Bounds(subtask.spec.outputs, subtask.required_outputs, job.plan_settings.protected, before)
 
     def pause(self, seconds: float = 0) -> None:
-        """A point between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""
+        """Waits between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""
         until = time.monotonic() + seconds
         while not self.lease.stop.is_set() and not self.worker.draining.is_set():
             if (left := until - time.monotonic()) <= 0:

@@ -12,13 +12,14 @@ from typing import Self
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.git.checkout import Checkout
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.repository import Pack, Repository
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.routing.diff.scope import Bounds
 from tierwork.routing.paths import is_a
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.sandbox.sandbox import Command, CommandResult
+from tierwork.workers.sandbox.sandbox import CUT_ADVICE, Command, CommandResult
 
 
 class Workdir(ExitStack):
@@ -43,6 +44,15 @@ class Workdir(ExitStack):
         # Before Python 3.12, a `cached_property` would let a worker make only one checkout at a time.
         self._checkout = self._checkout or self._check_out()
         return self._checkout
+
+    @property
+    def bounds(self) -> Bounds:
+        """Which paths may be changed here. `widen` can add to them at any turn."""
+        return self.context.bounds
+
+    @property
+    def repository(self) -> Repository:
+        return self.context.cache.repository
 
     def _check_out(self) -> Checkout:
         checkout = self.enter_context(self.context.cache.checkout(self._purpose))
@@ -77,7 +87,9 @@ class Workdir(ExitStack):
         self.left_by_setup = {path: self._stamp(path) for path in self.checkout.changed()}
         return result
 
-    def run(self, text: str, timeout: float | None = None, *, setup: bool = False) -> CommandResult:
+    def run(
+        self, text: str, timeout: float | None = None, *, setup: bool = False, cut_advice: str = CUT_ADVICE
+    ) -> CommandResult:
         context, job = self.context, self.context.job
         command = Command(
             text,
@@ -89,6 +101,7 @@ class Workdir(ExitStack):
             timeout=min(timeout or job.settings.command_timeout, job.settings.command_timeout),
             network=job.plan_settings.network,
             setup=setup,
+            cut_advice=cut_advice,
         )
         result = context.worker.sandbox.run(command, context.lease.stop)
         if context.lease.stop.is_set():

@@ -1,4 +1,8 @@
-"""Runs a shell command in the best sandbox that this machine has."""
+"""Runs a shell command in the best sandbox that this machine has.
+
+`Sandbox` chooses the backend and says what a command may reach. `launch` starts the command through launcher.py and
+waits for it, and `Output` caps and redacts what it prints.
+"""
 
 import marshal
 import os
@@ -44,7 +48,7 @@ GRACE_SECONDS = 10
 LARGEST_PIPE = 2**20
 HEAD, TAIL = 6_000, 10_000  # characters; failures and totals come last
 KEPT = 64 * 1024  # bytes at each end: more than is shown, so that a secret is redacted before a cut can split it
-HOW_TO_SEE = 'To see them, run the command again with `> "$TMPDIR/out" 2>&1` and grep that file.'
+CUT_ADVICE = 'To see them, run the command again with `> "$TMPDIR/out" 2>&1` and grep that file.'
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Command:
     timeout: float
     network: bool = False  # honoured only with `sandbox.allow_network`
     setup: bool = False  # has the network, and the variables that name package indexes
+    cut_advice: str = CUT_ADVICE  # shown where output that is too long was cut
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,10 @@ class Sandbox:
     def run(self, command: Command, stop: threading.Event) -> CommandResult:
         """Returns when the command ends, times out or is stopped, and leaves none of its processes alive.
 
-        Raises "no-sandbox" as `describe` does, and "sandbox-failed" for a fault that is not the command's.
+        Raises "no-sandbox" as `describe` does, and "sandbox-failed" for a failure that is not the command's.
         """
-        if fault := _fault_in(command.text):
-            return CommandResult(CANNOT_RUN, f"The command was not run: {fault}.", 0, timed_out=False)
+        if reason := _why_unrunnable(command.text):
+            return CommandResult(CANNOT_RUN, f"The command was not run: {reason}.", 0, timed_out=False)
         return self._run(command, stop, self._backend())
 
     def _backend(self) -> Backend:
@@ -111,8 +116,8 @@ class Sandbox:
             *preferred, last = _candidates(self._settings.sandbox.wrapper)
             for backend in preferred:
                 with suppress(TierworkError, OSError):
-                    return self._tried(backend)
-            return self._tried(last)
+                    return self._verified(backend)
+            return self._verified(last)
         except (TierworkError, OSError) as error:
             raise TierworkError(
                 "no-sandbox",
@@ -120,7 +125,7 @@ class Sandbox:
                 'or set sandbox.mode = "none" explicitly to let commands do whatever this user can.',
             ) from error
 
-    def _tried(self, backend: Backend) -> Backend:
+    def _verified(self, backend: Backend) -> Backend:
         with TemporaryDirectory(prefix="tierwork-") as name:
             folder = Path(name)
             trial = Command("echo $((6 * 7))", folder, folder, folder, folder, folder / "none", timeout=60)
@@ -134,7 +139,7 @@ class Sandbox:
         network = command.setup or (command.network and self._settings.sandbox.allow_network)
         ban_tcp = bool(backend.landlock and backend.landlock.bans_tcp and not backend.namespaces and not network)
         command.packages.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):  # it is there already, or an earlier command has spoilt its own folder
+        with suppress(OSError):  # it is there already, or an earlier command has damaged its own folder
             (command.temp / "home").mkdir()
         arguments: dict[str, Any] = {"argv": _argv(command, backend.wrapper, network), "cwd": str(command.checkout)}
         with ExitStack() as stack:
@@ -146,9 +151,10 @@ class Sandbox:
                 if backend.namespaces:
                     arguments["namespaces"] = network, list(map(str, writes))
             variables = environment.inherited(self._settings.sandbox.pass_env, network=network, setup=command.setup)
-            code, output = launch(
+            code, printed = launch(
                 arguments, variables, lambda: stop.is_set() or time.monotonic() - started > command.timeout
             )
+        output = printed.text(command.cut_advice)
         if code and ban_tcp and all(sign.search(output) for sign in TCP_SIGNS):
             output += TCP_NOTE
         seconds = time.monotonic() - started
@@ -167,7 +173,7 @@ def _candidates(wrapper: list[str]) -> list[Backend]:
     return [Backend(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False)]
 
 
-def _fault_in(text: str) -> str | None:
+def _why_unrunnable(text: str) -> str | None:
     if re.search("[\0\ud800-\udfff]", text):
         return "it holds a NUL or an invalid character. Write such bytes with printf"
     if len(text.encode()) > MAX_COMMAND_BYTES:
@@ -186,7 +192,29 @@ def _argv(command: Command, wrapper: tuple[str, ...], network: bool) -> list[str
     return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]
 
 
-def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[], bool]) -> tuple[int, str]:
+class Output:
+    """Takes any amount of bytes in constant memory."""
+
+    def __init__(self) -> None:
+        self._ends = bytearray()
+        self._size = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._ends += chunk
+        del self._ends[KEPT:-KEPT]
+
+    def text(self, cut_advice: str = CUT_ADVICE) -> str:
+        """Redacted, free of NUL, and with a note in place of the middle if it is too long."""
+        text = redact(self._ends.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"))
+        if len(text) <= HEAD + TAIL and self._size == len(self._ends):
+            return text
+        head, tail = text[:HEAD], text[HEAD:][-TAIL:]
+        cut = self._size - len((head + tail).replace("\N{REPLACEMENT CHARACTER}", "?").encode())
+        return f"{head}\n[About {cut:,} of {self._size:,} bytes were cut here. {cut_advice}]\n{tail}"
+
+
+def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[], bool]) -> tuple[int, Output]:
     """The exit code and output of the command that `arguments`, those of `launcher.main`, describe."""
     with subprocess.Popen(
         [sys.executable, "-I", "-S", LAUNCHER],
@@ -202,17 +230,17 @@ def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Calla
         with suppress(BrokenPipeError):  # it has died, and says why below
             message = arguments | {"psutil_folder": str(Path(psutil.__file__).parents[1])}
             cast(IO[bytes], launcher.stdin).write(marshal.dumps(message))
-        output, complaint = _follow(launcher, must_end)
-    if launcher.returncode < 0 or (launcher.returncode and complaint):
+        output, stderr = _follow(launcher, must_end)
+    if launcher.returncode < 0 or (launcher.returncode and stderr):
         _kill_session(launcher.pid)
-        cause = complaint.strip().rpartition("\n")[2] or f"its launcher died of signal {-launcher.returncode}"
+        cause = stderr.strip().rpartition("\n")[2] or f"its launcher died of signal {-launcher.returncode}"
         raise TierworkError("sandbox-failed", redact(f"The sandbox could not run a command: {cause}."))
     return launcher.returncode, output
 
 
-def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> tuple[str, str]:
-    """Both streams, read until standard error closes: the launcher alone holds that one."""
-    lifeline, stdout, stderr = cast(list[IO[bytes]], [launcher.stdin, launcher.stdout, launcher.stderr])
+def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> tuple[Output, str]:
+    """Reads both streams until standard error closes, which only the launcher holds. Closing its input stops it."""
+    stdin, stdout, stderr = cast(list[IO[bytes]], [launcher.stdin, launcher.stdout, launcher.stderr])
     streams = {stdout.fileno(): Output(), stderr.fileno(): Output()}
     give_up = float("inf")
     with selectors.DefaultSelector() as selector:
@@ -220,8 +248,8 @@ def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> 
             os.set_blocking(descriptor, False)
             selector.register(descriptor, selectors.EVENT_READ)
         while stderr in selector.get_map():
-            if not lifeline.closed and must_end():
-                lifeline.close()
+            if not stdin.closed and must_end():
+                stdin.close()
                 give_up = time.monotonic() + GRACE_SECONDS
             if time.monotonic() > give_up:
                 launcher.kill()
@@ -230,7 +258,7 @@ def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> 
                 if not chunk:
                     selector.unregister(key.fd)
     streams[stdout.fileno()].add(stdout.read(LARGEST_PIPE) or b"")
-    return streams[stdout.fileno()].text(), streams[stderr.fileno()].text()
+    return streams[stdout.fileno()], streams[stderr.fileno()].text()
 
 
 def _kill_session(leader: int) -> None:
@@ -239,25 +267,3 @@ def _kill_session(leader: int) -> None:
         with suppress(OSError, psutil.Error):
             if os.getsid(pid) == leader:
                 psutil.Process(pid).kill()
-
-
-class Output:
-    """Takes any amount of bytes in constant memory."""
-
-    def __init__(self) -> None:
-        self._ends = bytearray()
-        self._size = 0
-
-    def add(self, chunk: bytes) -> None:
-        self._size += len(chunk)
-        self._ends += chunk
-        del self._ends[KEPT:-KEPT]
-
-    def text(self) -> str:
-        """Redacted, free of NUL, and with a note in place of the middle if it is too long."""
-        text = redact(self._ends.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"))
-        if len(text) <= HEAD + TAIL and self._size == len(self._ends):
-            return text
-        head, tail = text[:HEAD], text[HEAD:][-TAIL:]
-        cut = self._size - len((head + tail).replace("\N{REPLACEMENT CHARACTER}", "?").encode())
-        return f"{head}\n[About {cut:,} of {self._size:,} bytes were cut here. {HOW_TO_SEE}]\n{tail}"

@@ -9,8 +9,16 @@ from functools import lru_cache
 from pathlib import Path
 
 # One of these beside `bin` shows that the whole folder is an installation: Python, conda, Node, Go, Java, Homebrew.
-MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "conda-meta", "include/node", "pkg/tool", "lib/jvm.cfg", "Cellar")
-# Any other folder may hold private things as well, as ~/.local and ~/.cargo do.
+INSTALLATION_MARKERS = (
+    "pyvenv.cfg",
+    "lib/python3*/os.py",
+    "conda-meta",
+    "include/node",
+    "pkg/tool",
+    "lib/jvm.cfg",
+    "Cellar",
+)
+# Any other folder may also hold private files, as ~/.local and ~/.cargo do, so only these parts of it are readable.
 PARTS = ("lib", "lib64", "libexec", "pyvenv.cfg")
 # A module and its place, as the import hooks of setuptools, hatchling and pdm write them.
 _MAPPED = re.compile(r"""['"]([\w.]+)['"][:,] (['"])(/.*?)\2""")
@@ -40,13 +48,13 @@ def toolchains() -> set[Path]:
     found |= {real("~/.python-version"), real("~/.tool-versions")}  # shims look for these above the checkout
     for folder in search_path():
         with suppress(OSError):
-            found |= _behind(real(folder), os.stat(folder).st_mtime_ns)
+            found |= _installations_behind(real(folder), os.stat(folder).st_mtime_ns)
     return found
 
 
 @lru_cache(maxsize=256)
-def _behind(folder: Path, _changed: int) -> set[Path]:
-    """A folder on PATH, its installation, and those that its links lead to."""
+def _installations_behind(folder: Path, _mtime: int) -> set[Path]:
+    """A folder on PATH, its installation, and those that its links lead to. `_mtime` only keys the cache."""
     targets = {real(entry) for entry in folder.iterdir() if entry.is_symlink() and shutil.which(entry)}
     found = {folder, *targets}
     for place in {folder, *(target.parent for target in targets)}:
@@ -65,7 +73,7 @@ def _installation(folder: Path) -> Iterator[Path]:
         yield root
     elif folder.name in ("bin", "sbin"):
         yield from (root / part for part in PARTS)
-        if root not in (real("~/.local"), root.parent) and any(any(root.glob(mark)) for mark in MARKS):
+        if root not in (real("~/.local"), root.parent) and any(any(root.glob(mark)) for mark in INSTALLATION_MARKERS):
             yield root
         yield from _base_interpreter(root / "pyvenv.cfg")
 
@@ -82,13 +90,13 @@ def import_roots(workspace: Path) -> list[Path]:
     """The folders, relative to the workspace, from which a Python on PATH imports."""
     workspace = real(workspace)
     roots: list[Path] = []
-    for site in _sites():
+    for site in _site_packages():
         with suppress(OSError):
-            roots += _linked_from(site, site.stat().st_mtime_ns)
+            roots += _editable_roots(site, site.stat().st_mtime_ns)
     return [root.relative_to(workspace) for root in dict.fromkeys(roots) if root.is_relative_to(workspace)]
 
 
-def _sites() -> Iterator[Path]:
+def _site_packages() -> Iterator[Path]:
     for folder in map(Path, dict.fromkeys(search_path())):
         versions = "versions/*/" if folder.name == "shims" else ""
         with suppress(OSError):
@@ -97,7 +105,7 @@ def _sites() -> Iterator[Path]:
 
 
 @lru_cache(maxsize=256)
-def _linked_from(site: Path, _changed: int) -> list[Path]:
+def _editable_roots(site: Path, _mtime: int) -> list[Path]:
     roots = []
     for file in sorted(site.iterdir()):
         if file.suffix in (".pth", ".egg-link"):

@@ -8,52 +8,51 @@ from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store import conversations
 from tierwork.routing import roles
 from tierwork.routing.paths import is_a
-from tierwork.workers.agent.loop import Agent, AgentResult, Limits
-from tierwork.workers.agent.model_calls import BudgetedModel
-from tierwork.workers.agent.tool_runner import ToolRunner
+from tierwork.workers.agent.loop import AgentResult, Limits
 from tierwork.workers.providers.anthropic import WEB_TOOLS
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
+from tierwork.workers.steps.agents import run_agent
 from tierwork.workers.steps.checks import record, set_up
-from tierwork.workers.tools.control import Ask, Finish, Promote, Split, Todo, Widen
-from tierwork.workers.tools.files import EditFile, ReadFile, WriteFile
-from tierwork.workers.tools.shell import Bash, Glob, Grep
+from tierwork.workers.tools import registry
 from tierwork.workers.tools.tool import ToolContext
-
-TOOLS = {tool.name: tool for tool in (ReadFile, Grep, Glob, WriteFile, EditFile, Bash, Todo, Widen, Split)}
 
 
 def execute(context: TaskContext) -> dict[str, object]:
     subtask = context.subtask
     with Workdir(context, "work", subtask.work or context.job.head, subtask.base) as workdir:
-        result = _command(workdir, subtask.spec.run) if subtask.spec.run else _agent(context, workdir).run()
+        result = _command(workdir, subtask.spec.run) if subtask.spec.run else _agent(context, workdir)
     cost_usd = conversations.submit_for_review(context.lease, result.value, result.message, result.work)
     return {"outcome": result.value.kind, "cost_usd": round(cost_usd, 6)}
 
 
-def _agent(context: TaskContext, workdir: Workdir) -> Agent:
+def _agent(context: TaskContext, workdir: Workdir) -> AgentResult[AttemptResult]:
     job, subtask, attempt = context.job, context.subtask, context.lease.attempt
     store, role, tier = context.worker.store, job.role(subtask.spec), subtask.tier or "low"
     settings = store.settings.tiers[tier]
     names = roles.tools(role.family, tier, job.plan_settings.web)
-    tools = [*(TOOLS[name] for name in names if name in TOOLS), Ask, *([Promote] * (tier != "high")), Finish]
+    tools = registry.named(*(name for name in names if name not in WEB_TOOLS), "ask")
+    if tier != "high":
+        tools += registry.named("promote")
     inputs = context.lease.brief_inputs
     assert inputs
-    return Agent(
-        name=conversations.agent_conversation(subtask),
-        model=BudgetedModel(context, role.name, tier, attempt.model or settings.model, subtask.id),
-        tool_runner=ToolRunner(
-            ToolContext(context, workdir, tier, role.writes, settings.max_files, settings.command_timeout), tools
-        ),
+    return run_agent(
+        context,
+        tools + registry.named("finish"),
+        ToolContext(context.lease, workdir, tier, role.writes, settings.max_files, settings.command_timeout),
+        conversation=conversations.agent_conversation(subtask),
+        role=role.name,
         system=system_prompt(role, tier),
-        brief=briefs.for_agent(inputs, subtask, lambda: context.cache.repository.files(workdir.commit)),
+        brief=briefs.for_agent(inputs, subtask, lambda: workdir.repository.files(workdir.commit)),
         revision=inputs.job.revision,
         limits=Limits(settings.max_turns, context.lease.cap_usd),
+        subtask_id=subtask.id,
+        model=attempt.model or settings.model,
         server_tools=[WEB_TOOLS[name] for name in names if name in WEB_TOOLS],
     )
 
 
-def _command(workdir: Workdir, command: str) -> AgentResult:
+def _command(workdir: Workdir, command: str) -> AgentResult[AttemptResult]:
     workdir.context.pause()
     writes_manifest = any(is_a("manifests", path) for path in workdir.context.subtask.spec.outputs)
     if (setup := set_up(workdir)) and not writes_manifest:  # that may be just what the setup lacks

@@ -1,7 +1,7 @@
 """From a task to a plan: one cheap call for its profile, and then, unless the task is simple, the planner."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 from pydantic import ConfigDict, Field
 
@@ -20,66 +20,63 @@ from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.risk import Rating
 from tierwork.routing.roles import find_role
 from tierwork.routing.route import Profile, decide
-from tierwork.workers.agent.loop import Agent, Limits
-from tierwork.workers.agent.model_calls import BudgetedModel
-from tierwork.workers.agent.tool_runner import ToolRunner
+from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
-from tierwork.workers.tools.control import Ask
-from tierwork.workers.tools.files import ReadFile
-from tierwork.workers.tools.shell import Glob, Grep
-from tierwork.workers.tools.tool import Finished, Tool, ToolContext
+from tierwork.workers.steps.agents import run_agent
+from tierwork.workers.tools import registry
+from tierwork.workers.tools.control import ask
+from tierwork.workers.tools.tool import Finished, Submitted, Tool, ToolContext, ToolInput, tool
 
+T = TypeVar("T")
 MAX_TURNS = 40
 
 
-class SubmitProfile(Profile, Tool):
+class ProfileInput(Profile, ToolInput):
+    pass
+
+
+@tool(ProfileInput, submits_result=True)
+def submit_profile(profile: ProfileInput, context: ToolContext) -> Submitted[Profile]:
     """Hands in your reading of the task."""
-
-    name, submits_result = "submit_profile", True
-
-    def run(self, tool_context: ToolContext) -> str:
-        if self.category == "needs_user_decision" and not tool_context.context.job.request.category:
-            question = self.question or "This task hangs on a decision of yours. What exactly should be done?"
-            Ask(
-                question=question, fact=f"decision of {tool_context.context.job.id}", context=" ".join(self.reasons)
-            ).run(tool_context)
-        raise Finished(self)
-
-
-class SubmitPlan(Tool):
-    """Hands in the plan."""
-
-    model_config = ConfigDict(extra="allow")  # `parse_plan` has better words for what is wrong
-    name, submits_result = "submit_plan", True
-
-    @classmethod
-    def input_schema(cls) -> dict[str, Any]:
-        return Plan.model_json_schema()
-
-    def run(self, tool_context: ToolContext) -> str:
-        job, plan = tool_context.context.job, parse_plan(self.model_extra)
-        strategy = job.route.strategy
-        if len(plan.subtasks) > strategy.max_subtasks:
-            raise TierworkError("invalid-plan", f"Give at most {strategy.max_subtasks} subtasks; join some.")
-        plan = plan.model_copy(update={"subtasks": validation.reviewed(plan.subtasks)})
-        plan = validation.validate(
-            validation.with_defaults(plan, job.request, job.settings),
-            tool_context.context.cache.repository.files(job.head),
-            allow_network=tool_context.context.worker.store.settings.sandbox.allow_network,
+    job = context.lease.job
+    if profile.category == "needs_user_decision" and not job.request.category:
+        question = profile.question or "This task hangs on a decision of yours. What exactly should be done?"
+        ask.handler(
+            {"question": question, "fact": f"decision of {job.id}", "context": " ".join(profile.reasons)}, context
         )
-        validation.within_strategy(plan, strategy.model_copy(update={"families": job.route.families}))
-        raise Finished(plan)
+    return Submitted(profile)
 
 
-class GiveUp(Tool):
-    """Tells the user that you cannot plan this."""
+class PlanInput(ToolInput):
+    model_config = ConfigDict(extra="allow")  # `parse_plan` validates it, with better messages
 
-    name = "give_up"
+
+@tool(PlanInput, submits_result=True, schema_of=Plan)
+def submit_plan(args: PlanInput, context: ToolContext) -> Submitted[Plan]:
+    """Hands in the plan."""
+    job, plan = context.lease.job, parse_plan(args.model_extra)
+    strategy = job.route.strategy
+    if len(plan.subtasks) > strategy.max_subtasks:
+        raise TierworkError("invalid-plan", f"Give at most {strategy.max_subtasks} subtasks; join some.")
+    plan = plan.model_copy(update={"subtasks": validation.reviewed(plan.subtasks)})
+    plan = validation.validate(
+        validation.with_defaults(plan, job.request, job.settings),
+        context.workdir.repository.files(job.head),
+        allow_network=context.lease.store.settings.sandbox.allow_network,
+    )
+    validation.within_strategy(plan, strategy.model_copy(update={"families": job.route.families}))
+    return Submitted(plan)
+
+
+class GiveUpInput(ToolInput):
     lacking: str = Field(description="What you would need in order to plan this.")
 
-    def run(self, tool_context: ToolContext) -> str:
-        raise Finished(AttemptResult(kind="fault", text=f"the planner cannot plan this. It lacks: {self.lacking}"))
+
+@tool(GiveUpInput)
+def give_up(args: GiveUpInput, context: ToolContext) -> str:
+    """Tells the user that you cannot plan this."""
+    raise Finished(AttemptResult(kind="fault", text=f"the planner cannot plan this. It lacks: {args.lacking}"))
 
 
 def plan(context: TaskContext) -> StepResult:
@@ -94,7 +91,7 @@ def plan(context: TaskContext) -> StepResult:
     if not job.route.strategy.plans and not context.subtask.handoff:
         return steps.planned(lease, _single_subtask(job))
     inputs = queries.brief_inputs(lease.store, job.id)
-    tools: list[type[Tool]] = [ReadFile, Grep, Glob, Ask, SubmitPlan, GiveUp]
+    tools: list[Tool[Plan]] = [*registry.named("read_file", "grep", "glob", "ask"), submit_plan, give_up]
     system, brief = system_prompt(find_role("planner")), briefs.for_planner(inputs, context.subtask)
     result = _run(context, "planner", job.route.strategy.planner_tier, system, brief, tools)
     return outcomes.give_up(lease, result.text) if isinstance(result, AttemptResult) else steps.planned(lease, result)
@@ -102,16 +99,25 @@ def plan(context: TaskContext) -> StepResult:
 
 def read_profile(context: TaskContext) -> Profile | AttemptResult:
     brief = briefs.for_profiler(queries.brief_inputs(context.worker.store, context.job.id))
-    profile: Profile | AttemptResult = _run(context, "profiler", "low", prompt("profile"), brief, [SubmitProfile])
-    return profile
+    return _run(context, "profiler", "low", prompt("profile"), brief, [submit_profile])
 
 
-def _run(context: TaskContext, role: str, tier: Tier, system: str, brief: Brief, tools: Sequence[type[Tool]]) -> Any:
+def _run(
+    context: TaskContext, role: str, tier: Tier, system: str, brief: Brief, tools: Sequence[Tool[T]]
+) -> T | AttemptResult:
     job, step = context.job, context.subtask
     with Workdir(context, "check", job.head) as workdir:
-        model = BudgetedModel(context, role, tier, context.lease.model(tier))
-        tool_runner, limits = ToolRunner(ToolContext(context, workdir, tier), tools), Limits(MAX_TURNS, last_call=True)
-        return Agent(f"{role} {step.conversation}", model, tool_runner, system, brief, job.revision, limits).run().value
+        return run_agent(
+            context,
+            tools,
+            ToolContext(context.lease, workdir, tier),
+            conversation=f"{role} {step.conversation}",
+            role=role,
+            system=system,
+            brief=brief,
+            revision=job.revision,
+            limits=Limits(MAX_TURNS, extra_turn=True),
+        ).value
 
 
 def _single_subtask(job: Job) -> Plan:

@@ -15,31 +15,29 @@ from tierwork.orchestrator.store import queries, steps
 from tierwork.orchestrator.store.outcomes import Rejection
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.routing.roles import Role, catalogue, find_role, specialists
-from tierwork.workers.agent.loop import Agent, Limits
-from tierwork.workers.agent.model_calls import BudgetedModel
-from tierwork.workers.agent.tool_runner import ToolRunner
+from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
-from tierwork.workers.tools.files import ReadFile
-from tierwork.workers.tools.shell import Glob, Grep
-from tierwork.workers.tools.tool import Finished, Tool, ToolContext
+from tierwork.workers.steps.agents import run_agent
+from tierwork.workers.tools import registry
+from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolInput, tool
 
 MAX_TURNS = 15
 
 
-class SubmitVerdict(Tool):
-    """Hands in your verdict."""
-
-    name, submits_result = "submit_verdict", True
+class Verdict(ToolInput):
     passed: bool
-    findings: list[str] = Field(default=[], description="Each as `kind: place, what goes wrong, what would mend it`.")
+    findings: list[str] = Field(default=[], description="Each as `kind: place, what goes wrong, what would fix it`.")
 
-    def run(self, tool_context: ToolContext) -> str:
-        raise Finished(self)
+
+@tool(Verdict, submits_result=True)
+def submit_verdict(args: Verdict, context: ToolContext) -> Submitted[Verdict]:
+    """Hands in your verdict."""
+    return Submitted(args)
 
 
 class NoVerdict(Exception):
-    """No verdict is never a pass."""
+    """A reviewer ended without a verdict. That never counts as a pass."""
 
 
 @dataclass(frozen=True)
@@ -92,20 +90,23 @@ def _role(job: Job, name: str) -> Role:
     return role.model_copy(update={"family": "reviewer"})
 
 
-def _ask(context: TaskContext, request: ReviewRequest, reviewer: str, brief: Brief, revision: int) -> SubmitVerdict:
+def _ask(context: TaskContext, request: ReviewRequest, reviewer: str, brief: Brief, revision: int) -> Verdict:
     lease, job = context.lease, context.job
     backup = " backup" if lease.on_backup else ""
     with Workdir(context, "check", request.commit) as workdir:
-        agent = Agent(
-            name=f"{reviewer} on {request.subtask.id}, attempt {lease.subtask.attempt}, {request.tier}{backup}",
-            model=BudgetedModel(context, reviewer, request.tier, lease.model(request.tier), request.subtask.id),
-            tool_runner=ToolRunner(ToolContext(context, workdir, request.tier), [ReadFile, Grep, Glob, SubmitVerdict]),
+        tools: list[Tool[Verdict]] = [*registry.named("read_file", "grep", "glob"), submit_verdict]
+        verdict = run_agent(
+            context,
+            tools,
+            ToolContext(lease, workdir, request.tier),
+            conversation=f"{reviewer} on {request.subtask.id}, attempt {lease.subtask.attempt}, {request.tier}{backup}",
+            role=reviewer,
             system=system_prompt(_role(job, reviewer)),
             brief=brief,
             revision=revision,
-            limits=Limits(MAX_TURNS, last_call=True),
-        )
-        verdict: SubmitVerdict | AttemptResult = agent.run().value
+            limits=Limits(MAX_TURNS, extra_turn=True),
+            subtask_id=request.subtask.id,
+        ).value
     if isinstance(verdict, AttemptResult):
         raise NoVerdict(f"the {reviewer} gave no verdict: {verdict.text}")
     text = f"{reviewer} on {request.tier} {'passed' if verdict.passed else 'failed'} {request.subtask.id}"

@@ -15,8 +15,16 @@ from pydantic import Field
 
 from tierwork.config.secrets import MASK, redact
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
-from tierwork.routing.diff.scope import is_text
-from tierwork.workers.tools.tool import Finished, Tool, ToolContext, ToolError, limit_reached
+from tierwork.routing.diff.scope import Forbidden, is_text
+from tierwork.workers.tools.tool import (
+    Finished,
+    Output,
+    ToolContext,
+    ToolError,
+    ToolInput,
+    limit_reached,
+    tool,
+)
 
 MAX_CHARS = 40_000
 MAX_LINE_CHARS = 2000
@@ -25,94 +33,89 @@ MAX_IMAGE_BYTES = 3_500_000
 _IMAGES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
 
 
-class ReadFile(Tool):
-    """Reads a text file, with line numbers, or shows an image. A long file comes in pieces."""
-
-    name = "read_file"
+class ReadFileInput(ToolInput):
     path: str
     offset: int = Field(default=1, description="The first line to read.")
     limit: int = Field(default=1000, ge=1, description="How many lines.")
 
-    def run(self, tool_context: ToolContext) -> str | list[dict[str, Any]]:
-        with _located(tool_context, self.path) as (file, name):
-            digest = _digest(file, name)
-            if not name.startswith(f"{ATTACHMENTS}/"):
-                if (
-                    tool_context.max_files
-                    and name not in tool_context.read
-                    and len(tool_context.read) >= tool_context.max_files
-                ):
-                    raise Finished(
-                        limit_reached(tool_context.tier, f"It needs to read more than {tool_context.max_files} files.")
-                    )
-                tool_context.read.add(name)
-            tool_context.seen[name] = digest
-            with file.open("rb") as data:
-                start = data.read(4096)
-            if image := _image(file, start):
-                return [image]
-            if not is_text(start.decode(errors="replace")):
-                return f"{name} is a binary file of {file.stat().st_size:,} bytes."
-            with file.open(encoding="utf-8-sig", errors="replace") as text:
-                return self._numbered(text)
 
-    def _numbered(self, text: TextIO) -> str:
-        shown: list[str] = []
-        size = 0
-        for number, line in enumerate(_lines(text), 1):
-            if len(shown) == self.limit or size > MAX_CHARS:
-                return "\n".join([*shown, f"[The file goes on. Read on with offset={number}, or search it with grep.]"])
-            if number >= self.offset:
-                shown.append(f"{number}\t{line}")
-                size += len(shown[-1])
-        return "\n".join(shown) or "[There are no lines here.]"
+@tool(ReadFileInput)
+def read_file(args: ReadFileInput, context: ToolContext) -> Output:
+    """Reads a text file, with line numbers, or shows an image. A long file comes in pieces."""
+    with _located(context, args.path) as (file, name):
+        digest = _digest(file, name)
+        if not name.startswith(f"{ATTACHMENTS}/"):
+            if context.max_files and name not in context.read and len(context.read) >= context.max_files:
+                raise Finished(limit_reached(context.tier, f"It needs to read more than {context.max_files} files."))
+            context.read.add(name)
+        context.seen[name] = digest
+        with file.open("rb") as data:
+            start = data.read(4096)
+        if image := _image(file, start):
+            return [image]
+        if not is_text(start.decode(errors="replace")):
+            return f"{name} is a binary file of {file.stat().st_size:,} bytes."
+        with file.open(encoding="utf-8-sig", errors="replace") as text:
+            return _numbered(text, args.offset, args.limit)
 
 
-class WriteFile(Tool):
-    """Creates a file, or replaces all of one that you have read. Folders are made as needed."""
-
-    name = "write_file"
+class WriteFileInput(ToolInput):
     path: str
     content: str
 
-    def run(self, tool_context: ToolContext) -> str:
-        with _located(tool_context, self.path) as (file, name):
-            _allow_change(tool_context, file, name)
-            old = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_EDIT_BYTES else b""
-            if MASK in self.content and redact(text := old.decode(errors="replace")) != text:
-                raise ToolError("denied", f"{name} holds a secret that you saw as {MASK}. Use edit_file around it.")
-            data = self.content.encode(errors="replace")
-            _write(tool_context, file, name, _with_crlf(data) if _is_crlf(old) else data)
-        return f"Wrote {name}."
+
+@tool(WriteFileInput)
+def write_file(args: WriteFileInput, context: ToolContext) -> str:
+    """Creates a file, or replaces all of one that you have read. Folders are made as needed."""
+    with _located(context, args.path) as (file, name):
+        _allow_change(context, file, name)
+        old = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_EDIT_BYTES else b""
+        if MASK in args.content and redact(text := old.decode(errors="replace")) != text:
+            raise ToolError("denied", f"{name} holds a secret that you saw as {MASK}. Use edit_file around it.")
+        data = args.content.encode(errors="replace")
+        _write(context, file, name, _with_crlf(data) if _is_crlf(old) else data)
+    return f"Wrote {name}."
 
 
-class EditFile(Tool):
-    """Replaces text in a file that you have read. `old` must match exactly, without line numbers, and only once."""
-
-    name = "edit_file"
+class EditFileInput(ToolInput):
     path: str
     old: str = Field(min_length=1)
     new: str
     all: bool = Field(default=False, description="Replace every match.")
 
-    def run(self, tool_context: ToolContext) -> str:
-        with _located(tool_context, self.path) as (file, name):
-            if file.stat().st_size > MAX_EDIT_BYTES:
-                raise ToolError("denied", f"{name} is too large to edit here. Change it with a command.")
-            _allow_change(tool_context, file, name)
-            data, old, new = file.read_bytes(), self.old.encode(errors="replace"), self.new.encode(errors="replace")
-            if _is_crlf(data) or old not in data:
-                old, new = _with_crlf(old), _with_crlf(new)
-            if not (matches := data.count(old)):
-                raise ToolError("not found", f"`old` is not in {name}. Copy it exactly, with its white space.")
-            if matches > 1 and not self.all:
-                raise ToolError("bad input", f"`old` is in {name} {matches} times. Add lines around it, or set `all`.")
-            _write(tool_context, file, name, data.replace(old, new))
-        return f"Edited {name}."
+
+@tool(EditFileInput)
+def edit_file(args: EditFileInput, context: ToolContext) -> str:
+    """Replaces text in a file that you have read. `old` must match exactly, without line numbers, and only once."""
+    with _located(context, args.path) as (file, name):
+        if file.stat().st_size > MAX_EDIT_BYTES:
+            raise ToolError("denied", f"{name} is too large to edit here. Change it with a command.")
+        _allow_change(context, file, name)
+        data, old, new = file.read_bytes(), args.old.encode(errors="replace"), args.new.encode(errors="replace")
+        if _is_crlf(data) or old not in data:
+            old, new = _with_crlf(old), _with_crlf(new)
+        if not (matches := data.count(old)):
+            raise ToolError("not found", f"`old` is not in {name}. Copy it exactly, with its white space.")
+        if matches > 1 and not args.all:
+            raise ToolError("bad input", f"`old` is in {name} {matches} times. Add lines around it, or set `all`.")
+        _write(context, file, name, data.replace(old, new))
+    return f"Edited {name}."
+
+
+def _numbered(text: TextIO, offset: int, limit: int) -> str:
+    shown: list[str] = []
+    size = 0
+    for number, line in enumerate(_lines(text), 1):
+        if len(shown) == limit or size > MAX_CHARS:
+            return "\n".join([*shown, f"[The file goes on. Read on with offset={number}, or search it with grep.]"])
+        if number >= offset:
+            shown.append(f"{number}\t{line}")
+            size += len(shown[-1])
+    return "\n".join(shown) or "[There are no lines here.]"
 
 
 def _is_crlf(data: bytes) -> bool:
-    """read_file shows such lines without their carriage returns, so an agent writes them without."""
+    """`read_file` hides carriage returns, so an agent leaves them out, and they must be put back for it."""
     return 0 < data.count(b"\r\n") == data.count(b"\n")
 
 
@@ -121,9 +124,9 @@ def _with_crlf(data: bytes) -> bytes:
 
 
 @contextmanager
-def _located(tool_context: ToolContext, path: str) -> Iterator[tuple[Path, str]]:
+def _located(context: ToolContext, path: str) -> Iterator[tuple[Path, str]]:
     """The file after resolving links, and its name in the checkout. No command runs meanwhile to swap a link."""
-    root = tool_context.workdir.checkout.path
+    root = context.workdir.checkout.path
     try:
         file = Path(os.path.realpath(root / path))
         if not file.is_relative_to(root) or ".git" in map(str.lower, file.relative_to(root).parts):
@@ -153,7 +156,8 @@ def _lines(text: TextIO) -> Iterator[str]:
         while rest and not rest.endswith("\n"):
             rest = text.readline(2**20)
             cut = cut or bool(rest.rstrip("\n"))
-        yield line.removesuffix("\n") + " [the line is cut here]" * cut
+        line = line.removesuffix("\n")
+        yield f"{line} [the line is cut here]" if cut else line
 
 
 def _image(file: Path, start: bytes) -> dict[str, Any] | None:
@@ -166,18 +170,18 @@ def _image(file: Path, start: bytes) -> dict[str, Any] | None:
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
-def _allow_change(tool_context: ToolContext, file: Path, name: str) -> None:
-    if why := tool_context.context.bounds.forbids(name):
-        advice = "Call `widen` if the work needs it." if "outputs" in why else "Find another way."
+def _allow_change(context: ToolContext, file: Path, name: str) -> None:
+    if why := context.workdir.bounds.forbids(name):
+        advice = "Call `widen` if the work needs it." if why is Forbidden.OUTSIDE_OUTPUTS else "Find another way."
         raise ToolError("denied", f"{name} {why}. {advice}")
-    if os.path.lexists(file) and tool_context.seen.get(name) != _digest(file, name):
+    if os.path.lexists(file) and context.seen.get(name) != _digest(file, name):
         raise ToolError("stale read", f"You have not read {name} as it is now. Read it, then change it.")
 
 
-def _write(tool_context: ToolContext, file: Path, name: str, data: bytes) -> None:
+def _write(context: ToolContext, file: Path, name: str, data: bytes) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{uuid.uuid4().hex}")
-    tool_context.workdir.touch()
+    context.workdir.touch()
     try:
         draft.write_bytes(data)
         if file.exists():
@@ -187,4 +191,4 @@ def _write(tool_context: ToolContext, file: Path, name: str, data: bytes) -> Non
         draft.unlink(missing_ok=True)
     if file.read_bytes() != data:
         raise ToolError("failed", f"{name} did not read back as it was written. Write it again.")
-    tool_context.seen[name] = _digest(file, name)
+    context.seen[name] = _digest(file, name)

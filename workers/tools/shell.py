@@ -8,74 +8,70 @@ from pydantic import Field
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.workers.runtime.workdir import describe
-from tierwork.workers.sandbox.sandbox import HOW_TO_SEE
-from tierwork.workers.tools.tool import Kind, Tool, ToolContext, ToolError
+from tierwork.workers.tools.tool import Kind, ToolContext, ToolError, ToolInput, tool
 
 SEARCH_SECONDS = 30
 _NOTHING = "Nothing matches."
 _OFFLINE = re.compile(r"Network is unreachable|name resolution|Could not resolve host|ENOTFOUND|EAI_AGAIN")
 
 
-class Bash(Tool):
-    """Runs a shell command in the workspace's root. Each call is a new shell, and whatever it starts ends with it, so
-    start a server and its client in one command. Put scratch files in $TMPDIR."""
-
-    name = "bash"
+class BashInput(ToolInput):
     command: str
 
-    def run(self, tool_context: ToolContext) -> str:
-        workdir = tool_context.workdir
-        setup = workdir.set_up()
-        preface = f"The project's setup failed:\n{describe(setup)}\n\n" if setup and setup.exit_code else ""
-        if tool_context.keeps_changes:
-            workdir.touch()
-        result = workdir.run(self.command, tool_context.command_timeout)
-        if not result.exit_code:
-            return preface + result.output
-        kind: Kind = "failed"
-        advice = ""
-        if result.timed_out:
-            kind, advice = "timeout", " Run something narrower, or something that ends by itself."
-        elif not tool_context.context.job.plan_settings.network and _OFFLINE.search(result.output):
-            kind, advice = "network", " Commands have no network. To add a dependency, put it in the manifest."
-        raise ToolError(kind, preface + describe(result) + advice)
+
+@tool(BashInput)
+def bash(args: BashInput, context: ToolContext) -> str:
+    """Runs a shell command in the workspace's root. Each call is a new shell, and whatever it starts ends with it, so
+    start a server and its client in one command. Put scratch files in $TMPDIR."""
+    workdir = context.workdir
+    setup = workdir.set_up()
+    preface = f"The project's setup failed:\n{describe(setup)}\n\n" if setup and setup.exit_code else ""
+    if context.keeps_changes:
+        workdir.touch()
+    result = workdir.run(args.command, context.command_timeout)
+    if not result.exit_code:
+        return preface + result.output
+    kind: Kind = "failed"
+    advice = ""
+    if result.timed_out:
+        kind, advice = "timeout", " Run something narrower, or something that ends by itargs."
+    elif not context.lease.job.plan_settings.network and _OFFLINE.search(result.output):
+        kind, advice = "network", " Commands have no network. To add a dependency, put it in the manifest."
+    raise ToolError(kind, preface + describe(result) + advice)
 
 
-class Grep(Tool):
-    """Finds the lines that match a regular expression, as path:line:text. Ignored and binary files are left out."""
-
-    name = "grep"
+class GrepInput(ToolInput):
     pattern: str = Field(description="Perl-compatible. Start it with (?i) to ignore case.")
     path: str = Field(default=".", description="A file, a folder or a glob such as *.py.")
 
-    def run(self, tool_context: ToolContext) -> str:
-        attached = ["--no-exclude-standard"] if self.path.startswith(ATTACHMENTS) else []
-        found = _search(
-            tool_context, "grep", "--untracked", *attached, "-InP", "-e", self.pattern, "--", self.path or "."
-        )
-        return found or _NOTHING
+
+@tool(GrepInput)
+def grep(args: GrepInput, context: ToolContext) -> str:
+    """Finds the lines that match a regular expression, as path:line:text. Ignored and binary files are left out."""
+    attached = ["--no-exclude-standard"] if args.path.startswith(ATTACHMENTS) else []
+    found = _search(context, "grep", "--untracked", *attached, "-InP", "-e", args.pattern, "--", args.path or ".")
+    return found or _NOTHING
 
 
-class Glob(Tool):
-    """Lists the files that match a glob, such as src/**/*.py. Ignored files are left out."""
-
-    name = "glob"
+class GlobInput(ToolInput):
     pattern: str
 
-    def run(self, tool_context: ToolContext) -> str:
-        listed = _search(
-            tool_context, "ls-files", "--cached", "--others", "--exclude-standard", "--", f":(glob){self.pattern}"
-        )
-        root = tool_context.workdir.checkout.path  # git still lists a file that was deleted
-        lines = [line for line in listed.splitlines() if line.startswith(("[", '"')) or os.path.lexists(root / line)]
-        return "\n".join(lines) or _NOTHING
+
+@tool(GlobInput)
+def glob(args: GlobInput, context: ToolContext) -> str:
+    """Lists the files that match a glob, such as src/**/*.py. Ignored files are left out."""
+    listed = _search(context, "ls-files", "--cached", "--others", "--exclude-standard", "--", f":(glob){args.pattern}")
+    root = context.workdir.checkout.path  # git still lists a file that was deleted
+    lines = [line for line in listed.splitlines() if line.startswith(("[", '"')) or os.path.lexists(root / line)]
+    return "\n".join(lines) or _NOTHING
 
 
-def _search(tool_context: ToolContext, *arguments: str) -> str:
-    result = tool_context.workdir.run(shlex.join(["git", "-c", "core.quotePath=false", *arguments]), SEARCH_SECONDS)
+def _search(context: ToolContext, *arguments: str) -> str:
+    command = shlex.join(["git", "-c", "core.quotePath=false", *arguments])
+    result = context.workdir.run(command, SEARCH_SECONDS, cut_advice="To see them, search for less at a time.")
     if result.timed_out:
         raise ToolError("timeout", "The search took too long. Use a simpler pattern or a narrower path.")
     if result.exit_code > 1:
         kind: Kind = "denied" if "outside repository" in result.output else "bad input"
         raise ToolError(kind, f"{result.output.strip()}\nSearch again with another pattern, inside the workspace.")
-    return result.output.replace(HOW_TO_SEE, "To see them, search for less at a time.")
+    return result.output

@@ -1,18 +1,22 @@
-"""What a tool is. Its docstring and its fields' descriptions are what the model reads."""
+"""What a tool is: a name, a description and an input schema for the model, and a handler that runs a call."""
 
-import inspect
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tierwork.config.schema import Tier
+from tierwork.config.schema import Tier, explain
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.workers.runtime.context import TaskContext
+from tierwork.orchestrator.domain.messages import Block
+from tierwork.orchestrator.store.fencing import Lease
 from tierwork.workers.runtime.workdir import Workdir
 
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Input = TypeVar("Input", bound=BaseModel)
+Output = str | list[Block]  # the content of a tool result
 Kind = Literal["not found", "stale read", "denied", "bad input", "timeout", "network", "failed"]
 
 
@@ -24,11 +28,22 @@ class ToolError(Exception):
     text: str
 
 
+class MalformedInput(ToolError):
+    """The call does not fit the tool's schema, which counts as a format error."""
+
+
 @dataclass
 class Finished(Exception):
-    """Ends the agent's work with this result."""
+    """Ends the agent's attempt. Any tool may raise it."""
 
-    value: Any
+    result: AttemptResult
+
+
+@dataclass(frozen=True)
+class Submitted(Generic[T_co]):
+    """A handler returns this to end the agent's work with what its step asked for, such as a plan or a verdict."""
+
+    value: T_co
 
 
 def limit_reached(tier: Tier, why: str) -> AttemptResult:
@@ -40,37 +55,55 @@ def limit_reached(tier: Tier, why: str) -> AttemptResult:
 class ToolContext:
     """What tools work on."""
 
-    context: TaskContext
+    lease: Lease
     workdir: Workdir
     tier: Tier
     keeps_changes: bool = False
     max_files: int | None = None
     command_timeout: float | None = None
-    seen: dict[str, str] = field(default_factory=dict)  # path: a hash of the content that the agent last saw
-    read: set[str] = field(default_factory=set)
+    seen: dict[str, str] = field(default_factory=dict)  # by path, a hash of the content that the agent last saw
+    read: set[str] = field(default_factory=set)  # the files that count toward `max_files`
 
 
-class Tool(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
-    name: ClassVar[str]
-    submits_result: ClassVar[bool] = False  # its input is the agent's result
+@dataclass(frozen=True)
+class Tool(Generic[T_co]):
+    """Generic in what it submits. Most tools submit nothing, and are a `Tool[Never]`."""
 
-    def run(self, tool_context: ToolContext) -> str | list[dict[str, Any]]:
-        raise NotImplementedError
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    handler: Callable[[Any, ToolContext], Output | Submitted[T_co]]  # takes the call's input as the model sent it
+    submits_result: bool = False  # the agent is told to end with this tool
 
-    @classmethod
-    def input_schema(cls) -> dict[str, Any]:
-        return cls.model_json_schema()
+    @property
+    def definition(self) -> Block:
+        return {"name": self.name, "description": self.description, "input_schema": self.input_schema}
 
 
-@cache
-def definition(tool: type[Tool]) -> dict[str, Any]:
-    schema = _untitled({key: value for key, value in tool.input_schema().items() if key != "description"})
-    return {
-        "name": tool.name,
-        "description": " ".join(inspect.cleandoc(tool.__doc__ or "").split()),
-        "input_schema": schema,
-    }
+class ToolInput(BaseModel):
+    """The fields of a tool. The model reads their descriptions."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+def tool(
+    fields: type[Input], *, submits_result: bool = False, schema_of: type[BaseModel] | None = None
+) -> Callable[[Callable[[Input, ToolContext], Output | Submitted[T]]], Tool[T]]:
+    """Makes a tool of a function, whose name and docstring the model reads. Its input is validated as `fields`."""
+
+    def decorate(function: Callable[[Input, ToolContext], Output | Submitted[T]]) -> Tool[T]:
+        def handler(given: object, context: ToolContext) -> Output | Submitted[T]:
+            try:
+                args = fields.model_validate(given)
+            except ValidationError as error:
+                raise MalformedInput("bad input", f"{explain(error)}\nCall it again with that fixed.") from error
+            return function(args, context)
+
+        schema = _untitled((schema_of or fields).model_json_schema())
+        schema.pop("description", None)
+        return Tool(function.__name__, " ".join((function.__doc__ or "").split()), schema, handler, submits_result)
+
+    return decorate
 
 
 def _untitled(schema: Any) -> Any:
@@ -84,6 +117,5 @@ def summarize(call: dict[str, Any]) -> str:
     """A tool call in one short line."""
     given = call["input"] if isinstance(call["input"], dict) else {}
     subject = next((given[key] for key in ("command", "pattern", "path", "question") if key in given), "")
-    return " ".join(f"{call['name']} {subject if isinstance(subject, str) else json.dumps(subject)}"[:400].split())[
-        :160
-    ]
+    line = f"{call['name']} {subject if isinstance(subject, str) else json.dumps(subject)}"
+    return " ".join(line[:400].split())[:160]

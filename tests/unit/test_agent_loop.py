@@ -1,0 +1,119 @@
+"""The agent loop by itself: the real SDK and a scripted server, with no database, lease or checkout."""
+
+from typing import get_args
+
+import pytest
+from support.model import KEY, FakeModel, text, tool
+
+from tierwork.config.errors import TierworkError
+from tierwork.config.prices import Price
+from tierwork.config.settings import TierSettings
+from tierwork.routing import roles
+from tierwork.workers.agent.conversation import Conversation
+from tierwork.workers.agent.ledger import MemoryLedger
+from tierwork.workers.agent.loop import Agent, Limits
+from tierwork.workers.agent.model_calls import BudgetedModel
+from tierwork.workers.agent.tool_runner import ToolRunner
+from tierwork.workers.providers.anthropic import AnthropicProvider
+from tierwork.workers.tools import registry
+from tierwork.workers.tools import tool as tools
+
+PRICE = Price(input=1, output=5, cache_read=0.1, cache_write=1.25)
+SHOUT = tools.Tool("shout", "Shouts.", {"type": "object"}, lambda given, _: given["words"].upper())
+
+
+class Number(tools.ToolInput):
+    number: int
+
+
+@tools.tool(Number, submits_result=True)
+def submit_number(args, context):
+    """Hands in a number."""
+    return tools.Submitted(args.number)
+
+
+@pytest.fixture
+def model():
+    fake = FakeModel()
+    with fake.server:
+        yield fake
+    assert not fake.objections
+
+
+def agent(model, *, turns=5, budget_usd=1, save=lambda message, work: 0):
+    return Agent(
+        model=BudgetedModel(
+            provider=AnthropicProvider(KEY, model.server.url),
+            ledger=MemoryLedger(PRICE, budget_usd),
+            name="low-1",
+            price=PRICE,
+            tier="low",
+            settings=TierSettings.model_construct(max_tokens=1000, context_tokens=100_000, effort=None),
+            stream_timeout=30,
+            role="executor",
+            job_id="job",
+            subtask_id="count",
+        ),
+        tools=ToolRunner([SHOUT, submit_number], tools.ToolContext(lease=None, workdir=None, tier="low")),
+        conversation=Conversation("job", "count", "agent"),
+        system="You count.",
+        brief="Count to three.",
+        limits=Limits(turns),
+        save=save,
+        answers_since=lambda revision: ["Count to four instead."],
+    )
+
+
+def test_an_agent_uses_a_tool_that_was_made_at_run_time_and_submits_a_typed_result(model):
+    model.script("count", tool("shout", words="three"), tool("submit_number", number="3"))
+
+    assert agent(model).run().value == 3
+    assert model.calls[0].body["tools"][0] == {
+        "name": "shout",
+        "description": "Shouts.",
+        "input_schema": {"type": "object"},
+    }
+    assert [result["content"] for result in model.calls[1].results] == ["THREE"]
+
+
+def test_malformed_results_end_the_attempt_after_two_corrections(model):
+    model.script("count", *(tool("submit_number", number=word) for word in ("one", "two", "three", "four")))
+
+    result = agent(model).run().value
+
+    assert (result.kind, len(model.calls)) == ("fault", 3)
+    assert "number" in model.calls[1].results[0]["content"]
+
+
+def test_plain_text_is_answered_with_the_name_of_the_tool_that_submits(model):
+    model.script("count", text("Three."), tool("submit_number", number=3))
+
+    assert agent(model).run().value == 3
+    assert "call `submit_number`" in model.calls[1].prompt
+
+
+def test_an_agent_that_runs_out_of_turns_is_promoted(model):
+    model.script("count", tool("shout", words="one"), tool("shout", words="two"))
+
+    assert agent(model, turns=1).run().value.kind == "promote"
+    assert len(model.calls) == 1
+
+
+def test_an_agent_hears_once_of_an_answer_that_changed(model):
+    model.script("count", tool("shout", words="three"), tool("submit_number", number=4))
+
+    assert agent(model, save=lambda message, work: 1).run().value == 4
+    assert model.calls[1].prompt.count("Count to four instead.") == 1
+
+
+def test_a_call_that_the_budget_cannot_cover_is_never_sent(model):
+    with pytest.raises(TierworkError) as caught:
+        agent(model, budget_usd=0.001).run()
+
+    assert (caught.value.code, model.calls) == ("budget", [])
+
+
+def test_every_tool_that_a_family_names_is_in_the_registry():
+    named = {name for family in get_args(roles.Family) for name in roles.tools(family, "low", web=False)}
+
+    assert named | {"ask", "promote", "finish"} == set(registry.TOOLS)

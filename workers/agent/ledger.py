@@ -1,0 +1,116 @@
+"""Who pays for a model call: a job, through the database, or a command that runs outside any job."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NoReturn, Protocol
+
+from tierwork.config.errors import TierworkError
+from tierwork.config.prices import Price, Usage
+from tierwork.orchestrator.domain.states import SubtaskWait
+from tierwork.orchestrator.store import budget, leases
+from tierwork.orchestrator.store.budget import CallRequest, Reserved
+from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.orchestrator.store.tables import Message
+from tierwork.workers.providers.anthropic import CallFailed
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.tools.tool import summarize
+
+MAX_RETRY_SECONDS = 900
+
+
+class Ledger(Protocol):
+    def reserve(self, call: CallRequest, opening: Message | None, recount: Callable[[], int | None]) -> Reserved:
+        """Returns once the call's worst case is covered. `recount` asks the API for a closer bound on the prompt."""
+
+    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
+        """Books what the call cost, together with its reply."""
+
+    def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
+        """Books a call whose usage never arrived."""
+
+    def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
+        """Returns when the call may be sent again, and raises if it may not."""
+
+
+@dataclass(frozen=True)
+class JobLedger:
+    """Books calls to the job under its lease. When money or the API is lacking, the subtask is put on hold."""
+
+    context: TaskContext
+
+    def reserve(self, call: CallRequest, opening: Message | None, recount: Callable[[], int | None]) -> Reserved:
+        shrink = False
+        while True:
+            self.context.pause()
+            reservation = budget.reserve(self.context.lease, call, shrink=shrink, opening=opening)
+            opening = None
+            match reservation:
+                case Reserved():
+                    return reservation
+                case budget.NeedsTokenCount():
+                    shrink = True
+                    call = replace(call, prompt_tokens=recount() or call.prompt_tokens)
+                case budget.Delay(seconds):
+                    self.context.pause(seconds + random.uniform(0, 0.1))
+                case budget.OutOfBudget(reason, until):
+                    self._hold(SubtaskWait.BUDGET, reason, until)
+
+    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
+        lease = self.context.lease
+        activity = next((summarize(block) for block in reply.content if block["type"] == "tool_use"), None)
+        if not budget.settle(lease.store, lease.job.id, lease, call.id, usage, reply, activity):
+            raise Interrupted
+
+    def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
+        lease = self.context.lease
+        budget.settle_without_usage(
+            lease.store, lease.job.id, lease, call.id, failure.cause, maybe_billed=failure.maybe_billed
+        )
+
+    def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
+        if failure.kind in ("too_long", "invalid"):
+            raise failure
+        if failure.kind == "account":
+            self._hold(SubtaskWait.ACCOUNT, failure.cause)
+        seconds = max(min(0.5 * 2 ** min(tries, 10), 60) * random.uniform(0.5, 1), min(failure.retry_after, budget.DAY))
+        if waited + seconds > MAX_RETRY_SECONDS:
+            reason = f"The API cannot be used for now: {failure.cause}."
+            self._hold(SubtaskWait.ACCOUNT, reason, time.time() + max(seconds, MAX_RETRY_SECONDS))
+        if failure.kind == "throttled":
+            budget.throttle(self.context.lease.store, call.model, seconds)
+        self.context.pause(seconds)
+
+    def _hold(self, waiting_for: SubtaskWait, reason: str, until: float | None = None) -> NoReturn:
+        leases.hold(self.context.lease, waiting_for, reason, until)
+        raise Interrupted
+
+
+@dataclass
+class MemoryLedger:
+    """Keeps a command's calls to one model within a budget. A person is watching, so no call is retried."""
+
+    price: Price
+    budget_usd: float
+    spent_usd: float = 0
+
+    def reserve(self, call: CallRequest, opening: Message | None, recount: Callable[[], int | None]) -> Reserved:
+        worst = self._worst(call)
+        if self.spent_usd + worst > self.budget_usd:
+            shortage = budget.shortage(self.budget_usd, self.spent_usd, worst)
+            raise TierworkError("budget", f"{shortage} Raise budget_usd.")
+        return Reserved(call.max_tokens)
+
+    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
+        self.spent_usd += self.price.cost(usage)
+
+    def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
+        if failure.maybe_billed:
+            self.spent_usd += self._worst(call)
+
+    def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
+        raise failure
+
+    def _worst(self, call: CallRequest) -> float:
+        return self.price.worst(call.prompt_tokens, call.max_tokens, call.web_searches)
