@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.records import MODEL
 
+from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.store import leases, outcomes, recovery, user_actions
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.heartbeat import Heartbeat
@@ -142,6 +143,20 @@ def test_a_job_that_cannot_be_read_does_not_stop_the_sweep_of_others(records):
     records.let_leases_expire()
 
     assert records.states == {"A": "queued"}
+
+
+def test_work_merged_onto_an_old_head_does_not_replace_what_was_accepted_meanwhile(records):
+    records.submit("A", "B")
+    review = records.submit_for_review(records.claim("B"))
+    records.complete("A")
+
+    answer = outcomes.accept(review, Pack("start+B", "start", b"pack"), None)
+
+    assert (answer, records.job.head) == (outcomes.HeadMoved("start+A"), "start+A")
+    records.accept(review)
+    with pytest.raises(Interrupted):
+        records.accept(review)
+    assert records.job.head == "start+A+B"
 
 
 def test_nothing_overwrites_a_cancel(records):

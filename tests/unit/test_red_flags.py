@@ -4,7 +4,7 @@ import difflib
 
 import pytest
 
-from tierwork.orchestrator.briefs.fitting import Part, compile_brief
+from tierwork.orchestrator.briefs.fitting import Part, compile_brief, sizes
 from tierwork.orchestrator.plans.programs import programs, scripts
 from tierwork.routing.diff.citations import false_citations
 from tierwork.routing.diff.red_flags import red_flags
@@ -143,3 +143,10 @@ def test_summaries_of_200_dependencies_fit_their_share_and_each_is_there():
     assert len(brief.text) < 12_200
     assert all(f"T-{n}: word" in brief.text for n in range(200))
     assert summaries[-1].strip() in brief.attachments[".tierwork/brief/dependencies.md"]
+
+
+def test_a_part_that_quotes_the_marker_of_another_is_not_reported_as_cut():
+    cut = compile_brief([Part("long", 1, ["x" * 5000])], 100).text
+    quoting = compile_brief([Part("short", 1, [cut.splitlines()[-2]])], 1000).text
+
+    assert [size.cut for size in sizes(f"{cut}\n\n{quoting}")] == [4902, 0]
