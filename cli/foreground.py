@@ -40,10 +40,17 @@ def own_worker(store: Store, job: Job, model: "AnthropicProvider | None" = None)
 
 
 def run_here(
-    settings: Settings, task: str | None, options: Options, model: "AnthropicProvider | None"
+    settings: Settings,
+    task: str | None,
+    options: Options,
+    model: "AnthropicProvider | None",
+    *,
+    needs_proof: bool = True,
 ) -> tuple[Client, JobStatus]:
     store = Store(settings, fleet.this_run())
     client, submission = Client(_store=store), prepare(store, task, options)
+    if not needs_proof:
+        submission.job.request = submission.job.request.model_copy(update={"needs_proof": False})
     with ExitStack() as afterwards, own_worker(store, submission.job, model):
         id = submission.store(store)
         afterwards.enter_context(interruptible(id, stops_job=True))  # its message must come after the worker stops

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,6 +29,7 @@ class _Reply(BaseModel, defer_build=True):
 
 class Recording(BaseModel, defer_build=True):
     version: Literal[1] = 1
+    final_review: bool = False  # a job from before there was one has no replies for it
     replies: dict[str, list[_Reply]]  # by speaker
 
 
@@ -37,7 +39,7 @@ def export(prefix: str) -> dict[str, Any]:
     for message in conversations.replies(store, job.id):
         reply = _Reply(content=message.content, stop_reason=message.notes.stop or "")
         replies.setdefault(message.notes.speaker, []).append(reply)
-    return Recording(replies=replies).model_dump()
+    return Recording(replies=replies, final_review=job.request.needs_proof).model_dump()
 
 
 @contextmanager
@@ -49,12 +51,16 @@ def played(recording: Recording) -> Iterator["AnthropicProvider"]:
         yield AnthropicProvider(api_key="none", base_url=server.url)
 
 
+@dataclass(frozen=True)
+class Replay:
+    settings: Settings
+    provider: "AnthropicProvider"
+    final_review: bool
+
+
 @contextmanager
-def replaying(settings: Settings, file: Path | None) -> Iterator[tuple[Settings, "AnthropicProvider | None"]]:
+def replaying(settings: Settings, file: Path) -> Iterator[Replay]:
     """A replay runs in this process, on a model that costs nothing and that the ladder learns nothing from."""
-    if file is None:
-        yield settings, None
-        return
     try:
         recording = Recording.model_validate(json.loads(read_text(file, "invalid-option")))
     except (ValidationError, ValueError) as error:
@@ -66,5 +72,6 @@ def replaying(settings: Settings, file: Path | None) -> Iterator[tuple[Settings,
         name: tier.model_copy(update={"model": REPLAY, "backup_model": None}) for name, tier in settings.tiers.items()
     }
     free = {REPLAY: Price(input=0, output=0, cache_read=0, cache_write=0)}
-    with played(recording) as model:
-        yield settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None}), model
+    settings = settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None})
+    with played(recording) as provider:
+        yield Replay(settings, provider, recording.final_review)

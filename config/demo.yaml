@@ -1,5 +1,5 @@
 # The project, the task and the scripted replies of `tierwork demo`. Each reply is a tool's name and its input.
-task: Give the shop a discount for bulk orders and a printed receipt
+task: Give the shop a discount for bulk orders and a printed receipt. Gift cards never get the discount.
 
 files:
   README.md: |
@@ -127,5 +127,30 @@ replies:
         new: Prices are in cents. From ten of one item on, that line is a tenth cheaper. `receipt(lines)` prints a receipt.
     - finish: {summary: The README describes the discount and the receipt.}
 
-  review of docs:
-    - submit_verdict: {passed: true, findings: []}
+  # The plan left the gift cards out, and no test covers them.
+  "review of @final":
+    - bash:
+        command: python3 -c 'from shop.receipt import receipt; print(receipt([("Gift card", 1000, 10)]))'
+    - submit_verdict:
+        passed: false
+        requirements:
+          - {text: Bulk orders get a discount, met: true, evidence: The tests cover nine and ten items and half a cent.}
+          - {text: A receipt can be printed, met: true, evidence: I printed one.}
+          - {text: Gift cards never get the discount, met: false, evidence: Ten gift cards of 10.00 came to 90.00.}
+    # After the repair.
+    - bash:
+        command: python3 -c 'from shop.receipt import receipt; print(receipt([("Gift card", 1000, 10), ("Tea", 250, 10)]))'
+    - submit_verdict:
+        passed: true
+        requirements:
+          - {text: Bulk orders get a discount, met: true, evidence: Ten teas of 2.50 got 2.50 off.}
+          - {text: A receipt can be printed, met: true, evidence: I printed one with two lines.}
+          - {text: Gift cards never get the discount, met: true, evidence: Ten gift cards beside them got nothing off.}
+
+  repair-1:
+    - read_file: {path: shop/receipt.py}
+    - edit_file:
+        path: shop/receipt.py
+        old: for _, price, quantity in lines)
+        new: for name, price, quantity in lines if name != "Gift card")
+    - finish: {summary: Gift cards no longer get the bulk discount.}

@@ -59,6 +59,7 @@ class JobSettings(StrictModel):
     output_error_policy: Annotated[Literal["abort", "use-temp"], AnyCase] = "abort"
     auto_execute: bool = False
     status_channel: Annotated[Literal["console", "webhook", "email"], AnyCase] = "console"
+    review_tier: Annotated[Tier, AnyCase] = "high"
     ladder: Annotated[Literal["balanced", "thorough"], AnyCase] = "balanced"
 
 

@@ -153,6 +153,7 @@ def _job_request(id: str, task: str | None, options: Options, earlier: Job | Non
         return JobRequest(
             task=redact(task).encode(errors="replace").decode(),
             own_plan=own_plan,
+            needs_proof=not own_plan,
             requirements=source or None,
             yes=options.get("yes") or options.get("unattended"),
             branch=options.get("branch") or f"tierwork/{id}",

@@ -110,8 +110,8 @@ def _by_any_name(roles: Iterable[Role]) -> dict[str, Role]:
 
 
 def specialists(findings: Iterable[str]) -> list[str]:
-    """The reviewer roles that these findings call for, each once."""
-    texts = [finding.lower() for finding in findings]
+    """The reviewer roles that these findings call for, each once. One that is marked as minor calls for none."""
+    texts = [text for text in map(str.lower, findings) if not re.match(r"[\W\d]*\w+ \(minor\)", text)]
     reviewers = (role for role in catalogue().values() if role.family == "reviewer" and role.finds)
     return [role.name for role in reviewers if any(_calls_for(role, text) for text in texts)]
 

@@ -4,6 +4,7 @@ from support.processes import Postgres
 from support.user import User
 
 from tierwork.config import secrets
+from tierwork.workers.providers.replay_server import Response, Server
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -63,3 +64,19 @@ def database_url(request, tmp_path):
     if request.param == "SQLite":
         return f"sqlite:///{tmp_path}/fleet.db"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def counter():
+    """`counter.command` adds one to `counter.runs`, and prints the new count. It needs the network."""
+
+    def count(request):
+        server.runs += 1
+        return Response(str(server.runs))
+
+    with Server(count) as server:
+        server.runs = 0
+        server.command = (
+            f"""python3 -I -c "import urllib.request as u; print(int(u.urlopen('{server.url}').read()))\""""
+        )
+        yield server

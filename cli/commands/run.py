@@ -81,9 +81,12 @@ def start(
 
 
 def _run(task: str | None, options: Options, replay: Path | None) -> int:
-    with replaying(load_settings(), replay) as (settings, model):
-        if not settings.broker_url:
-            return conclude(*run_here(settings, task, options, model))
+    settings = load_settings()
+    if replay:
+        with replaying(settings, replay) as played:
+            return conclude(*run_here(played.settings, task, options, played.provider, needs_proof=played.final_review))
+    if not settings.broker_url:
+        return conclude(*run_here(settings, task, options, None))
     client = Client()
     id = client.submit(task, **options).job
     with interruptible(id, stops_job=False):

@@ -1,4 +1,4 @@
-"""What each kind of agent is told: a subtask's own agent, its reviewer, the profiler and the planner."""
+"""What a subtask's own agent, the profiler and the planner are told."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -35,38 +35,20 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
     folders = fitting.folders_near(paths, files()) if paths else documents.get("layout", "")
     returns = "a `summary` of what you changed" if writes else "a one-line `summary`, and your whole answer as `report`"
     parts = [
-        Part("goal", 0.05, [job.plan_settings.goal, prompt("delegation")]),
-        Part("outcome", 0.25, _requirement(job, subtask)),
+        user_words(job, unless_same_as=spec.brief),
+        Part("goal", 0.05, [] if spec.brief == job.request.task else [job.plan_settings.goal, prompt("delegation")]),
+        Part("outcome", 0.25, subtask_requirement(job, subtask)),
         Part("work_so_far", 0.15, [subtask.handoff or "", _FILES_KEPT if subtask.handoff and subtask.changed else ""]),
-        _facts(inputs),
+        settled_facts(inputs),
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
         Part("earlier_job", 0.04, [documents.get("earlier", "")]),
         Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
         Part("project_instructions", 0.10, [documents.get("instructions", "")]),
         Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
         Part("scope", 0.03, _scope(job, subtask) if writes else []),
-        Part("checks", 0.08, _checks(inputs, subtask)),
+        Part("checks", 0.12, _checks(inputs, subtask)),
         Part("when_to_stop", 0.02, [prompt("stopping")]),
         Part("what_to_return", 0.01, [f"Call `finish` with {returns}."]),
-    ]
-    return compile_brief(parts, job.route.strategy.context_chars)
-
-
-def for_reviewer(
-    inputs: BriefInputs, subtask: Subtask, work: str, passed: Sequence[str], red_flags: Sequence[str]
-) -> Brief:
-    """`work` is the diff, or a read-only role's report. Nothing else that the author wrote is in here."""
-    job = inputs.job
-    risk = listing(f"The job's risk is {job.route.risk}. Look closely at this:", red_flags)
-    parts = [
-        Part("goal", 0.05, [job.plan_settings.goal]),
-        Part("requirement", 0.25, _requirement(job, subtask)),
-        _facts(inputs),
-        Part("requirements", 0.10, [inputs.documents.get("requirements", "")], whole=True),
-        Part("open_risk", 0.05, [risk or f"The job's risk is {job.route.risk}."]),
-        Part("checks", 0.03, [listing("These passed:", passed) or "No check covers this work."]),
-        Part("diff" if job.role(subtask.spec).writes else "report", 1.0, [work or "Nothing was changed or reported."]),
-        Part("what_to_return", 0.05, [prompt("verdict")]),
     ]
     return compile_brief(parts, job.route.strategy.context_chars)
 
@@ -75,7 +57,7 @@ def for_profiler(inputs: BriefInputs) -> Brief:
     parts = [
         Part("task", 0.5, [inputs.job.request.task]),
         Part("requirements", 0.3, [inputs.documents.get("requirements", "")]),
-        _facts(inputs),
+        settled_facts(inputs),
         Part("earlier_job", 0.05, [inputs.documents.get("earlier", "")]),
         Part("workspace", 0.1, [inputs.documents.get("layout", "")]),
     ]
@@ -106,7 +88,7 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
     parts = [
         Part("task", 0.3, [job.request.task]),
         Part("requirements", 0.5, [documents.get("requirements", "")], whole=True),
-        _facts(inputs),
+        settled_facts(inputs),
         Part("earlier_job", 0.2, [documents.get("earlier", "")]),
         Part("last_try", 0.4, [step.handoff or ""]),
         Part("project_instructions", 0.10, [documents.get("instructions", "")]),
@@ -135,14 +117,20 @@ def fact(question: Question) -> str:
     return f"{question.id}: {question.text}\n→ {question.answer}"
 
 
-def _facts(inputs: BriefInputs) -> Part:
+def user_words(job: Job, unless_same_as: str = "") -> Part:
+    """With the user's own plan there is no task: the plan is their words."""
+    task = job.request.task
+    return Part("user_task", 0.5, [task] if task != unless_same_as else [])
+
+
+def settled_facts(inputs: BriefInputs) -> Part:
     known = [
         f"{found.name}: {found.value} (from {found.source})" for found in established_facts(inputs.job.plan_settings)
     ]
     return Part("settled_facts", 0.10, [*map(fact, inputs.settled), *known])
 
 
-def _requirement(job: Job, subtask: Subtask) -> list[str]:
+def subtask_requirement(job: Job, subtask: Subtask) -> list[str]:
     spec, specification = subtask.spec, job.plan_settings.spec
     return [
         f"Subtask {subtask.id}: {spec.name}\n{spec.brief}",
@@ -172,8 +160,14 @@ def _scope(job: Job, subtask: Subtask) -> list[str]:
 def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
     plan_settings, spec = inputs.job.plan_settings, subtask.spec
     return [
-        listing("Each must pass in a fresh checkout of your work:", [*spec.checks, *spec.interim_checks]),
-        listing("These must pass once the whole job is done:", plan_settings.checks),
+        listing(
+            "Each must pass in a fresh checkout of your work:", inputs.job.binding(spec.checks + spec.interim_checks)
+        ),
+        listing("These must pass once the whole job is done:", inputs.job.binding(plan_settings.checks)),
+        listing(
+            "These fail already. Break nothing more in them, and fix only what your task asks for:",
+            inputs.job.excused_checks,
+        ),
         f"Your checkout is prepared with `{plan_settings.setup}`, and again if you change a manifest."
         if plan_settings.setup
         else "",

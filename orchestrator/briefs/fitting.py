@@ -13,6 +13,7 @@ from tierwork.config.secrets import redact
 
 ATTACHMENTS = ".tierwork/brief"
 ENTRIES_PER_FOLDER = 40
+_CUT = "… [cut]"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _fit(items: Sequence[str], room: int) -> str:
         if length > longest:
             break
         left -= length
-    return "\n\n".join(item if len(item) <= longest else item[:longest] + "…" for item in items)[:room]
+    return "\n\n".join(item if len(item) <= longest else item[: longest - len(_CUT)] + _CUT for item in items)[:room]
 
 
 def listing(heading: str, lines: Iterable[str]) -> str:

@@ -135,6 +135,8 @@ class EventKind(StrEnum):
     SETUP = auto()
     RUN = auto()
     CHECK = auto()
+    CHECK_WITHOUT_CHANGE = auto()
+    FLAKY = auto()
     VERDICT = auto()
     REVIEWERS = auto()
 

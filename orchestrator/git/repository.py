@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tierwork.orchestrator.git.command import ISOLATED, Git, init_git_dir
+from tierwork.orchestrator.git.command import ISOLATED, Git, init_git_dir, terminated
 from tierwork.orchestrator.git.index import SUBMODULE
 
 _FILE, _LINK = "100", "120000"  # how their modes start
@@ -81,6 +81,10 @@ class Repository:
         entry = self.entries(commit).get(path, "")
         return self.git.run("cat-file", "blob", entry.split()[-1]).stdout if entry.startswith(_FILE) else None
 
+    def text(self, commit: str, path: str) -> str:
+        """Empty unless `path` is a regular file."""
+        return (self.read(commit, path) or b"").decode(errors="replace")
+
     def changes(self, old: str, new: str) -> list[Change]:
         """A rename is a deletion and an addition; a new type or mode is a modification."""
         if old == new:
@@ -109,6 +113,19 @@ class Repository:
         (self._whole / commit).touch()
         self._trees[commit] = tree
         return Pack(commit, parent, data)
+
+    def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        """A commit on `commit` in which these paths are as in `source`. It stays in this repository alone."""
+        if not paths:
+            return commit
+        self.fetch(commit, source)
+        entries, absent = self.entries(source), f"0 {'0' * len(commit)}"
+        lines = [f"{entries.get(path, absent)}\t{path}" for path in sorted(paths, key=entries.__contains__)]
+        with TemporaryDirectory(prefix="tierwork-") as scratch:
+            git = Git(self.git.folder, {**self.git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
+            git.run("read-tree", commit)
+            git.run("update-index", "-z", "--index-info", stdin=terminated(lines))
+            return self.commit(git.text("write-tree"), commit, "The tests without the change").commit
 
     def _loses_a_link(self, old: str, new: str) -> bool:
         before = self.entries(old)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, JobState, JobWait, SubtaskState
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Subtask
@@ -130,5 +130,6 @@ def result_of(view: JobView) -> str | None:
         if subtask.state == SubtaskState.DONE and subtask.id not in was_split and is_last(subtask)
         if not view.job.role(subtask.spec).writes
     ]
+    answers = [one for one in answers if one.parent == FINAL][-1:] or answers  # a corrected answer replaces all others
     heading = "## {}\n\n" if len(answers) > 1 else ""
     return "\n\n".join(heading.format(one.spec.title) + (one.report or one.summary or "") for one in answers) or None

@@ -130,6 +130,9 @@ class JobRequest(StrictModel):
 
     task: str = ""
     own_plan: bool = False  # a person wrote the plan, so no model may widen it
+    # It started from a task, so it must show that it did what was asked. A job or a replay from a release that had no
+    # final review goes on without one.
+    needs_proof: bool = False
     requirements: str | None = None
     setup: Command | None = None
     checks: Commands = Field(default=[])

@@ -44,7 +44,9 @@ class HeadMoved:
 
 
 @leased
-def accept(tx: Tx, subtask: Subtask, merged: Pack | None, verdict_tier: Tier | None) -> StepResult | HeadMoved:
+def accept(
+    tx: Tx, subtask: Subtask, merged: Pack | None, verdict_tier: Tier | None, paths: Sequence[str] = ()
+) -> StepResult | HeadMoved:
     """Moves the job's head to `merged`, unless the head is no longer its parent."""
     job = tx.job
     if merged and merged.parent != job.head:
@@ -52,7 +54,7 @@ def accept(tx: Tx, subtask: Subtask, merged: Pack | None, verdict_tier: Tier | N
     subtask.base = job.head
     if merged:
         blobs.save(tx, merged)
-        job.head = merged.commit
+        job.head, subtask.changed_paths = merged.commit, paths
     subtask.work, subtask.verdict_tier = job.head, verdict_tier
     if (attempt := tx.open_attempt(subtask)) and attempt.result:
         subtask.summary, subtask.report = attempt.result.text, attempt.result.report

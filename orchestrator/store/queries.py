@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlalchemy import func, select
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.orchestrator.domain.states import FINAL, CallState, SubtaskState
+from tierwork.orchestrator.domain.states import FINAL, CallState, EventKind, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import blobs, fleet, questions
 from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
@@ -84,6 +84,21 @@ def job_view(tx: Tx) -> JobView:
 @query
 def subtasks(tx: Tx) -> Sequence[Subtask]:
     return tx.subtasks(~Subtask.is_step)
+
+
+@query
+def verdicts(tx: Tx, *of: str) -> Sequence[Event]:
+    """The verdicts on these subtasks, or on `FINAL` for the whole change, oldest first."""
+    # The final step also judges subtasks again after the risk has risen.
+    given = (Event.job_id == tx.job.id, Event.kind == EventKind.VERDICT, Event.subtask_id.in_((*of, FINAL)))
+    return [event for event in tx.all(select(Event).where(*given).order_by(Event.id)) if event.data["of"] in of]
+
+
+@query
+def only_subtask(tx: Tx) -> str | None:
+    """The id of the job's subtask, if it has exactly one."""
+    ids = tx.all(select(Subtask.id).where(Subtask.job_id == tx.job.id, ~Subtask.is_step).limit(2))
+    return ids[0] if len(ids) == 1 else None
 
 
 @query

@@ -44,6 +44,10 @@ def owes_verdict(job: Job, done: Subtask) -> bool:
     """Whether the job's risk has risen past the review that this accepted change got."""
     spec = done.spec
     work = Work(
-        review=spec.review, by_command=bool(spec.run), own_plan=job.request.own_plan, passed_on=done.verdict_tier
+        review=spec.review,
+        by_command=bool(spec.run),
+        own_plan=job.request.own_plan,
+        final_review_follows=job.request.needs_proof,
+        passed_on=done.verdict_tier,
     )
     return done.changed and verdict_due(job.route, work) is not None

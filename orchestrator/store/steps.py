@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy import select
+
 from tierwork.config.schema import Tier
 from tierwork.config.text import counted
 from tierwork.orchestrator.domain.states import FINAL, AttemptOutcome, EventKind, Stage, SubtaskState
@@ -11,7 +13,7 @@ from tierwork.orchestrator.store import blobs, fault_policy, jobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult, step_result
 from tierwork.orchestrator.store.scheduler import advance
-from tierwork.orchestrator.store.tables import Subtask
+from tierwork.orchestrator.store.tables import Event, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 
 
@@ -22,11 +24,16 @@ def planned(tx: Tx, step: Subtask, plan: Plan) -> StepResult:
 
 
 @leased
-def finish(tx: Tx, step: Subtask, summary: str, baseline: str = "") -> StepResult:
-    """`baseline` is the failures that were there before the job, for agents and the user to see."""
-    if baseline:
-        blobs.write_document(tx, "baseline", baseline)
-        tx.record(EventKind.WARNING, summary)
+def finish(tx: Tx, step: Subtask, summary: str) -> StepResult:
+    return _finish(tx, step, summary)
+
+
+@leased
+def finish_with_failures(tx: Tx, step: Subtask, summary: str, checks: Sequence[str], details: str) -> StepResult:
+    """Ends a preflight in which these checks failed. Agents and the user are shown the `details`."""
+    tx.job.failed_before = checks
+    blobs.write_document(tx, "baseline", details)
+    tx.record(EventKind.WARNING, summary)
     return _finish(tx, step, summary)
 
 
@@ -46,8 +53,8 @@ def fail(tx: Tx, step: Subtask, cause: str) -> StepResult:
 
 
 @leased
-def repair(tx: Tx, step: Subtask, rejection: Rejection, checks: Sequence[str]) -> StepResult:
-    """Adds a repair subtask. All repairs of a job share one allowance of `max_fix_rounds`."""
+def repair(tx: Tx, step: Subtask, rejection: Rejection, spec: SubtaskSpec) -> StepResult:
+    """Adds `spec` as the next repair, under an id of its own. A job's repairs share `max_fix_rounds`."""
     subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, rejection.headline)
     repairs = tx.subtasks(Subtask.parent == FINAL)
     used = repairs[-1].fix_rounds if repairs and step.fix_rounds else 0
@@ -57,11 +64,7 @@ def repair(tx: Tx, step: Subtask, rejection: Rejection, checks: Sequence[str]) -
     id = f"repair-{len(repairs) + 1}"
     while tx.subtask(id):
         id += "+"
-    brief = (
-        "The other subtasks are done, but the result as a whole is not right yet. Find the cause and fix it with the "
-        f"smallest change that keeps what they set out to do.\n\n{rejection}"
-    )
-    spec = SubtaskSpec(id=id, name="Repair what the final checks found", brief=brief, checks=list(checks))
+    spec = spec.model_copy(update={"id": id})
     subtasks.add(tx, [spec], parent=step)
     step.fix_rounds = tx.existing(Subtask, step.job_id, id).fix_rounds = used + 1
     subtasks.set_unleased(step, SubtaskState.PENDING)
@@ -78,6 +81,12 @@ def note_verdict(tx: Tx, step: Subtask, subtask_id: str, tier: Tier) -> None:
 @leased
 def record_evidence(tx: Tx, subtask: Subtask, /, kind: EventKind, text: str, **data: Any) -> None:
     tx.record(kind, text, subtask, **data)
+
+
+@leased
+def warn_once(tx: Tx, subtask: Subtask, text: str) -> None:
+    if not tx.first(select(Event.id).filter_by(job_id=tx.job.id, kind=EventKind.WARNING, text=text)):
+        tx.record(EventKind.WARNING, text)
 
 
 @leased

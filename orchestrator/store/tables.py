@@ -12,6 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_co
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.domain.states import (
     AttemptOutcome,
@@ -59,6 +60,9 @@ class Job(Base, kw_only=True):
     source: Mapped[Source] = mapped_column(Json(Source))
     route: Mapped[Route] = mapped_column(Json(Route))
     plan_settings: Mapped[PlanSettings] = mapped_column("charter", Json(PlanSettings))
+    found: Mapped[FoundCommands] = mapped_column(Json(FoundCommands), default=FoundCommands(), server_default="{}")
+    # The project-wide checks that failed in preflight, before any change.
+    failed_before: Mapped[Sequence[str]] = mapped_column(Json(), default=(), server_default="[]")
     approved: Mapped[bool] = mapped_column(default=False)
     base: Mapped[str]  # the snapshot
     start: Mapped[str]  # where this job began: `base`, or the result of the job that it follows
@@ -77,6 +81,23 @@ class Job(Base, kw_only=True):
         if "budget_usd" in self.settings.model_fields_set:
             return self.settings.budget_usd
         return min(self.settings.budget_usd, self.route.strategy.budget_usd or self.settings.budget_usd)
+
+    @property
+    def user_checks(self) -> list[str]:
+        """The project-wide checks that a person gave. They are binding, even if they failed before the job."""
+        not_theirs = {*self.found.checks, *self.found.planned} - {*self.request.checks, *self.settings.checks}
+        return [check for check in self.plan_settings.checks if check not in not_theirs]
+
+    @property
+    def excused_checks(self) -> list[str]:
+        """The checks that may fail on the result, because they failed before the job and no person asked for them."""
+        binding = self.user_checks if self.request.needs_proof else self.failed_before
+        return [check for check in self.failed_before if check in self.plan_settings.checks and check not in binding]
+
+    def binding(self, checks: Sequence[str]) -> list[str]:
+        """Those of these checks that must pass."""
+        waived = {*self.excused_checks, *self.found.dropped} - set(self.user_checks)
+        return [check for check in dict.fromkeys(checks) if check not in waived]
 
     def role(self, spec: SubtaskSpec) -> Role:
         return find_role(spec.role, self.plan_settings.roles)
@@ -136,6 +157,7 @@ class Subtask(Base, kw_only=True):
     # Its result.
     summary: Mapped[str | None] = mapped_column(AnyText, default=None)
     report: Mapped[str | None] = mapped_column(AnyText, default=None)
+    changed_paths: Mapped[Sequence[str]] = mapped_column(Json(), default=(), server_default="[]")  # once accepted
     verdict_tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
 
     @hybrid_property
@@ -229,6 +251,20 @@ class Call(Base, kw_only=True):
     cache_write_tokens: Mapped[int] = mapped_column(default=0)
     web_searches: Mapped[int] = mapped_column(default=0)
     started_at: Mapped[float]
+
+
+class CheckRun(Base, kw_only=True):
+    """The latest run of one check on one set of files."""
+
+    __tablename__ = "checkrun"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    tree: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)  # a hash of the command, and of the setup that ran before it
+    exit_code: Mapped[int]
+    seconds: Mapped[float]
+    timed_out: Mapped[bool]
+    output: Mapped[str] = mapped_column(AnyText)
 
 
 class Throttle(Base, kw_only=True):

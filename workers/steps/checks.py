@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.store import steps
+from tierwork.orchestrator.store import check_runs, steps
 from tierwork.orchestrator.store.outcomes import Rejection
+from tierwork.orchestrator.store.tables import CheckRun
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
 from tierwork.workers.sandbox.sandbox import CommandResult
@@ -24,20 +26,42 @@ class Failure:
         return f"$ {self.command}\n{'The setup before it failed: ' if self.in_setup else ''}{describe(self.result)}"
 
 
-def run_checks(context: TaskContext, commit: str, commands: Iterable[str]) -> list[Failure]:
-    """Each distinct command runs once. No check sees what another, or an agent, left behind."""
+def run_checks(
+    context: TaskContext,
+    commit: str,
+    commands: Iterable[str],
+    *,
+    kind: EventKind = EventKind.CHECK,
+    repeat_failures: bool = True,
+) -> list[Failure]:
+    """Each distinct command runs once, unless it has passed on the same files before.
+
+    No check sees what another, or an agent, left behind.
+    """
 
     def check(command: str) -> Failure | None:
         context.pause()
-        with Workdir(context, "check", commit) as workdir:
-            if failed := set_up(workdir):
-                return Failure(command, failed, in_setup=True)
-            result = workdir.run(command)
-            record(workdir, EventKind.CHECK, command, result)
+        result = earlier_result(context, commit, command)
+        reused = result is not None and not (result.exit_code and repeat_failures)
+        if not result or not reused:
+            with Workdir(context, "check", commit) as workdir:
+                if failed := set_up(workdir):
+                    return Failure(command, failed, in_setup=True)
+                result = workdir.run(command)
+        tree = context.cache.repository.tree(commit)
+        run = CheckRun(job_id=context.job.id, tree=tree, key=check_runs.key(context.job, command), **vars(result))
+        data = _event_data(command, result, commit, tree) | {"reused": reused}
+        check_runs.save(context.lease, run, kind, _event_text(command, result, reused=reused), data)
         return Failure(command, result) if result.exit_code else None
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return [failure for failure in pool.map(check, dict.fromkeys(commands)) if failure]
+
+
+def earlier_result(context: TaskContext, commit: str, command: str) -> CommandResult | None:
+    """What the check came to when it last ran on these files."""
+    run = check_runs.latest(context.lease.store, context.job, context.cache.repository.tree(commit), command)
+    return CommandResult(run.exit_code, run.output, run.seconds, run.timed_out) if run else None
 
 
 def set_up(workdir: Workdir) -> CommandResult | None:
@@ -50,18 +74,19 @@ def set_up(workdir: Workdir) -> CommandResult | None:
 
 
 def record(workdir: Workdir, kind: EventKind, command: str, result: CommandResult) -> None:
+    data = _event_data(command, result, workdir.commit, workdir.repository.tree(workdir.commit))
+    steps.record_evidence(workdir.context.lease, kind, _event_text(command, result), **data)
+
+
+def _event_text(command: str, result: CommandResult, *, reused: bool = False) -> str:
     how = "timed out" if result.timed_out else f"failed with {result.exit_code}" if result.exit_code else "passed"
-    steps.record_evidence(
-        workdir.context.lease,
-        kind,
-        f"`{command}` {how} in {result.seconds:.1f} s",
-        command=command,
-        exit_code=result.exit_code,
-        seconds=round(result.seconds, 3),
-        output=result.output,
-        commit=workdir.commit,
-        tree=workdir.checkout.repository.tree(workdir.commit),  # delivery gives the commit a new id, but keeps its tree
-    )
+    return f"`{command}` {how} " + ("on the same files before" if reused else f"in {result.seconds:.1f} s")
+
+
+def _event_data(command: str, result: CommandResult, commit: str, tree: str) -> dict[str, Any]:
+    """Delivery gives the commit a new id, but keeps its tree."""
+    ran = {"command": command, "exit_code": result.exit_code, "seconds": round(result.seconds, 3)}
+    return {**ran, "output": result.output, "commit": commit, "tree": tree}
 
 
 def rejection(failures: Sequence[Failure], kind: str = "check") -> Rejection:

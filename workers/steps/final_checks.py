@@ -1,15 +1,23 @@
-"""The last step: every check once more on the delivered commit, and the verdicts that a risen risk calls for."""
+"""The last step: the final checks, the verdicts that a risen risk calls for, and the final review."""
 
 from collections.abc import Sequence
 
+from tierwork.orchestrator.briefs.briefs import prompt
+from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.domain.states import SubtaskState
+from tierwork.orchestrator.outputs.status import result_of
+from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import outcomes, queries, routes, steps
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.routing.diff import scope
+from tierwork.routing.roles import specialists
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.steps import checks
-from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, judge
+from tierwork.workers.steps.checks import Failure
+from tierwork.workers.steps.proof import FINAL_REVIEWER, Proof
+from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, Verdict, judge
 
 _RISK_ROSE = (
     "The risk rose after this change was accepted. "
@@ -19,25 +27,62 @@ _RISK_ROSE = (
 
 def final_checks(context: TaskContext) -> StepResult:
     job, lease = context.job, context.lease
-    subtasks = queries.subtasks(lease.store, job.id)
-    done = [subtask for subtask in subtasks if subtask.state == SubtaskState.DONE]
-    commands = list(
-        dict.fromkeys([*job.plan_settings.final_checks, *(check for one in done for check in one.spec.checks)])
-    )
-    failures = checks.run_checks(context, job.head, commands)
-    failed = checks.rejection(failures, "final check") if failures else None
-    standing = failed.headline if failed else "The final checks pass." if commands else "There are no final checks."
-    if len(done) < len(subtasks):  # the job is partial whatever they say
-        return steps.finish(lease, standing)
+    view = queries.job_view(lease.store, job.id)
+    done = [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
+    proof = Proof(context, job.head, done)
+    complete = len(done) == len(view.subtasks)
+    failures = proof.check(retry=complete)
+    if not complete:  # the job is partial whatever the checks say
+        return steps.finish(lease, _summary(proof, failures))
+    if failures:
+        return _repair(context, view, checks.rejection(failures, "final check"), [one.command for one in failures])
     try:
-        rejection = failed or _missing_outputs(context, done) or _judge_again(context, done)
+        if rejection := _missing_outputs(context, done) or _judge_again(context, done):
+            return _repair(context, view, rejection)
+        due = job.request.needs_proof and not _reviewed_with_its_subtask(context, done)
+        final = proof.review(result_of(view) or "") if due else None
     except NoVerdict as error:
         return outcomes.give_up(lease, str(error))
-    if rejection and not any(job.role(subtask.spec).writes for subtask in subtasks):
-        return outcomes.give_up(lease, rejection.headline)  # a job that only reads gets no writer to repair it
-    if rejection:
-        return steps.repair(lease, rejection, [failure.command for failure in failures])
-    return steps.finish(lease, standing)
+    if final and not final.verdict.passed:
+        return _repair_after_review(context, view, final.verdict)
+    return steps.finish(lease, _summary(proof, []))
+
+
+def _summary(proof: Proof, failures: Sequence[Failure]) -> str:
+    if failures:
+        return checks.rejection(failures, "final check").headline
+    if proof.still_failing:
+        return f"As before the job: {checks.rejection(proof.still_failing).headline}"
+    return "The final checks pass." if proof.binding else "There are no final checks."
+
+
+def _reviewed_with_its_subtask(context: TaskContext, done: Sequence[Subtask]) -> bool:
+    verdicts = queries.verdicts(context.lease.store, context.job.id, done[0].id) if len(done) == 1 else []
+    passed = (one.data for one in verdicts if one.data["passed"])
+    return any(one.get("final") and one["commit"] == context.job.head for one in passed)
+
+
+def _writes(view: JobView) -> bool:
+    return any(view.job.role(subtask.spec).writes for subtask in view.subtasks)
+
+
+def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: Sequence[str] = ()) -> StepResult:
+    if not _writes(view):  # a job that only reads gets no writer to repair it
+        return outcomes.give_up(context.lease, rejection.headline)
+    brief = f"{prompt('repair')}\n\n{rejection}"
+    spec = SubtaskSpec(id="repair", name="Repair what the final checks found", brief=brief, checks=list(failed))
+    return steps.repair(context.lease, rejection, spec)
+
+
+def _repair_after_review(context: TaskContext, view: JobView, verdict: Verdict) -> StepResult:
+    rejection = verdict.rejection(FINAL_REVIEWER)
+    if _writes(view):
+        name, brief = "Repair what the final review found", f"{prompt('repair')}\n\n{rejection}"
+        spec = SubtaskSpec(id="repair", name=name, brief=brief, reviewers=specialists(verdict.findings))
+    else:
+        brief = f"{prompt('repair_answer')}\n\n{rejection}\n\nThe answer so far:\n\n{result_of(view)}"
+        spec = SubtaskSpec(id="repair", name="Correct the answer", role="analyst", brief=brief)
+    return steps.repair(context.lease, rejection, spec)
 
 
 def _missing_outputs(context: TaskContext, done: Sequence[Subtask]) -> Rejection | None:
@@ -58,7 +103,9 @@ def _judge_again(context: TaskContext, done: Sequence[Subtask]) -> Rejection | N
     tier = job.route.floor.verdict_tier
     for subtask in (subtask for subtask in done if routes.owes_verdict(job, subtask)):
         diff = context.cache.repository.diff(str(subtask.base), str(subtask.work)).decode(errors="replace")
-        rejection = judge(context, ReviewRequest(subtask, job.head, diff, tier, subtask.spec.checks, [_RISK_ROSE]))
+        work = UnderReview(diff=diff, passed=job.binding(subtask.spec.checks), concerns=[_RISK_ROSE])
+        reviewers = [*job.route.strategy.reviewers, *subtask.spec.reviewers]
+        rejection = judge(context, ReviewRequest(subtask, job.head, tier, work, reviewers))
         if rejection:
             return Rejection(f"{subtask.id}: {rejection.headline}", rejection.detail)
         steps.note_verdict(context.lease, subtask.id, tier)

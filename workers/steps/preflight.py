@@ -47,7 +47,12 @@ def preflight(context: TaskContext) -> StepResult:
         return steps.finish(lease, "The setup and the checks work.")
     outputs = "\n\n".join(f"$ {failure.command}\n{describe(failure.result)[-1200:]}" for failure in failures[:3])
     summary = f"Before any change: {checks.rejection(failures).headline}"
-    return steps.finish(lease, summary, baseline=f"These failed before the job changed anything:\n{outputs}")
+    return steps.finish_with_failures(
+        lease,
+        summary,
+        [failure.command for failure in failures],
+        f"These failed before the job changed anything:\n{outputs}",
+    )
 
 
 def _awaited(writers: Sequence[SubtaskSpec], files: Sequence[str], failure: str) -> str | None:

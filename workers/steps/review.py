@@ -1,26 +1,32 @@
 """The second link of a chord member: scope, merge, checks, a verdict if one is due, and then the job's head moves."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import listing
+from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.states import FINAL, SubtaskState
 from tierwork.orchestrator.git.repository import Pack, Repository
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import outcomes, queries, routes
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult
+from tierwork.orchestrator.store.tables import Event, Subtask
 from tierwork.routing.diff import scope
 from tierwork.routing.diff.citations import false_citations
 from tierwork.routing.diff.red_flags import red_flags
 from tierwork.routing.paths import is_a, matches
 from tierwork.routing.review_policy import Work, verdict_due
+from tierwork.routing.tier_choice import highest
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.steps import checks
-from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, judge
+from tierwork.workers.steps.proof import FINAL_REVIEWER, Proof
+from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, bring_in_specialists, judge
 
 
 def review(context: TaskContext) -> StepResult:
@@ -51,7 +57,7 @@ class _Review:
     def __post_init__(self) -> None:
         self.lease, self.job, self.subtask = self.context.lease, self.context.job, self.context.subtask
         self.base, self.work = self.subtask.base or self.job.head, self.subtask.work or self.job.head
-        self.commands = [*self.subtask.spec.checks, *self.subtask.spec.interim_checks]
+        self.commands = self.job.binding([*self.subtask.spec.checks, *self.subtask.spec.interim_checks])
         changes = self.repository.changes(self.base, self.work) if self.subtask.changed else []
         self.changes: dict[str, str] = {change.path: change.status for change in changes}
         self.diff = self.repository.diff(self.base, self.work).decode(errors="replace") if changes else ""
@@ -76,20 +82,42 @@ class _Review:
     def commit(self) -> str:
         return self.merged.commit if self.merged else self.job.head
 
-    def _text(self, commit: str, path: str) -> str:
-        return (self.repository.read(commit, path) or b"").decode(errors="replace")
-
     def _violations(self) -> list[str]:
         def files() -> list[str]:
             return self.repository.files(self.work)
 
         if not self.job.role(self.subtask.spec).writes:
             report = f"{self.result.text}\n{self.result.report or ''}"
-            cited = false_citations(report, files, lambda path: len(self._text(self.work, path).splitlines()))
+            cited = false_citations(report, files, lambda path: len(self.repository.text(self.work, path).splitlines()))
             return [*(f"{path} was changed by a read-only role" for path in self.changes), *cited]
         bounds = self.context.bounds
         violations = scope.violations(self.changes, bounds)
-        return [*violations, *scope.missing(bounds.required_outputs, self.changes, files), *scope.markers(self.diff)]
+        missing = scope.missing(bounds.required_outputs, self.changes, files)
+        return [*violations, *missing, *self._removed_outputs(), *scope.markers(self.diff)]
+
+    def _removed_outputs(self) -> list[str]:
+        """A repair may change any file that is not protected, but the plan's outputs must stay."""
+        deleted = [path for path, status in self.changes.items() if status == "deleted"]
+        return [
+            f"{output} is an output of {owner.id}, so a repair may not remove it"
+            for owner in (self._repaired if deleted else [])
+            for output in owner.required_outputs
+            if any(matches(path, [output]) for path in deleted)
+            and not any(matches(path, [output]) for path in self.repository.files(self.work))
+        ]
+
+    @cached_property
+    def _repaired(self) -> list[Subtask]:
+        """If this is a repair, or a part of one, the finished subtasks whose files it changes."""
+        store, subtask = self.lease.store, self.subtask
+        if not self.changes or not subtask.parent or queries.origin(store, self.job.id, subtask).parent != FINAL:
+            return []
+        return [
+            other
+            for other in queries.subtasks(store, self.job.id)
+            if other.state == SubtaskState.DONE
+            if any(path in other.changed_paths or matches(path, other.spec.outputs) for path in self.changes)
+        ]
 
     def _merge(self, base: str, work: str, head: str) -> StepResult | None:
         conflicts: list[str] = []
@@ -126,31 +154,65 @@ class _Review:
         return checks.rejection(failures) if failures else None
 
     def _judge(self) -> Rejection | None:
-        spec = self.subtask.spec
-        criteria = briefs.criteria(self.job, self.subtask)
+        spec, job = self.subtask.spec, self.job
+        # A repair inherits the strictest review of the work that it touches.
+        reviewed = [one for one in self._repaired if one.verdict_tier or one.spec.review == "always"]
+        specialists = [name for one in (self.subtask, *self._repaired) for name in one.spec.reviewers]
+        unchecked = [one for one in briefs.criteria(job, self.subtask) if not one.check and not one.by_person]
         red_flags = cache(self._red_flags)
         facts = Work(
-            review=spec.review,
+            review="always" if reviewed else spec.review,
             changed=bool(self.changes),
             checked=bool(self.commands),
             by_command=bool(spec.run),
-            own_plan=self.job.request.own_plan,
-            needs_reviewer=bool(spec.reviewers) or any(not one.check and not one.by_person for one in criteria),
+            own_plan=job.request.own_plan,
+            needs_reviewer=bool(specialists or unchecked),
+            final_review_follows=job.request.needs_proof,
             red_flags=red_flags,
         )
-        self.tier = verdict_due(self.job.route, facts)
-        if not self.tier:
+        if tier := verdict_due(job.route, facts):
+            tier = self.tier = highest(tier, *(one.verdict_tier for one in reviewed))
+        reviewers = [*job.route.strategy.reviewers, *specialists]
+        if job.request.needs_proof and not spec.run and queries.only_subtask(self.lease.store, job.id):
+            if rejection := self._prove(red_flags(), reviewers):
+                return rejection
+            reviewers = [name for name in reviewers if name != "code-reviewer"]  # the final reviewer stood in for it
+        if not tier or not reviewers:
             return None
-        work = self.result.report or self.result.text
-        if self.job.role(spec).writes:  # as it would be delivered, with any lock file that joined it
-            work = self.repository.diff(self.job.head, self.commit).decode(errors="replace") if self.merged else ""
-        return judge(
-            self.context, ReviewRequest(self.subtask, self.commit, work, self.tier, self.commands, red_flags())
+        # The diff is of the work as it would be delivered, with any lock file that joined it.
+        work = UnderReview(
+            diff=self.repository.diff(job.head, self.commit).decode(errors="replace") if self.merged else "",
+            report=self._report,
+            passed=self.commands,
+            concerns=[*red_flags(), *map(_must_still_hold, reviewed)],
+            earlier_verdicts=self._verdicts_on_repaired(),
         )
+        return judge(self.context, ReviewRequest(self.subtask, self.commit, tier, work, reviewers))
+
+    def _prove(self, red_flags: Sequence[str], reviewers: Sequence[str]) -> Rejection | None:
+        """In a job of one subtask, its review is the final one, so that its own agent fixes what that finds."""
+        proof = Proof(self.context, self.commit, [self.subtask])
+        if failures := proof.check():
+            return checks.rejection(failures)
+        if (final := proof.review(self._report, verdict_due=bool(self.tier), concerns=red_flags)) is None:
+            return None
+        if not final.verdict.passed:
+            bring_in_specialists(self.context, self.subtask.id, final.verdict, reviewers)
+            return final.verdict.rejection(FINAL_REVIEWER)
+        self.tier = final.tier
+        return None
+
+    @property
+    def _report(self) -> str:
+        return "" if self.job.role(self.subtask.spec).writes else self.result.report or self.result.text
+
+    def _verdicts_on_repaired(self) -> Sequence[Event]:
+        ids = [one.id for one in self._repaired]
+        return queries.verdicts(self.lease.store, self.job.id, FINAL, *ids) if ids else []
 
     def _red_flags(self) -> list[str]:
         def versions(path: str) -> tuple[str, str]:
-            return self._text(self.base, path), self._text(self.work, path)
+            return self.repository.text(self.base, path), self.repository.text(self.work, path)
 
         declared = self.subtask.required_outputs
         commands = [*self.commands, *self.job.plan_settings.final_checks, self.job.plan_settings.setup or ""]
@@ -165,9 +227,14 @@ class _Review:
             while True:
                 if self.merged and self.repository.tree(self.commit) == self.repository.tree(str(self.merged.parent)):
                     self.merged = None  # others have made the same change
-                landed = outcomes.accept(self.lease, self.merged, self.tier)
+                landed = outcomes.accept(self.lease, self.merged, self.tier, list(self.changes))
                 if isinstance(landed, StepResult):
                     return landed
                 assert self.merged
                 if conflict := self._merge(str(self.merged.parent), self.commit, landed.head):
                     return conflict
+
+
+def _must_still_hold(reviewed: Subtask) -> str:
+    asked = "\n".join([reviewed.spec.brief, reviewed.spec.acceptance]).strip()
+    return f"This repair changes the reviewed work of {reviewed.id}, which must still do this: {asked}"

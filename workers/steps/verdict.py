@@ -1,18 +1,20 @@
-"""A model's verdict: from reviewers that are new each time, read-only, and never hear from the author."""
+"""A model's verdict: from reviewers that are new each time, keep no change, and never hear from the author."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief, listing
+from tierwork.orchestrator.briefs.review_briefs import UnderReview, for_reviewer
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.states import FINAL, EventKind
 from tierwork.orchestrator.store import queries, steps
 from tierwork.orchestrator.store.outcomes import Rejection
+from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.routing.roles import Role, catalogue, find_role, specialists
 from tierwork.workers.agent.loop import Limits
@@ -25,9 +27,28 @@ from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolInput,
 MAX_TURNS = 15
 
 
+class Requirement(ToolInput):
+    text: str
+    met: bool
+    evidence: str = Field(default="", description="What you ran or read, and what you saw.")
+
+
 class Verdict(ToolInput):
-    passed: bool
+    requirements: list[Requirement] = Field(default=[], description="Each thing that was asked for, and how it stands.")
     findings: list[str] = Field(default=[], description="Each as `kind: place, what goes wrong, what would fix it`.")
+    passed: bool
+
+    @model_validator(mode="after")
+    def _unmet_is_no_pass(self) -> Self:
+        self.passed = self.passed and all(requirement.met for requirement in self.requirements)
+        return self
+
+    def rejection(self, reviewer: str) -> Rejection:
+        unmet = [one for one in self.requirements if not one.met]
+        reasons = [*(f"not met: {one.text}" for one in unmet), *self.findings]
+        headline = f"The {reviewer} failed it" + (f": {reasons[0]}" if reasons else ".")
+        details = listing("Not met:", (f"{one.text}\n  {one.evidence}".strip() for one in unmet))
+        return Rejection(headline, "\n\n".join(filter(None, [details, listing("All findings:", self.findings)])))
 
 
 @tool(Verdict, submits_result=True)
@@ -44,31 +65,48 @@ class NoVerdict(Exception):
 class ReviewRequest:
     subtask: Subtask
     commit: str
-    work: str  # the diff, or the report
     tier: Tier
-    passed: Sequence[str] = ()
-    doubts: Sequence[str] = ()
+    work: UnderReview
+    reviewers: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    name: str
+    tier: Tier
+    system: str
+    tools: Sequence[str] = ("read_file", "grep", "glob")
+    turns: int = MAX_TURNS
+    final: bool = False  # it judges the job's whole change
 
 
 def judge(context: TaskContext, request: ReviewRequest) -> Rejection | None:
-    """All of the subtask's reviewers must pass it. A finding of a new kind brings in its specialist."""
-    job = context.job
-    inputs = queries.brief_inputs(context.worker.store, job.id)
-    # An assumption is its author's own words, which nobody has confirmed.
-    heard = [fact for fact in inputs.settled if not (fact.assumed and fact.subtask_id == request.subtask.id)]
-    risks = [*_origin(context, request.subtask), *request.doubts]
-    brief = briefs.for_reviewer(replace(inputs, settled=heard), request.subtask, request.work, request.passed, risks)
-    named = [*inputs.job.route.strategy.reviewers, *request.subtask.spec.reviewers]
-    reviewers = list(dict.fromkeys(_role(job, name).name for name in named))
-    for reviewer in reviewers:  # the list grows on the way
-        verdict = _ask(context, request, reviewer, brief, inputs.job.revision)
-        if called_for := [name for name in specialists(verdict.findings) if name not in reviewers]:
-            steps.add_reviewers(context.lease, request.subtask.id, called_for)
-            reviewers += called_for
+    """All of the reviewers must pass it."""
+    job, subtask = context.job, request.subtask
+    inputs = reviewer_inputs(context, subtask.id)
+    work = replace(request.work, concerns=[*_origin(context, subtask), *request.work.concerns])
+    for role in {role.name: role for role in (_role(job, name) for name in request.reviewers)}.values():
+        earlier = [*request.work.earlier_verdicts, *queries.verdicts(context.lease.store, job.id, subtask.id)]
+        brief = for_reviewer(inputs, subtask, replace(work, earlier_verdicts=earlier))
+        reviewer = Reviewer(role.name, request.tier, system_prompt(role))
+        with Workdir(context, "check", request.commit) as workdir:
+            verdict = ask(workdir, reviewer, subtask.id, brief, inputs.job.revision)
         if not verdict.passed:
-            first = f": {verdict.findings[0][:200]}" if verdict.findings else "."
-            return Rejection(f"The {reviewer} failed it{first}", listing("All findings:", verdict.findings))
+            bring_in_specialists(context, subtask.id, verdict, request.reviewers)
+            return verdict.rejection(role.name)
     return None
+
+
+def reviewer_inputs(context: TaskContext, author: str) -> BriefInputs:
+    """An assumption is its author's own words, which nobody has confirmed, so that author's reviewer is not told it."""
+    inputs = queries.brief_inputs(context.worker.store, context.job.id)
+    return replace(inputs, settled=[one for one in inputs.settled if not (one.assumed and one.subtask_id == author)])
+
+
+def bring_in_specialists(context: TaskContext, subtask_id: str, failed: Verdict, present: Sequence[str]) -> None:
+    """A finding of a new kind has its specialist review the fix."""
+    if called_for := [name for name in specialists(failed.findings) if name not in present]:
+        steps.add_reviewers(context.lease, subtask_id, called_for)
 
 
 def _origin(context: TaskContext, subtask: Subtask) -> list[str]:
@@ -90,33 +128,26 @@ def _role(job: Job, name: str) -> Role:
     return role.model_copy(update={"family": "reviewer"})
 
 
-def _ask(context: TaskContext, request: ReviewRequest, reviewer: str, brief: Brief, revision: int) -> Verdict:
-    lease, job = context.lease, context.job
-    backup = " backup" if lease.on_backup else ""
-    with Workdir(context, "check", request.commit) as workdir:
-        tools: list[Tool[Verdict]] = [*registry.named("read_file", "grep", "glob"), submit_verdict]
-        verdict = run_agent(
-            context,
-            tools,
-            ToolContext(lease, workdir, request.tier),
-            conversation=f"{reviewer} on {request.subtask.id}, attempt {lease.subtask.attempt}, {request.tier}{backup}",
-            role=reviewer,
-            system=system_prompt(_role(job, reviewer)),
-            brief=brief,
-            revision=revision,
-            limits=Limits(MAX_TURNS, extra_turn=True),
-            subtask_id=request.subtask.id,
-        ).value
+def ask(workdir: Workdir, reviewer: Reviewer, of: str, brief: Brief, revision: int) -> Verdict:
+    """Gets and records one verdict on the workdir's commit. `of` is a subtask's id, or `FINAL`."""
+    context, name, tier = workdir.context, reviewer.name, reviewer.tier
+    lease = context.lease
+    tools: list[Tool[Verdict]] = [*registry.named(*reviewer.tools), submit_verdict]
+    verdict = run_agent(
+        context,
+        tools,
+        ToolContext(lease, workdir, tier),
+        conversation=f"{name} on {of}, attempt {lease.subtask.attempt}, {tier}{' backup' if lease.on_backup else ''}",
+        role=name,
+        system=reviewer.system,
+        brief=brief,
+        revision=revision,
+        limits=Limits(reviewer.turns, extra_turn=True),
+        subtask_id=of,
+    ).value
     if isinstance(verdict, AttemptResult):
-        raise NoVerdict(f"the {reviewer} gave no verdict: {verdict.text}")
-    text = f"{reviewer} on {request.tier} {'passed' if verdict.passed else 'failed'} {request.subtask.id}"
-    steps.record_evidence(
-        context.lease,
-        EventKind.VERDICT,
-        text,
-        of=request.subtask.id,
-        reviewer=reviewer,
-        commit=request.commit,
-        **dict(verdict),
-    )
+        raise NoVerdict(f"the {name} gave no verdict: {verdict.text}")
+    text = f"{name} on {tier} {'passed' if verdict.passed else 'failed'} {'the whole change' if of == FINAL else of}"
+    about = {"of": of, "reviewer": name, "commit": workdir.commit, "final": reviewer.final}
+    steps.record_evidence(lease, EventKind.VERDICT, text, **about, **verdict.model_dump())
     return verdict

@@ -1,0 +1,119 @@
+"""What reviewers are told. Nothing that an author wrote about its own change is in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tierwork.orchestrator.briefs.briefs import prompt, settled_facts, subtask_requirement, user_words
+from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
+from tierwork.orchestrator.store.queries import BriefInputs
+from tierwork.orchestrator.store.tables import Event, Subtask
+from tierwork.routing.diff.parse import FileDiff, parse_diff
+from tierwork.routing.paths import is_a
+
+LOCK_FILE_CHARS = 2000
+MIN_FINAL_CHARS = 80_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnderReview:
+    diff: str = ""
+    report: str = ""  # of work that only reads
+    passed: Sequence[str] = ()  # checks
+    concerns: Sequence[str] = ()  # red flags, and whatever else deserves a close look
+    earlier_verdicts: Sequence[Event] = ()
+
+
+@dataclass(frozen=True)
+class StillFailing:
+    """A check that failed before the job, and still does."""
+
+    command: str
+    output_before: str
+    output_now: str
+    newly_failing: Sequence[str] = ()  # the names of tests, where they can be read from the outputs
+
+
+def for_reviewer(inputs: BriefInputs, subtask: Subtask, work: UnderReview) -> Brief:
+    job = inputs.job
+    parts = [
+        *_what_was_asked(inputs),
+        Part("goal", 0.05, [job.plan_settings.goal] if job.plan_settings.goal != job.request.task else []),
+        Part("requirement", 0.25, subtask_requirement(job, subtask)),
+        Part("checks", 0.03, [listing("These passed:", work.passed) or "No check covers this work."]),
+        *_the_work(inputs, work),
+        Part("what_to_return", 0.05, [prompt("verdict")]),
+    ]
+    return compile_brief(parts, job.route.strategy.context_chars)
+
+
+def for_final_reviewer(
+    inputs: BriefInputs,
+    subtasks: Sequence[Subtask],
+    work: UnderReview,
+    proven_by: Sequence[str],
+    still_failing: Sequence[StillFailing],
+) -> Brief:
+    job, spec = inputs.job, inputs.job.plan_settings.spec
+    criteria = [criterion.text for criterion in spec.criteria if not criterion.by_person] if spec else []
+    criteria = criteria or [one.spec.acceptance for one in subtasks if one.spec.acceptance.strip()]
+    outputs: dict[str, str] = {}
+    red = []
+    for number, check in enumerate(still_failing, 1):
+        before, now = (f"{ATTACHMENTS}/check-{number}-{when}.txt" for when in ("before", "now"))
+        outputs |= {before: check.output_before, now: check.output_now}
+        red.append(f"`{check.command}` failed before the job, and still fails. Its outputs are in {before} and {now}.")
+        red.append(listing("These tests did not fail before:", check.newly_failing))
+    checks = [
+        f"Your checkout is prepared with `{job.plan_settings.setup}`." if job.plan_settings.setup else "",
+        listing("These pass, and fail without the change:", proven_by),
+        listing("These pass with and without the change:", (one for one in work.passed if one not in proven_by)),
+        "" if work.passed or red else "No check covers this work.",
+    ]
+    parts = [
+        *_what_was_asked(inputs),
+        Part("earlier_job", 0.04, [inputs.documents.get("earlier", "")]),
+        Part("planned_criteria", 0.1, [listing("The planner's criteria, which may leave something out:", criteria)]),
+        Part("how_to_review", 0.1, [prompt("final_review")]),
+        Part("checks", 0.05, checks),
+        Part("still_failing", 0.1, [*red, prompt("still_failing")] if red else []),
+        *_the_work(inputs, work),
+    ]
+    brief = compile_brief(parts, max(job.route.strategy.context_chars, MIN_FINAL_CHARS))
+    return replace(brief, attachments=brief.attachments | outputs)
+
+
+def _what_was_asked(inputs: BriefInputs) -> list[Part]:
+    return [
+        user_words(inputs.job),
+        Part("requirements", 0.2, [inputs.documents.get("requirements", "")], whole=True),
+        settled_facts(inputs),
+        Part("project_instructions", 0.1, [inputs.documents.get("instructions", "")]),
+    ]
+
+
+def _the_work(inputs: BriefInputs, work: UnderReview) -> list[Part]:
+    """Each file is an item of its own, so that a huge one is cut and takes no room from the others."""
+    risk, files = f"The job's risk is {inputs.job.route.risk}.", parse_diff(work.diff)
+    return [
+        Part("earlier_reviews", 0.15, list(filter(None, map(_found_by, work.earlier_verdicts)))),
+        Part("open_risk", 0.1, [f"{risk} Look closely at this:", *work.concerns] if work.concerns else [risk]),
+        Part("changed_files", 1.0, ["\n".join(map(_in_one_line, files))]),
+        Part("diff", 1.0, list(map(_patch, files))),
+        Part("report", 1.0, [work.report or ("" if files else "Nothing was changed or reported.")]),
+    ]
+
+
+def _found_by(verdict: Event) -> str:
+    unmet = [f"unmet: {one['text']}" for one in verdict.data.get("requirements", []) if not one["met"]]
+    return listing(f"Earlier, the {verdict.text} and found:", [*unmet, *verdict.data["findings"]])
+
+
+def _in_one_line(file: FileDiff) -> str:
+    size = "binary" if file.binary else f"+{len(file.added)} -{len(file.removed)}"
+    return f"{file.path} ({f'renamed from {file.old_path}' if file.status == 'renamed' else file.status}, {size})"
+
+
+def _patch(file: FileDiff) -> str:
+    if is_a("locks", file.path) and len(file.patch) > LOCK_FILE_CHARS:
+        return f"{file.patch[:LOCK_FILE_CHARS]}…\n[The rest of this lock file's change is left out.]"
+    return file.patch

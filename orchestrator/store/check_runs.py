@@ -1,0 +1,49 @@
+"""What checks came to on which files, so that none is repeated in vain and a flaky one is noticed."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import select
+
+from tierwork.orchestrator.domain.states import EventKind
+from tierwork.orchestrator.store.fencing import leased
+from tierwork.orchestrator.store.tables import CheckRun, Event, Job, Subtask
+from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
+
+
+def key(job: Job, command: str) -> str:
+    """Two runs on the same files can be compared if this is the same."""
+    settings = job.plan_settings
+    return hashlib.sha256(json.dumps([command, settings.setup, settings.network]).encode()).hexdigest()[:32]
+
+
+@fleet_query
+def latest(tx: Tx, job: Job, tree: str, command: str) -> CheckRun | None:
+    """The job's own latest run; or else one that passed in the job that it follows."""
+    own = tx.row(CheckRun, job.id, tree, key(job, command))
+    if own or not job.request.follows:
+        return own
+    earlier = tx.row(CheckRun, job.request.follows, tree, key(job, command))
+    return earlier if earlier and not earlier.exit_code else None
+
+
+@leased
+def save(tx: Tx, subtask: Subtask, run: CheckRun, kind: EventKind, text: str, data: dict[str, Any]) -> None:
+    """Stores the run with its event."""
+    before = tx.row(CheckRun, run.job_id, run.tree, run.key)
+    flaky = before and bool(before.exit_code) != bool(run.exit_code)
+    tx.merge(replace(run))
+    tx.record(kind, text, subtask, **data)
+    if flaky:
+        command = data["command"]
+        tx.record(
+            EventKind.FLAKY, f"`{command}` has both failed and passed on the same files", subtask, command=command
+        )
+
+
+@query
+def flaky(tx: Tx) -> list[str]:
+    found = tx.all(select(Event.data).where(Event.job_id == tx.job.id, Event.kind == EventKind.FLAKY))
+    return list(dict.fromkeys(data["command"] for data in found))

@@ -1,0 +1,33 @@
+"""Adds what a job needs to show its evidence, and marks the attempts that say nothing about their tier."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("job", sa.Column("found", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("job", sa.Column("failed_before", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("subtask", sa.Column("changed_paths", sa.Text(), nullable=False, server_default="[]"))
+    op.create_table(
+        "checkrun",
+        sa.Column("job_id", sa.String(), primary_key=True),
+        sa.Column("tree", sa.String(), primary_key=True),
+        sa.Column("key", sa.String(), primary_key=True),
+        sa.Column("exit_code", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("timed_out", sa.Boolean(), nullable=False),
+        sa.Column("output", sa.Text(), nullable=False),
+    )
+    _mark_inconclusive_attempts()
+
+
+def _mark_inconclusive_attempts() -> None:
+    op.add_column("attempt", sa.Column("inconclusive", sa.Boolean(), nullable=False, server_default=sa.false()))
+    # Schema 0001 kept the cause only in these words.
+    attempt = sa.table("attempt", sa.column("inconclusive"), sa.column("reason"), sa.column("outcome"))
+    causes = ("the % gave no verdict: %", "the API refused the request to %", "its reply could not be parsed.")
+    blameless = sa.or_(*map(attempt.c.reason.like, causes))
+    op.execute(attempt.update().where(attempt.c.outcome == "rejected", blameless).values(inconclusive=sa.true()))
