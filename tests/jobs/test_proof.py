@@ -150,12 +150,13 @@ def test_a_wrong_answer_is_written_again_and_replaces_the_first(user, model):
 
 def test_a_repair_cannot_remove_an_output_and_inherits_the_review_of_what_it_touches(user, model):
     model.script("A", write("a.txt"))
-    model.script("repair-1", bash("rm a.txt; touch fixed"), finish(), bash("echo changed > a.txt"))
+    model.script("repair-1", bash("rm a.txt; touch fixed"))
+    model.script("repair-1", bash("echo changed > a.txt"), tier="high")
     reviewed_work = subtask("A", outputs=["a.txt"], review="always", reviewers=["api-reviewer"])
 
     job = user.run(reviewed_work, plan={"checks": ["test -f fixed"]})
 
-    assert job.attempts("repair-1") == ["low rejected", "low accepted"]
+    assert job.attempts("repair-1") == ["low rejected", "high accepted"]
     assert "a.txt is an output of A" in job["subtasks"][1]["attempts"][0]["reason"]
     assert reviews(model)[2:] == [("review of repair-1", "medium")] * 2
     assert "must still do this: Do A." in model.of("review of repair-1")[0].prompt
