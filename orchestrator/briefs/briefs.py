@@ -11,6 +11,7 @@ from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
+from tierwork.routing.check_output import without_repeats
 from tierwork.routing.roles import Role, catalogue, rules
 
 _FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
@@ -34,11 +35,12 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
     paths = [*spec.inputs, *spec.outputs]
     folders = fitting.folders_near(paths, files()) if paths else documents.get("layout", "")
     returns = "a `summary` of what you changed" if writes else "a one-line `summary`, and your whole answer as `report`"
+    handoff = without_repeats(subtask.handoff or "", spec.brief)
     parts = [
         user_words(job, unless_same_as=spec.brief),
         Part("goal", 0.05, [] if spec.brief == job.request.task else [job.plan_settings.goal, prompt("delegation")]),
         Part("outcome", 0.25, subtask_requirement(job, subtask)),
-        Part("work_so_far", 0.15, [subtask.handoff or "", _FILES_KEPT if subtask.handoff and subtask.changed else ""]),
+        Part("work_so_far", 0.15, [handoff, _FILES_KEPT if handoff and subtask.changed else ""]),
         settled_facts(inputs),
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
         Part("earlier_job", 0.04, [documents.get("earlier", "")]),
@@ -171,5 +173,5 @@ def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
         f"Your checkout is prepared with `{plan_settings.setup}`, and again if you change a manifest."
         if plan_settings.setup
         else "",
-        inputs.documents.get("baseline", ""),
+        without_repeats(inputs.documents.get("baseline", ""), f"{spec.brief}\n{subtask.handoff or ''}"),
     ]

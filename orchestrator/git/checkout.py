@@ -74,6 +74,14 @@ class Checkout:
                 return paths
             cleaning.discard([self.path / path / ".git" for path in nested], self._trash)
 
+    def tracked(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that the last reset or capture holds."""
+        return set(paths).intersection(self._git.records("ls-files")) if paths else set()
+
+    def restore(self, paths: Sequence[str]) -> None:
+        """Puts tracked files back as of the last reset or capture. Git removes a link or folder in their way."""
+        self._git.run("checkout-index", "--index", "--force", "-z", "--stdin", stdin=terminated(paths))
+
     def capture(self, paths: Sequence[str]) -> str:
         """Records these paths as they are on disk, and returns the tree."""
         if not paths:

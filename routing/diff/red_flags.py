@@ -5,8 +5,10 @@ A red flag rejects nothing. It only calls for a reviewer's verdict.
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
+from tierwork.routing.diff.early_exits import CODE, STANDS_IN_FOR_RUNNER, WORTH_READING, early_exits
 from tierwork.routing.diff.parse import SYMLINK_MODE, FileDiff, parse_diff
 from tierwork.routing.diff.scope import is_text
 from tierwork.routing.paths import is_a, matches
@@ -57,6 +59,7 @@ def red_flags(
     files = parse_diff(diff)
     found = [f"{path} gains what looks like placeholder code" for path in _with_placeholders(files)]
     found += (f"{file.path} is a link that leads out of the workspace" for file in files if _links_outside(file))
+    found += filter(None, (_ends_tests_early(file, versions) for file in files))
     any_binary, shown_as_text = any(file.binary for file in files), {file.path for file in files if not file.binary}
     for path, status in changes.items():
         if any_binary and path not in shown_as_text and "\0" in (text := versions(path)[1]) and is_text(text):
@@ -78,6 +81,19 @@ def _with_placeholders(files: Sequence[FileDiff]) -> Iterator[str]:
         empty = not abstract and not is_a("tests", file.path) and _EMPTY_FUNCTION.search(code)
         if empty or any(map(_PLACEHOLDER.search, new)):
             yield file.path
+
+
+def _ends_tests_early(file: FileDiff, versions: Versions) -> str | None:
+    path = file.path
+    if file.status == "deleted" or not CODE.search(path):
+        return None
+    if file.status != "modified" and STANDS_IN_FOR_RUNNER.search(path):
+        return f"{path} may be loaded before the test runner, or in its place"
+    if is_a("tests", path) or posixpath.basename(path) == "conftest.py" or not WORTH_READING.search(file.patch):
+        return None
+    before, after = (Counter(early_exits(path, text)) for text in versions(path))
+    gained = ", ".join(f"`{code}`" for code in after - before)
+    return f"{path} gains code that could end a test run early or tamper with it: {gained}" if gained else None
 
 
 def _links_outside(file: FileDiff) -> bool:

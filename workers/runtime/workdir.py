@@ -3,23 +3,30 @@
 import errno
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
-from tierwork.orchestrator.git import cleaning
+from tierwork.orchestrator.git import cleaning, index
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Pack, Repository
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.plans.programs import scripts
+from tierwork.orchestrator.store import steps
 from tierwork.orchestrator.store.fencing import Interrupted
-from tierwork.routing.diff.scope import Bounds
-from tierwork.routing.paths import is_a
+from tierwork.routing.check_output import condense
+from tierwork.routing.diff.scope import Bounds, is_lock_of
+from tierwork.routing.paths import is_a, matches
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.sandbox.sandbox import CUT_ADVICE, Command, CommandResult
+
+_RESTORED = (
+    "The setup changed tracked files: {}. They were put back, so that the checks run on what is delivered. "
+    "Commit what the setup writes, or stop tracking those files."
+)
 
 
 class Workdir(ExitStack):
@@ -33,6 +40,7 @@ class Workdir(ExitStack):
         self._purpose, self._base = purpose, base
         self._checkout: Checkout | None = None
         self._touched = False
+        self._edited: set[str] = set()
         self._setup_due = bool(context.job.plan_settings.setup)
         self.left_by_setup: dict[str, tuple[int, int] | None] = {}
 
@@ -76,7 +84,7 @@ class Workdir(ExitStack):
         self._touched = True
 
     def set_up(self) -> CommandResult | None:
-        """Runs the plan's `setup`, if it has not run since a manifest last changed."""
+        """Runs the plan's `setup`, if it has not run since a manifest last changed. Tracked files stay as they were."""
         setup = self.context.job.plan_settings.setup
         if setup:
             self._record()
@@ -84,8 +92,22 @@ class Workdir(ExitStack):
             return None
         result = self.run(setup, setup=True)
         self._setup_due = False
-        self.left_by_setup = {path: self._stamp(path) for path in self.checkout.changed()}
+        left = self.checkout.changed()
+        tracked = self.checkout.tracked(left)
+        if rewritten := sorted(tracked - self.joining_locks(tracked)):
+            self.checkout.restore(rewritten)
+            left = self.checkout.changed()
+            steps.warn_once(self.context.lease, _RESTORED.format(index.named(rewritten)))
+        self.left_by_setup = {path: self._stamp(path) for path in left}
         return result
+
+    def joining_locks(self, paths: Iterable[str]) -> set[str]:
+        """Those of the paths that are lock files of a manifest that the work here has changed."""
+        protected = self.context.job.plan_settings.protected
+        locks = [path for path in paths if is_a("locks", path) and not matches(path, protected)]
+        earlier = self.repository.changes(self._base, self.commit) if locks and self._base else []
+        changed = {*self._edited, *(change.path for change in earlier)}
+        return {path for path in locks if is_lock_of(path, changed, "manifests", "locks")}
 
     def run(
         self, text: str, timeout: float | None = None, *, setup: bool = False, cut_advice: str = CUT_ADVICE
@@ -125,6 +147,7 @@ class Workdir(ExitStack):
         left = self.left_by_setup
         paths = [path for path in self.checkout.changed() if path not in left or left[path] != self._stamp(path)]
         self.tree = self.checkout.capture(paths)
+        self._edited.update(paths)
         self._touched = False
         run = scripts([self.context.job.plan_settings.setup or ""])
         self._setup_due |= any(is_a("manifests", path) or is_a("locks", path) or path in run for path in paths)
@@ -137,7 +160,8 @@ class Workdir(ExitStack):
         return status.st_ctime_ns, status.st_size
 
 
-def describe(result: CommandResult) -> str:
-    """A command's result as an agent or a person should read it."""
+def describe(result: CommandResult, output: str | None = None) -> str:
+    """A command's result as an agent or a person should read it. Unless `output` is given, it is condensed."""
+    output = condense(result.full_output) if output is None else output
     ending = f"timed out after {result.seconds:.0f} s" if result.timed_out else f"exit status {result.exit_code}"
-    return f"{result.output.rstrip()}\n[{ending}]".lstrip()
+    return f"{output.rstrip()}\n[{ending}]".lstrip()

@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any, cast
@@ -47,7 +47,8 @@ POLL_SECONDS = 0.05
 GRACE_SECONDS = 10
 LARGEST_PIPE = 2**20
 HEAD, TAIL = 6_000, 10_000  # characters; failures and totals come last
-KEPT = 64 * 1024  # bytes at each end: more than is shown, so that a secret is redacted before a cut can split it
+KEPT = 512 * 1024  # bytes at each end
+MARGIN = 8_000  # characters dropped on each side of a gap, which may have split a secret so that it is not redacted
 CUT_ADVICE = 'To see them, run the command again with `> "$TMPDIR/out" 2>&1` and grep that file.'
 
 
@@ -71,6 +72,7 @@ class CommandResult:
     output: str  # both streams, redacted and capped
     seconds: float
     timed_out: bool
+    full_output: str = field(default="", repr=False)  # the same, but whole up to about 1 MB
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ class Sandbox:
         Raises "no-sandbox" as `describe` does, and "sandbox-failed" for a failure that is not the command's.
         """
         if reason := _why_unrunnable(command.text):
-            return CommandResult(CANNOT_RUN, f"The command was not run: {reason}.", 0, timed_out=False)
+            message = f"The command was not run: {reason}."
+            return CommandResult(CANNOT_RUN, message, 0, timed_out=False, full_output=message)
         return self._run(command, stop, self._backend())
 
     def _backend(self) -> Backend:
@@ -154,11 +157,12 @@ class Sandbox:
             code, printed = launch(
                 arguments, variables, lambda: stop.is_set() or time.monotonic() - started > command.timeout
             )
-        output = printed.text(command.cut_advice)
+        output, full_output = printed.text(command.cut_advice), printed.full_text()
         if code and ban_tcp and all(sign.search(output) for sign in TCP_SIGNS):
-            output += TCP_NOTE
+            output, full_output = output + TCP_NOTE, full_output + TCP_NOTE
         seconds = time.monotonic() - started
-        return CommandResult(code, output, seconds, timed_out=code == KILLED and seconds > command.timeout)
+        timed_out = code == KILLED and seconds > command.timeout
+        return CommandResult(code, output, seconds, timed_out, full_output)
 
 
 def _candidates(wrapper: list[str]) -> list[Backend]:
@@ -204,14 +208,28 @@ class Output:
         self._ends += chunk
         del self._ends[KEPT:-KEPT]
 
+    def full_text(self) -> str:
+        """Redacted and free of NUL. Beyond twice `KEPT`, a note takes the place of the middle."""
+        if self._size == len(self._ends):
+            return _readable(self._ends)
+        head, tail = _readable(self._ends[:KEPT])[:-MARGIN], _readable(self._ends[KEPT:])[MARGIN:]
+        return f"{head}\n[The middle of {self._size:,} bytes was cut here.]\n{tail}"
+
     def text(self, cut_advice: str = CUT_ADVICE) -> str:
-        """Redacted, free of NUL, and with a note in place of the middle if it is too long."""
-        text = redact(self._ends.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"))
-        if len(text) <= HEAD + TAIL and self._size == len(self._ends):
-            return text
-        head, tail = text[:HEAD], text[HEAD:][-TAIL:]
-        cut = self._size - len((head + tail).replace("\N{REPLACEMENT CHARACTER}", "?").encode())
-        return f"{head}\n[About {cut:,} of {self._size:,} bytes were cut here. {cut_advice}]\n{tail}"
+        return shorten(self.full_text(), self._size, cut_advice)
+
+
+def _readable(printed: bytearray) -> str:
+    return redact(printed.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"))
+
+
+def shorten(text: str, size: int, cut_advice: str = CUT_ADVICE) -> str:
+    """An output of `size` bytes, with a note in place of the middle if it is too long to show."""
+    if len(text) <= HEAD + TAIL:
+        return text
+    head, tail = text[:HEAD], text[-TAIL:]
+    cut = size - len((head + tail).replace("\N{REPLACEMENT CHARACTER}", "?").encode())
+    return f"{head}\n[About {cut:,} of {size:,} bytes were cut here. {cut_advice}]\n{tail}"
 
 
 def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[], bool]) -> tuple[int, Output]:

@@ -9,11 +9,14 @@ from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store import check_runs, steps
 from tierwork.orchestrator.store.outcomes import Rejection
 from tierwork.orchestrator.store.tables import CheckRun
+from tierwork.routing.check_output import doubt_about_pass, summaries, without_repeats
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
-from tierwork.workers.sandbox.sandbox import CommandResult
+from tierwork.workers.sandbox.sandbox import CommandResult, shorten
 
 AT_ONCE = 4
+MOST_DESCRIBED = 4
+TAIL_OF_A_PASS = 2_000  # characters
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,8 @@ class Failure:
     in_setup: bool = False
 
     def __str__(self) -> str:
-        return f"$ {self.command}\n{'The setup before it failed: ' if self.in_setup else ''}{describe(self.result)}"
+        preface = "The setup before it failed:\n" if self.in_setup else ""
+        return f"$ {self.command}\n{preface}{describe(self.result)}"
 
 
 def run_checks(
@@ -49,7 +53,15 @@ def run_checks(
                     return Failure(command, failed, in_setup=True)
                 result = workdir.run(command)
         tree = context.cache.repository.tree(commit)
-        run = CheckRun(job_id=context.job.id, tree=tree, key=check_runs.key(context.job, command), **vars(result))
+        run = CheckRun(
+            job_id=context.job.id,
+            tree=tree,
+            key=check_runs.key(context.job, command),
+            exit_code=result.exit_code,
+            seconds=result.seconds,
+            timed_out=result.timed_out,
+            output=result.full_output if reused else _to_store(result),
+        )
         data = _event_data(command, result, commit, tree) | {"reused": reused}
         check_runs.save(context.lease, run, kind, _event_text(command, result, reused=reused), data)
         return Failure(command, result) if result.exit_code else None
@@ -61,7 +73,29 @@ def run_checks(
 def earlier_result(context: TaskContext, commit: str, command: str) -> CommandResult | None:
     """What the check came to when it last ran on these files."""
     run = check_runs.latest(context.lease.store, context.job, context.cache.repository.tree(commit), command)
-    return CommandResult(run.exit_code, run.output, run.seconds, run.timed_out) if run else None
+    if not run:
+        return None
+    output = shorten(run.output, len(run.output.encode()))
+    return CommandResult(run.exit_code, output, run.seconds, run.timed_out, run.output)
+
+
+def doubtful_passes(context: TaskContext, commit: str, commands: Iterable[str]) -> list[str]:
+    """A red flag for each of these checks that passed on `commit` without showing that its tests did."""
+    flags = []
+    for command in dict.fromkeys(commands):
+        now, before = (earlier_result(context, one, command) for one in (commit, context.job.start))
+        if now and (doubt := doubt_about_pass(command, now.full_output, before.full_output if before else "")):
+            flags.append(doubt)
+    return flags
+
+
+def _to_store(result: CommandResult) -> str:
+    """Of a pass, only the end is kept, and the test runners' totals wherever they were."""
+    if result.exit_code:
+        return result.full_output
+    tail = result.full_output[-TAIL_OF_A_PASS:]
+    in_tail = summaries(tail)
+    return "\n".join([*(total for total in summaries(result.full_output) if total not in in_tail), tail])
 
 
 def set_up(workdir: Workdir) -> CommandResult | None:
@@ -93,4 +127,14 @@ def rejection(failures: Sequence[Failure], kind: str = "check") -> Rejection:
     named = ", ".join(f"`{failure.command}`" for failure in failures[:3])
     more = f" and {len(failures) - 3} more" if len(failures) > 3 else ""
     headline = f"The {kind}{'s' if len(failures) > 1 else ''} {named}{more} failed."
-    return Rejection(headline, "\n\n".join(map(str, failures[:4])))
+    return Rejection(headline, describe_failures(failures))
+
+
+def describe_failures(failures: Sequence[Failure]) -> str:
+    """For a brief: each command with its failing tests and their causes. What two of them share is shown once."""
+    text = ""
+    for failure in failures[:MOST_DESCRIBED]:
+        text += f"{without_repeats(str(failure), text)}\n\n"
+    if others := failures[MOST_DESCRIBED:]:
+        text += f"These failed too: {', '.join(f'`{failure.command}`' for failure in others)}"
+    return text.rstrip()

@@ -7,6 +7,7 @@ from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store import conversations
 from tierwork.routing import roles
+from tierwork.routing.check_output import condense
 from tierwork.routing.paths import is_a
 from tierwork.workers.agent.loop import AgentResult, Limits
 from tierwork.workers.providers.anthropic import WEB_TOOLS
@@ -67,9 +68,8 @@ def _command(workdir: Workdir, command: str) -> AgentResult[AttemptResult]:
             raise
         return AgentResult(AttemptResult(kind="stuck", text=str(error)))
     if result.exit_code:
-        return AgentResult(
-            AttemptResult(kind="stuck", text=f"`{command}` failed: {describe(result)[-500:]}"), work=work
-        )
+        cause = describe(result, condense(result.full_output, 1_500))
+        return AgentResult(AttemptResult(kind="stuck", text=f"`{command}` failed: {cause}"), work=work)
     return AgentResult(
         AttemptResult(kind="finished", text=f"Ran `{command}`.\n{result.output[-1000:]}".strip()), work=work
     )

@@ -11,6 +11,7 @@ from tierwork.orchestrator.domain.states import FINAL, EventKind
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import check_runs, queries
 from tierwork.orchestrator.store.tables import Subtask
+from tierwork.routing.check_output import failing_tests
 from tierwork.routing.diff.red_flags import red_flags
 from tierwork.routing.paths import is_a
 from tierwork.routing.review_policy import WholeChange, final_review_due
@@ -124,7 +125,8 @@ class Proof:
         def versions(path: str) -> tuple[str, str]:
             return repository.text(self._job.start, path), repository.text(self._commit, path)
 
-        return red_flags(self._changes, self._diff, [], self._scripts, versions)
+        flags = red_flags(self._changes, self._diff, [], self._scripts, versions)
+        return flags + checks.doubtful_passes(self._context, self._commit, self._passed)
 
     def _weak_evidence(self, flaky: Sequence[str]) -> list[str]:
         concerns = [f"`{command}` has both failed and passed on the same files." for command in flaky]
@@ -140,6 +142,9 @@ class Proof:
     def _compared_with_baseline(self) -> list[StillFailing]:
         compared = []
         for failure in self.still_failing:
-            before = checks.earlier_result(self._context, self._job.start, failure.command)
-            compared.append(StillFailing(failure.command, before.output if before else "", failure.result.output))
+            earlier = checks.earlier_result(self._context, self._job.start, failure.command)
+            before, now = earlier.full_output if earlier else "", failure.result.full_output
+            known = set(failing_tests(before))
+            new = [name for name in failing_tests(now) if name not in known]
+            compared.append(StillFailing(failure.command, before, now, new))
         return compared

@@ -141,11 +141,10 @@ class _Review:
         due = any(is_a("manifests", path) or is_a("locks", path) for path in self.changes)
         if not due or not self.job.plan_settings.setup:
             return None
-        with Workdir(self.context, "check", self.commit) as workdir:
+        with Workdir(self.context, "check", self.commit, self.job.head) as workdir:
             if failed := checks.set_up(workdir):
                 return checks.rejection([checks.Failure(self.job.plan_settings.setup, failed)], "setup")
-            left = [path for path in workdir.left_by_setup if not matches(path, self.job.plan_settings.protected)]
-            if locks := [path for path in left if scope.is_lock_of(path, self.changes, "manifests", "locks")]:
+            if locks := sorted(workdir.joining_locks(workdir.left_by_setup)):
                 self._commit(workdir.checkout.capture(locks), self.job.head)
         return None
 
@@ -219,7 +218,8 @@ class _Review:
         # A plan may have thousands of subtasks, so their checks are loaded only when they can matter.
         if any(status != "added" and not matches(path, declared) for path, status in self.changes.items()):
             commands += (check for one in queries.subtasks(self.lease.store, self.job.id) for check in one.spec.checks)
-        return red_flags(self.changes, self.diff, declared, scripts(set(commands)), versions)
+        flags = red_flags(self.changes, self.diff, declared, scripts(set(commands)), versions)
+        return flags + checks.doubtful_passes(self.context, self.commit, self.commands if self.changes else [])
 
     def _land(self) -> StepResult:
         """If the head has moved since the checks, a clean second merge is accepted as it is."""

@@ -7,7 +7,9 @@ import shlex
 from pydantic import Field
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
+from tierwork.routing.check_output import condense, failing_tests, summaries
 from tierwork.workers.runtime.workdir import describe
+from tierwork.workers.sandbox.sandbox import CUT_ADVICE, HEAD, TAIL, CommandResult
 from tierwork.workers.tools.tool import Kind, ToolContext, ToolError, ToolInput, tool
 
 SEARCH_SECONDS = 30
@@ -30,14 +32,22 @@ def bash(args: BashInput, context: ToolContext) -> str:
         workdir.touch()
     result = workdir.run(args.command, context.command_timeout)
     if not result.exit_code:
-        return preface + result.output
+        return preface + _shown(result)
     kind: Kind = "failed"
     advice = ""
     if result.timed_out:
-        kind, advice = "timeout", " Run something narrower, or something that ends by itargs."
+        kind, advice = "timeout", " Run something narrower, or something that ends by itself."
     elif not context.lease.job.plan_settings.network and _OFFLINE.search(result.output):
         kind, advice = "network", " Commands have no network. To add a dependency, put it in the manifest."
-    raise ToolError(kind, preface + describe(result) + advice)
+    raise ToolError(kind, preface + describe(result, _shown(result)) + advice)
+
+
+def _shown(result: CommandResult) -> str:
+    """A test run that is too long to show loses its passes, since its failures may be anywhere."""
+    full = result.full_output
+    if result.output == full or not (summaries(full) or failing_tests(full)):
+        return result.output
+    return f"[This is long, so passes and other lines are left out. {CUT_ADVICE}]\n{condense(full, HEAD + TAIL)}"
 
 
 class GrepInput(ToolInput):
