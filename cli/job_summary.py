@@ -1,15 +1,18 @@
 """The last lines about a job: its state, where its result is, and what to type next."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from textwrap import indent
 from typing import NamedTuple
 
 from tierwork.cli import terminal
-from tierwork.config.text import dollars
+from tierwork.config.text import dollars, whole_sentences
 from tierwork.orchestrator import JobDetails, JobStatus
 from tierwork.orchestrator.domain.states import JOB_ENDED, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.outputs.claims import Claim, Label
 
+_MOST_ALIKE = 3
 _STATE_WORDS: dict[str, str] = {
     JobWait.APPROVAL: "waits for approval",
     JobWait.ANSWER: "waits for an answer",
@@ -42,6 +45,8 @@ def closing(details: JobDetails) -> Iterator[str]:
         yield "No file was changed."
     if job.reason and job.waiting_for != JobWait.ANSWER:  # that reason repeats the questions
         yield job.reason
+    if job.state in JOB_ENDED or details.needs_retry_or_skip:
+        yield from evidence_lines(details.claims)
     for question in details.open_questions:
         yield f"{question.id} is open: {question.question}"
         if question.context not in question.question:
@@ -55,6 +60,27 @@ def closing(details: JobDetails) -> Iterator[str]:
         width = max(len(step.command) for step in steps)
         yield "Next:"
         yield from (f"  {step.command:{width}}  # {step.purpose}" for step in steps)
+
+
+def evidence_lines(claims: Sequence[Claim]) -> Iterator[str]:
+    """What is open comes last and in capitals, where the eye lands."""
+    for label, group in groupby(sorted(claims, key=lambda claim: claim.is_open), lambda claim: claim.label):
+        alike = list(group)
+        lines = [_in_one_line(claim) for claim in alike[:_MOST_ALIKE]]
+        if more := alike[_MOST_ALIKE:]:
+            lines.append(f"and {len(more):,} more, in VERIFY.md")
+        heading = f"{label.upper() if alike[0].is_open else label}:"
+        for line in lines:
+            yield f"  {heading:15}{line}"
+            heading = ""
+
+
+def _in_one_line(claim: Claim) -> str:
+    text = claim.text
+    if claim.label == Label.NOT_MET and claim.detail:
+        text = f"{text} ({claim.detail})"
+    text = " ".join(whole_sentences(text, 600, "VERIFY.md").split())
+    return f"`{terminal.one_line(claim.command, 100)}` {text}" if claim.command else text
 
 
 def warn_if_taken_as_no(details: JobDetails, answered: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tierwork.cli import terminal
 from tierwork.cli.terminal import duration, one_line
 from tierwork.config.errors import TierworkError
-from tierwork.config.text import dollars
+from tierwork.config.text import dollars, plain, whole_sentences
 from tierwork.orchestrator import Client, JobDetails, JobEvent
 from tierwork.orchestrator.client import OnEvents
 from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, EventKind, SubtaskState
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _ROUTINE = (EventKind.JOB, EventKind.HANDED_IN, EventKind.ACCEPTED)
 _NOTABLE = (
     EventKind.WARNING,
+    EventKind.FLAKY,
     EventKind.REJECTED,
     EventKind.PROMOTED,
     EventKind.CONFLICT,
@@ -34,6 +35,7 @@ _NOTABLE = (
 )
 _WORDING: dict[str, str] = {
     EventKind.CLAIMED: "started on {text}",
+    EventKind.CHECK_WITHOUT_CHANGE: "without the change: {text}",
     EventKind.LAYER_DONE: "{text}",
     EventKind.JOB_DONE: "job {text}",
 }
@@ -46,9 +48,10 @@ _COLOURS: dict[str, str] = {
 }
 
 
-def event_line(event: JobEvent) -> str:
+def event_line(event: JobEvent, *, whole: bool = False) -> str:
     clock = f"{datetime.fromisoformat(event.time).astimezone():%H:%M:%S}"
-    return " ".join(filter(None, [clock, event.subtask, in_words(event.event, one_line(event.text))]))
+    text = event.text if whole else whole_sentences(event.text, 600, "`tierwork log`")
+    return " ".join(filter(None, [clock, event.subtask, in_words(event.event, " ".join(plain(text).split()))]))
 
 
 def in_words(kind: str, text: str) -> str:
@@ -94,7 +97,7 @@ def _live(client: Client, job_id: str, after: int) -> Iterator[OnEvents]:
     def redraw(events: Sequence[JobEvent]) -> None:
         nonlocal next_draw
         for event in events:
-            if event.id > after and event.event in _NOTABLE:
+            if event.id > after and (event.event in _NOTABLE or event.data.get("final")):
                 console.print(event_line(event), style="dim")
         if (started := time.monotonic()) >= next_draw:
             draw()

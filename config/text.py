@@ -3,6 +3,8 @@
 import re
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A line break alone ends no sentence, because text may be wrapped. A blank line or the next item of a list does.
+_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\n\d)[.!?][\"')]?(?=\s)|\u3002|\n(?=\s*(?:\n|[-*#]+ |\d+\. ))")
 
 
 def plain(text: object) -> str:
@@ -16,3 +18,11 @@ def dollars(usd: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def whole_sentences(text: str, limit: int, rest: str) -> str:
+    """As many of its sentences as fit the limit. If that is not all, it says that the others are in `rest`."""
+    if len(text) <= limit:
+        return text
+    end = max((found.end() for found in _SENTENCE_END.finditer(text, 0, limit + 1)), default=0)
+    return f"{text[:end].rstrip()} (The rest is in {rest}.)" if end else f"(This is too long to show. See {rest}.)"

@@ -11,7 +11,7 @@ import yaml
 from tierwork.cli import terminal
 from tierwork.cli.app import Command, Json, app
 from tierwork.cli.foreground import run_here
-from tierwork.cli.job_summary import exit_status
+from tierwork.cli.job_summary import evidence_lines, exit_status
 from tierwork.cli.replay import Recording, played
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import PACKAGED
@@ -43,6 +43,7 @@ def demo(json: Json = False) -> int:
         job,
         "",
         f"The demo {job.state}, for a make-believe {dollars(job.cost_usd)}. {job.reason or ''}".rstrip(),
+        *evidence_lines(client.details(job.job).claims),
         f"Branch:  {job.branch} in {project}",
         f"Details: {job.output_dir}",
         f"Report:  {client.report(job.job).as_uri()}",

@@ -112,8 +112,9 @@ def _event_json(event: JobEvent) -> dict[str, object]:
 
 
 def _evidence(event: JobEvent) -> Iterator[str]:
-    commit = event.data.get("commit")
-    yield event_line(event) + (f" on {commit[:10]}" if commit else "")
+    yield event_line(event, whole=True)
+    for one in event.data.get("requirements", []):
+        yield indent(f"{'met' if one['met'] else 'not met'}: {one['text']}\n  {one['evidence']}".rstrip(), " " * 9)
     details = (
         event.data.get("findings")
         or event.data.get("output", "").splitlines()[-30 if event.data.get("exit_code") else -3 :]

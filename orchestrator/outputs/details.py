@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from tierwork.orchestrator.domain.answers import is_yes, starts_like_yes
-from tierwork.orchestrator.domain.states import QuestionKind, SubtaskWait
+from tierwork.orchestrator.domain.states import JOB_MOVING, QuestionKind, SubtaskWait
+from tierwork.orchestrator.outputs.claims import Claim, claims
+from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, status_of
 from tierwork.orchestrator.store.fleet import QueueState
 from tierwork.orchestrator.store.queries import JobView
@@ -88,6 +90,7 @@ class JobDetails:
     taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
     needs_retry_or_skip: list[str]
     waits_for_daily_budget: bool
+    claims: list[Claim]  # the evidence in words; empty while the job moves
 
 
 def details_of(view: JobView) -> JobDetails:
@@ -110,6 +113,7 @@ def details_of(view: JobView) -> JobDetails:
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
         needs_retry_or_skip=[row.id for row in rows if row.waiting_for == SubtaskWait.FAULT],
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),
+        claims=[] if job.state in JOB_MOVING else claims(Evidence(view)),
     )
 
 

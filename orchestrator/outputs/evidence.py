@@ -1,104 +1,180 @@
-"""Ties each criterion to what the runtime saw. What an agent says of its own work is not evidence."""
+"""What the runtime saw of a job's result as it stands. What an agent says of its own work is not evidence."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
 
-from tierwork.orchestrator.briefs import briefs
-from tierwork.orchestrator.domain.answers import is_yes
-from tierwork.orchestrator.domain.states import EventKind, SubtaskState
-from tierwork.orchestrator.plans.schema import Criterion
-from tierwork.orchestrator.store import questions
+from tierwork.orchestrator.domain.states import FINAL, PREFLIGHT, EventKind, SubtaskState
+from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event, Subtask
-
-Standing = Literal["failed", "unverified", "verified"]  # as strings, they compare from worst to best
+from tierwork.routing.paths import is_a
 
 
 @dataclass(frozen=True)
-class Proof:
-    standing: Standing
+class Requirement:
     text: str
-    command: str | None = None
+    met: bool
+    evidence: str
 
 
 @dataclass(frozen=True)
-class Finding:
-    criterion: str
-    proofs: Sequence[Proof]
+class EvidenceStatus:
+    passed: list[str]
+    proven_by: list[str]
+    already_failing: list[str]
+    flaky: list[str]
+    reviewed: bool
+    requirements: list[Requirement]
+    notes: list[str]
 
-    @property
-    def standing(self) -> Standing:
-        return min(proof.standing for proof in self.proofs)
+
+def requirements_of(verdict: Event) -> list[Requirement]:
+    return [Requirement(**one) for one in verdict.data.get("requirements", [])]
 
 
 class Evidence:
-    def __init__(self, view: JobView, events: Sequence[Event]) -> None:
-        self._view = view
-        # By subtask and attempt: what was run and judged, each with its line in the ledger.
-        self.seen: dict[tuple[str | None, int | None], list[tuple[int, Event]]] = defaultdict(list)
-        for line, event in enumerate(events, 1):
-            if event.kind in (EventKind.SETUP, EventKind.RUN, EventKind.CHECK, EventKind.VERDICT):
-                self.seen[event.subtask_id, event.attempt].append((line, event))
-        self._runs = {
-            e.data["command"]: e for e in events if e.kind == EventKind.CHECK and e.data["commit"] == view.job.head
-        }
-        self._verdicts: dict[str, dict[str, Event]] = defaultdict(dict)  # each reviewer's last word on a subtask
-        for event in (event for event in events if event.kind == EventKind.VERDICT):
-            self._verdicts[event.data["of"]][event.data["reviewer"]] = event
-        self._was_split = {subtask.parent for subtask in view.subtasks}
-        self._answering: dict[str | None, list[Subtask]] = defaultdict(list)
-        for subtask in view.subtasks:
-            for id in briefs.answers_for(subtask) - ({subtask.id} & self._was_split):
-                self._answering[id].append(subtask)
+    """Sorts out which checks and verdicts still say something about the job's head."""
 
-    def findings(self) -> list[Finding]:
-        """One per criterion. Where there are none, the subtasks' `acceptance` stands in."""
-        if (spec := self._view.job.plan_settings.spec) and spec.criteria:
-            nothing = [Proof("unverified", "No check, reviewer or person is tied to it.")]
-            return [Finding(criterion.text, list(self._proofs(criterion)) or nothing) for criterion in spec.criteria]
-        stated = (subtask for subtask in self._view.subtasks if subtask.spec.acceptance.strip())
-        return [Finding(f"{one.id}: {one.spec.acceptance}", self._acceptance(one)) for one in stated]
+    def __init__(self, view: JobView) -> None:
+        self.view, self._job = view, view.job
+        self._events: dict[EventKind, list[Event]] = defaultdict(list)
+        for event in view.evidence_events:
+            self._events[event.kind].append(event)
+        checks = self._events[EventKind.CHECK]
+        self._on_head = [run for run in checks if run.data["commit"] == view.job.head]
+        # By command, the latest run on the result, and the latest before any change.
+        self.runs = {run.data["command"]: run for run in self._on_head}
+        self._baseline = {run.data["command"]: run for run in checks if run.subtask_id == PREFLIGHT}
+        self.done = [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
 
-    def checks(self) -> list[Proof]:
-        """How each command that must pass on the result stands there."""
-        own = (command for one in self._view.subtasks if one.state == SubtaskState.DONE for command in one.spec.checks)
-        return [self._check(command) for command in dict.fromkeys([*self._view.job.plan_settings.final_checks, *own])]
+    @cached_property
+    def status(self) -> EvidenceStatus:
+        ran = [command for command in self.commands if command in self.runs]
+        failing = {command for command in ran if self.runs[command].data["exit_code"]}
+        passed = [] if self.work_is_missing else [command for command in ran if command not in failing]
+        flaky = list(dict.fromkeys(event.data["command"] for event in self._events[EventKind.FLAKY]))
+        # A flaky check may have failed by chance.
+        proving = set() if self.untouched else self._failing_without_change().difference(flaky)
+        approvals, last = self._approvals(), self._last_final_verdict
+        listing = approvals or ([last] if last and not last.data["passed"] else [])
+        passing = (verdict for verdict in self._events[EventKind.VERDICT] if verdict.data["passed"])
+        return EvidenceStatus(
+            passed=passed,
+            proven_by=[command for command in passed if command in proving],
+            already_failing=[command for command in ran if command in failing and command in self._failed_before],
+            flaky=flaky,
+            reviewed=bool(approvals),
+            requirements=list({one.text: one for verdict in listing for one in requirements_of(verdict)}.values()),
+            notes=list(dict.fromkeys(finding for verdict in passing for finding in verdict.data["findings"])),
+        )
 
-    def _proofs(self, criterion: Criterion) -> Iterator[Proof]:
-        if criterion.check:
-            yield self._check(criterion.check)
-        if criterion.by_person:
-            yield self._confirmation(criterion)
-        for proof in (proof for subtask in self._answering[criterion.subtask] for proof in self._reviews(subtask)):
-            if proof.standing != "unverified" or not (criterion.check or criterion.by_person):
-                yield proof
+    @cached_property
+    def commands(self) -> list[str]:
+        """The final checks: those of the job, of its criteria, and of each subtask that is done."""
+        job, own = self._job, (command for subtask in self.done for command in subtask.spec.checks)
+        dropped = set(job.found.dropped).difference(job.user_checks)
+        return [one for one in dict.fromkeys([*job.plan_settings.final_checks, *own]) if one not in dropped]
 
-    def _acceptance(self, subtask: Subtask) -> list[Proof]:
-        """A subtask's own checks were written for its acceptance, so they count where no reviewer was due."""
-        reviews = self._reviews(subtask)
-        if subtask.state != SubtaskState.DONE or not subtask.spec.checks:
-            return reviews
-        return [*map(self._check, subtask.spec.checks), *(one for one in reviews if one.standing != "unverified")]
+    @cached_property
+    def untouched(self) -> bool:
+        """Whether the files are as the job found them, also if one change has undone another."""
+        before = {run.data["tree"] for run in self._baseline.values()}
+        return self._job.head == self._job.start or any(run.data["tree"] in before for run in self._on_head)
 
-    def _check(self, command: str) -> Proof:
-        if (run := self._runs.get(command)) is None:
-            return Proof("unverified", "has not run on the result.", command)
-        if code := run.data["exit_code"]:
-            return Proof("failed", f"failed with {code} on {run.data['commit'][:10]}.", command)
-        return Proof("verified", f"passed on {run.data['commit'][:10]}.", command)
+    @cached_property
+    def work_is_missing(self) -> bool:
+        """Whether nothing was changed, although the job has subtasks that write."""
+        return self.untouched and any(self._job.role(subtask.spec).writes for subtask in self.view.subtasks)
 
-    def _reviews(self, subtask: Subtask) -> list[Proof]:
-        if subtask.state != SubtaskState.DONE:
-            return [Proof("unverified", f"Subtask {subtask.id} is not done ({subtask.state}).")]
-        verdicts = self._verdicts[subtask.id].values() if subtask.verdict_tier else []
-        proofs = [Proof("verified" if one.data["passed"] else "failed", f"The {one.text}.") for one in verdicts]
-        return proofs or [Proof("unverified", f"No reviewer judged {subtask.id}.")]
+    @cached_property
+    def runs_without_change(self) -> dict[str, Event]:
+        """Only an attempt that checked the head has laid the head's test files over the start."""
+        attempts = {(run.subtask_id, run.attempt) for run in self._on_head}
+        runs = self._events[EventKind.CHECK_WITHOUT_CHANGE]
+        return {run.data["command"]: run for run in runs if (run.subtask_id, run.attempt) in attempts}
 
-    def _confirmation(self, criterion: Criterion) -> Proof:
-        question = questions.confirmation(self._view.questions, criterion)
-        if question is None or question.answer is None:
-            return Proof("unverified", "Only a person can confirm it, and nobody has.")
-        standing: Standing = "verified" if is_yes(question.answer) else "failed"
-        return Proof(standing, f"A person answered {question.id}: {question.answer}")
+    @cached_property
+    def final_verdict(self) -> Event | None:
+        """The final review of the result as it stands, whether it passed or not."""
+        last = self._last_final_verdict
+        if not last or last.data["commit"] != self._job.head:
+            return None
+        return last if last.data["of"] in (FINAL, *(subtask.id for subtask in self.done)) else None
+
+    def verdicts(self, subtask: Subtask) -> list[Event]:
+        """Each reviewer's last word on a subtask's accepted work."""
+        given = (one for one in self._verdicts[subtask.id] if one.subtask_id == FINAL or one.attempt == subtask.attempt)
+        return list({verdict.data["reviewer"]: verdict for verdict in given}.values())
+
+    def is_outdated(self, verdict: Event, subtask: Subtask) -> bool:
+        """Whether the subtask's files were changed after this verdict on it."""
+        age = self._ages.get(verdict.data["commit"] if verdict.subtask_id == FINAL else str(subtask.work), 0)
+        if not subtask.changed or not age:
+            return False
+        if not subtask.changed_paths:  # It was stored without its paths, so any later change may have touched them.
+            return True
+        return any(self._path_ages.get(path, age) < age for path in subtask.changed_paths)
+
+    @cached_property
+    def _failed_before(self) -> set[str]:
+        """A job that was stored without `failed_before` has only its events."""
+        return {*self._job.failed_before, *(command for command, run in self._baseline.items() if run.data["exit_code"])}
+
+    def _failing_without_change(self) -> set[str]:
+        if self._job.request.needs_proof:
+            return {command for command, run in self.runs_without_change.items() if run.data["exit_code"]}
+        # The baseline stands in for that run only if it ran the same tests.
+        return self._failed_before if self._failed_before and not self._may_have_changed_tests() else set()
+
+    def _may_have_changed_tests(self) -> bool:
+        run = tuple(f"/{script}" for script in scripts(self._failed_before))
+        return any(not subtask.changed_paths for subtask in self._changes) or any(
+            is_a("tests", path) or is_a("test_settings", path) or f"/{path}".endswith(("/conftest.py", *run))
+            for path in self._path_ages
+        )
+
+    def _approvals(self) -> list[Event]:
+        """The verdicts that passed the whole change as it stands."""
+        planned = [subtask for subtask in self.view.subtasks if subtask.parent != FINAL]
+        verdicts = []
+        if self.final_verdict:
+            verdicts = [self.final_verdict]
+        elif len(planned) == 1 and planned[0].state == SubtaskState.DONE and planned[0].work == self._job.head:
+            verdicts = self.verdicts(planned[0])
+        return verdicts if all(verdict.data["passed"] for verdict in verdicts) else []
+
+    @cached_property
+    def _last_final_verdict(self) -> Event | None:
+        return next((one for one in reversed(self._events[EventKind.VERDICT]) if one.data.get("final")), None)
+
+    @cached_property
+    def _verdicts(self) -> dict[str, list[Event]]:
+        verdicts = defaultdict(list)
+        for verdict in self._events[EventKind.VERDICT]:
+            verdicts[verdict.data["of"]].append(verdict)
+        return verdicts
+
+    @cached_property
+    def _changes(self) -> list[Subtask]:
+        """The subtasks that made the job's commits, newest first."""
+
+        def history(commit: str | None) -> Iterator[Subtask]:
+            authors = {subtask.work: subtask for subtask in self.done if subtask.changed}
+            while author := authors.pop(commit, None):
+                yield author
+                commit = author.base
+
+        return list(history(self._job.head))
+
+    @cached_property
+    def _ages(self) -> dict[str, int]:
+        """For each of the job's commits, how many came after it."""
+        return {str(subtask.work): age for age, subtask in enumerate(self._changes)}
+
+    @cached_property
+    def _path_ages(self) -> dict[str, int]:
+        """For each changed path, the age of its last change."""
+        oldest_first = reversed(list(enumerate(self._changes)))
+        return {path: age for age, subtask in oldest_first for path in subtask.changed_paths}

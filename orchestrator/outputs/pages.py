@@ -1,6 +1,7 @@
 """What the files of a job's output folder say."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.domain.states import EventKind, SubtaskState
 from tierwork.orchestrator.outputs import changes, templates
+from tierwork.orchestrator.outputs.claims import claims
 from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.requirements.fetch import without_secrets
@@ -19,6 +21,9 @@ from tierwork.orchestrator.store.transactions import Store
 LEDGER, PATCH = "events.jsonl", "changes.patch"
 _ALWAYS = ("TASK.md", "CONTEXT.md", "PLAN.md", "EXECUTION.md", "VERIFY.md", "SUMMARY.md", "main-log.md", "INDEX.md")
 NAMES = (*_ALWAYS, "SPEC.md", "SHIP.md", "RESULT.md", LEDGER, PATCH)
+PULL_REQUEST_CHARS = 65_000  # GitHub takes 65,536
+# SUMMARY.md takes the first of these that fits: how many items a list shows, and how long one text may be.
+_SUMMARY_SIZES = ((50, PULL_REQUEST_CHARS), (20, 10_000), (20, 2000), (20, 600), (10, 300), (3, 100))
 
 
 def contents(store: Store, view: JobView) -> dict[str, bytes]:
@@ -33,9 +38,29 @@ def contents(store: Store, view: JobView) -> dict[str, bytes]:
         "RESULT.md": values["result"],
     }
     names = [*_ALWAYS, *(name for name, wanted in due.items() if wanted)]
-    texts = {name: templates.render(templates.markdown_environment(), name, **values, pages=names) for name in names}
+    texts = {name: _page(name, values | {"pages": names}) for name in names}
     texts[LEDGER] = "".join(f"{json.dumps(event.as_json())}\n" for event in events)
     return {name: redact(text).encode() for name, text in texts.items()} | {PATCH: patch}
+
+
+def evidence_by_attempt(events: Sequence[Event]) -> dict[tuple[str | None, int | None], list[tuple[int, Event]]]:
+    """By subtask and attempt: what was run and judged, each with its line in the ledger."""
+    kinds = (EventKind.SETUP, EventKind.RUN, EventKind.CHECK, EventKind.CHECK_WITHOUT_CHANGE, EventKind.VERDICT)
+    seen = defaultdict(list)
+    for line, event in enumerate(events, 1):
+        if event.kind in kinds:
+            seen[event.subtask_id, event.attempt].append((line, event))
+    return seen
+
+
+def _page(name: str, values: dict[str, Any]) -> str:
+    jinja = templates.markdown_environment()
+    if name != "SUMMARY.md":
+        return templates.render(jinja, name, **values)
+    for most, room in _SUMMARY_SIZES:
+        if len(text := templates.render(jinja, name, **values, most=most, room=room)) <= PULL_REQUEST_CHARS:
+            break
+    return text
 
 
 def _change(store: Store, job: Job) -> tuple[bytes, Sequence[object]]:
@@ -46,7 +71,8 @@ def _change(store: Store, job: Job) -> tuple[bytes, Sequence[object]]:
 
 
 def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:
-    job, evidence = view.job, Evidence(view, events)
+    job, evidence = view.job, Evidence(view)
+    stated = claims(evidence)
     roles = {one.spec.role: one.spec for one in view.subtasks if not one.spec.run}
     return {
         "view": view,
@@ -60,10 +86,11 @@ def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:
         "established": questions.established_facts(job.plan_settings),
         "events": events,
         "warnings": [event.text for event in events if event.kind == EventKind.WARNING],
-        "seen": evidence.seen,
-        "findings": evidence.findings(),
-        "checks": evidence.checks(),
-        "done": [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE],
+        "seen": evidence_by_attempt(events),
+        "evidence": evidence.status,
+        "claims": stated,
+        "findings": [claim.finding for claim in stated if claim.finding],
+        "done": evidence.done,
         "result": result_of(view),
         "clock": lambda at: datetime.fromtimestamp(at, UTC).isoformat(" ", "seconds")[:19],
     }
@@ -78,4 +105,10 @@ def _commands(view: JobView) -> dict[str, list[str]]:
         "To check subtasks": [command for spec in specs for command in (*spec.checks, *spec.interim_checks)],
         "To check the result": plan_settings.final_checks,
     }
-    return {when: [f"$ {one}" for one in dict.fromkeys(found) if one] for when, found in commands.items() if any(found)}
+    job = view.job
+    found = {job.found.setup, *job.found.checks}.difference(job.user_checks)
+    return {
+        when: [f"$ {one}  # found by Tierwork" if one in found else f"$ {one}" for one in dict.fromkeys(listed) if one]
+        for when, listed in commands.items()
+        if any(listed)
+    }

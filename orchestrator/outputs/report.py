@@ -13,7 +13,9 @@ from tierwork.config.secrets import redact
 from tierwork.config.text import counted, dollars, plain
 from tierwork.orchestrator.domain.states import EventKind, SubtaskState
 from tierwork.orchestrator.outputs import changes, templates
+from tierwork.orchestrator.outputs.claims import claims
 from tierwork.orchestrator.outputs.evidence import Evidence
+from tierwork.orchestrator.outputs.pages import evidence_by_attempt
 from tierwork.orchestrator.outputs.report_diffs import Diff, read_diff
 from tierwork.orchestrator.outputs.report_graph import Graph
 from tierwork.orchestrator.outputs.report_timeline import SETBACKS, Timeline
@@ -48,7 +50,7 @@ def write(store: Store, job_id: str, file: Path | None = None) -> Path:
 
 
 def _page(store: Store, view: JobView, events: Sequence[Event]) -> str:
-    timeline, evidence = Timeline(view, events), Evidence(view, events)
+    timeline, evidence = Timeline(view, events), Evidence(view)
     critical = dict.fromkeys(span.subtask for span in timeline.critical)
     notable = sorted(view.subtasks, key=lambda one: _display_rank(view, one, one.id in critical))
     detailed = notable[:MOST_SUBTASKS]
@@ -74,12 +76,12 @@ def _page(store: Store, view: JobView, events: Sequence[Event]) -> str:
             "Tier": usage.summarize(store, "tier", view.job.id),
             "Role": usage.summarize(store, "role", view.job.id),
         },
-        findings=evidence.findings(),
-        checks=evidence.checks(),
+        claims=claims(evidence),
+        final_checks=evidence.commands,
         detailed=sorted(detailed, key=lambda one: (one.layer, one.position)),
         steps=sorted(steps, key=lambda step: view.attempts[step.id][0].started_at),
         anchors={one.id: f"s{number}" for number, one in enumerate([*detailed, *steps])},
-        seen=evidence.seen,
+        seen=evidence_by_attempt(events),
         change=change,
         attempt_diffs=attempt_diffs,
     )

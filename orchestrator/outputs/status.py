@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.outputs.evidence import Evidence, EvidenceStatus
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Subtask
@@ -59,6 +60,7 @@ class JobStatus:
     layers: list[list[str]]
     questions: list[QuestionStatus]
     subtasks: list[SubtaskStatus]
+    evidence: EvidenceStatus
 
 
 def status_of(view: JobView) -> JobStatus:
@@ -83,6 +85,7 @@ def status_of(view: JobView) -> JobStatus:
         layers=[[subtask.id for subtask in layer] for layer in view.layers],
         questions=[QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in view.questions],
         subtasks=[_subtask(view, subtask) for subtask in view.subtasks],
+        evidence=Evidence(view).status,
     )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data_folders
-from tierwork.config.text import counted, dollars, plain
+from tierwork.config.text import counted, dollars, plain, whole_sentences
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -31,7 +31,7 @@ def environment(filters: Mapping[str, object], **options: Any) -> "Environment":
     jinja = jinja2.Environment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, **options
     )
-    jinja.filters |= filters
+    jinja.filters |= {"sentences": whole_sentences, **filters}
     return jinja
 
 

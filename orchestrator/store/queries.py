@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, func, or_, select, type_coerce
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.orchestrator.domain.states import FINAL, CallState, EventKind, SubtaskState
+from tierwork.orchestrator.domain.states import FINAL, PREFLIGHT, CallState, EventKind, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import blobs, fleet, questions
 from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
@@ -22,6 +22,7 @@ class JobView:
     attempts: dict[str, list[Attempt]]
     questions: Sequence[Question]
     workers: Sequence[Worker]  # those of its runner that are alive
+    evidence_events: Sequence[Event]  # the checks and verdicts that can bear on the result, oldest first
     estimated_usd: float
     now: float
 
@@ -76,9 +77,18 @@ def job_view(tx: Tx) -> JobView:
         attempts=attempts,
         questions=questions.asked(tx),
         workers=fleet.alive(tx, job.runner),
+        evidence_events=_evidence_events(tx),
         estimated_usd=tx.first(estimated) or 0,
         now=tx.now,
     )
+
+
+def _evidence_events(tx: Tx) -> Sequence[Event]:
+    """A large job has thousands of checks on earlier commits, each with its output. Those stay in the database."""
+    kinds = (EventKind.CHECK, EventKind.CHECK_WITHOUT_CHANGE, EventKind.FLAKY, EventKind.VERDICT)
+    names_head = type_coerce(Event.data, Text).contains(tx.job.head)
+    needed = or_(Event.kind != EventKind.CHECK, Event.subtask_id == PREFLIGHT, names_head)
+    return tx.all(select(Event).where(Event.job_id == tx.job.id, Event.kind.in_(kinds), needed).order_by(Event.id))
 
 
 @query

@@ -133,7 +133,7 @@ class _Review:
     def _commit(self, tree: str, head: str) -> None:
         body = "" if self.subtask.spec.run else self.result.text
         trailer = f"Tierwork-Subtask: {self.job.id}/{self.subtask.id}"
-        message = "\n\n".join(filter(None, [self.subtask.spec.title, body.strip()[:4000], trailer]))
+        message = "\n\n".join(filter(None, [self.subtask.spec.title, body.strip(), trailer]))
         self.merged = self.repository.commit(tree, head, message)
 
     def _join_locks(self) -> Rejection | None:
