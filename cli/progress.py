@@ -12,7 +12,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars, plain, whole_sentences
 from tierwork.orchestrator import Client, JobDetails, JobEvent
 from tierwork.orchestrator.client import OnEvents
-from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, EventKind, SubtaskState
+from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, EventKind, SubtaskState
 from tierwork.orchestrator.outputs.details import SubtaskProgress
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ _COLOURS: dict[str, str] = {
 
 def event_line(event: JobEvent, *, whole: bool = False) -> str:
     clock = f"{datetime.fromisoformat(event.time).astimezone():%H:%M:%S}"
+    if event.subtask == FINAL and event.event == EventKind.CLAIMED:
+        return f"{clock} {FINAL} started on the job's whole result"
     text = event.text if whole else whole_sentences(event.text, 600, "`tierwork log`")
     return " ".join(filter(None, [clock, event.subtask, in_words(event.event, " ".join(plain(text).split()))]))
 

@@ -1,6 +1,6 @@
 """A job's evidence in words, the same for the terminal, the documents and the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -52,7 +52,9 @@ class Claim:
 
 def claims(evidence: Evidence) -> list[Claim]:
     criteria = (Claim(_CRITERIA[one.standing], one.criterion, finding=one) for one in findings(evidence))
-    return sorted([*_checks(evidence), *_review(evidence), *criteria], key=lambda claim: _rank(claim.label))
+    return sorted(
+        [*_checks(evidence), *_gaps(evidence), *_review(evidence), *criteria], key=lambda claim: _rank(claim.label)
+    )
 
 
 def _checks(evidence: Evidence) -> Iterator[Claim]:
@@ -74,7 +76,10 @@ def _checks(evidence: Evidence) -> Iterator[Claim]:
             yield Claim(Label.PASSES, "passed on the result.", command)
         elif not evidence.work_is_missing:
             yield Claim(Label.NOT_RUN, "has not run on the result.", command)
-    for command in status.flaky:
+
+
+def _gaps(evidence: Evidence) -> Iterator[Claim]:
+    for command in evidence.status.flaky:
         yield Claim(Label.FLAKY, "has both failed and passed on the same files.", command)
     for command in evidence.view.job.found.dropped:
         yield Claim(Label.NOT_RUN, "did not work here, so the job went on without it.", command)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from tierwork.orchestrator.domain.answers import is_yes, starts_like_yes
-from tierwork.orchestrator.domain.states import JOB_MOVING, QuestionKind, SubtaskWait
+from tierwork.orchestrator.domain.states import FINAL, JOB_MOVING, QuestionKind, SubtaskWait
 from tierwork.orchestrator.outputs.claims import Claim, claims
 from tierwork.orchestrator.outputs.evidence import Evidence
 from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, status_of
@@ -121,7 +121,7 @@ def _progress(view: JobView, row: Subtask) -> SubtaskProgress:
     attempts = view.attempts[row.id]
     return SubtaskProgress(
         id=row.id,
-        name=row.spec.title,
+        name="Final checks and review" if row.id == FINAL and view.job.request.needs_proof else row.spec.title,
         state=str(row.state),
         is_step=row.is_step,
         layer=row.layer,

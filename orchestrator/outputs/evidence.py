@@ -120,7 +120,10 @@ class Evidence:
     @cached_property
     def _failed_before(self) -> set[str]:
         """A job that was stored without `failed_before` has only its events."""
-        return {*self._job.failed_before, *(command for command, run in self._baseline.items() if run.data["exit_code"])}
+        return {
+            *self._job.failed_before,
+            *(command for command, run in self._baseline.items() if run.data["exit_code"]),
+        }
 
     def _failing_without_change(self) -> set[str]:
         if self._job.request.needs_proof:

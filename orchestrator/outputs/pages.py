@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tierwork.config.secrets import redact
-from tierwork.orchestrator.domain.states import EventKind, SubtaskState
+from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.outputs import changes, templates
 from tierwork.orchestrator.outputs.claims import claims
 from tierwork.orchestrator.outputs.evidence import Evidence

@@ -32,9 +32,11 @@ def test_a_quick_job_leaves_its_record_its_evidence_and_a_patch_that_applies(use
 
     pages = files(job)
     assert set(pages) == ALWAYS
-    verified, unverified = (section(pages["VERIFY.md"], f"{word} criteria") for word in ("Verified", "Unverified"))
-    assert "It costs 12.\n  - `grep 12 price.txt` passed" in verified
-    assert "It is polite.\n  - The code-reviewer" in verified
+    unverified = section(pages["VERIFY.md"], "Unverified criteria")
+    assert "It costs 12." in unverified
+    assert "- Passes: `grep 12 price.txt`" in pages["VERIFY.md"]
+    assert "It is polite.\n  - The code-reviewer" in section(pages["VERIFY.md"], "Criteria that were only reviewed")
+    assert "Accepted if: It costs 12." in pages["TASK.md"]
     assert "It is fast.\n  - Subtask C is not done" in unverified
     assert "**Set the price**: The price is in price.txt." in section(pages["SUMMARY.md"], "Done")
     assert "`false` failed" in section(pages["SUMMARY.md"], "Not done")
@@ -42,6 +44,18 @@ def test_a_quick_job_leaves_its_record_its_evidence_and_a_patch_that_applies(use
     assert list(map(json.loads, pages["events.jsonl"].splitlines())) == user("log", job.id)["events"]
     user.git("apply", Path(job["output_dir"], "changes.patch"))
     assert (user.workspace / "price.txt").read_text() == "12\n"
+
+
+def test_a_long_summary_is_whole_if_a_pull_request_can_hold_it_and_else_ends_with_a_sentence(user, model):
+    long = "The price is now in cents. " * 200 + "This breaks old callers."
+    model.script("A", write("a.txt", "a"), finish(long))
+    model.script("B", write("b.txt", "b"), finish(long * 13))
+    fits, too_long = user.run(subtask("A")), user.run(subtask("B"))
+
+    assert long in files(fits)["SUMMARY.md"]
+    assert long in user.git("log", "-1", fits["branch"])
+    assert len(summary := files(too_long)["SUMMARY.md"]) < 65_536
+    assert "cents. (The rest is in EXECUTION.md.)" in summary
 
 
 def test_what_users_and_models_write_stays_text_on_every_page(user, model):
