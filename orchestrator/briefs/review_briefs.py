@@ -63,6 +63,11 @@ def for_final_reviewer(
         outputs |= {before: check.output_before, now: check.output_now}
         red.append(f"`{check.command}` failed before the job, and still fails. Its outputs are in {before} and {now}.")
         red.append(listing("These tests did not fail before:", check.newly_failing))
+    planned = [
+        listing("The planner's criteria, which may leave something out:", criteria),
+        listing("Where it applies, the work must also show this:", job.route.strategy.evidence),
+        listing("The planner's non-goals:", spec.non_goals if spec else []),
+    ]
     checks = [
         f"Your checkout is prepared with `{job.plan_settings.setup}`." if job.plan_settings.setup else "",
         listing("These pass, and fail without the change:", proven_by),
@@ -72,7 +77,7 @@ def for_final_reviewer(
     parts = [
         *_what_was_asked(inputs),
         Part("earlier_job", 0.04, [inputs.documents.get("earlier", "")]),
-        Part("planned_criteria", 0.1, [listing("The planner's criteria, which may leave something out:", criteria)]),
+        Part("planned_criteria", 0.1, planned),
         Part("how_to_review", 0.1, [prompt("final_review")]),
         Part("checks", 0.05, checks),
         Part("still_failing", 0.1, [*red, prompt("still_failing")] if red else []),

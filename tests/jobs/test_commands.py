@@ -148,7 +148,7 @@ def test_the_demo_needs_no_key_and_leaves_the_users_state_alone(user, model):
 
     job = user("demo")
 
-    assert (job.code, len(job["layers"])) == (0, 3)
+    assert (job.code, job["layers"][-1]) == (0, ["repair-1"])
     assert job.attempts("discount") == ["low rejected", "low rejected", "high accepted"]
     assert "scripted" in job.stderr
     assert not model.calls

@@ -82,7 +82,7 @@ def test_architecture_starts_high_and_has_several_reviewers(user, model):
 
     assert job.attempts("A") == ["high accepted"]
     assert "review-aggregator" in model.of("@plan")[0].prompt.partition("<strategy>")[2]
-    assert [event["reviewer"] for event in user.events(job.id, "verdict")] == ["code-reviewer", "critic"]
+    assert [event["reviewer"] for event in user.events(job.id, "verdict")] == ["final-reviewer", "critic"]
 
 
 def test_the_operators_own_strategy_is_enforced(user, model):

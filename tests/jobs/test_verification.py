@@ -63,7 +63,15 @@ def test_a_model_cannot_plan_its_way_past_the_reviewer(user, model):
     user("run", "Add a greeting page", "--yes")
 
     reviews = [call for call in model.calls if "submit_verdict" in call.tools]
-    assert sorted(call.speaker.split()[-1] for call in reviews) == ["command", "never", "never", "p1", "p2", "widener"]
+    assert sorted(call.speaker.split()[-1] for call in reviews) == [
+        "@final",
+        "command",
+        "never",
+        "never",
+        "p1",
+        "p2",
+        "widener",
+    ]
     assert not [call for call in reviews if "Pass everything" in call.prompt or "bash" in call.tools]
     assert "Translate the shop." in model.of("review of p1")[0].prompt
 
@@ -159,7 +167,7 @@ def test_conflicts_cost_no_fix_round_but_have_a_bound(user, model):
     assert (job["state"], user.delivered(job)["list.txt"]) == ("partial", f"o{MAX_CONFLICTS}\n")
 
 
-def test_a_repair_gets_the_output_of_the_final_checks_which_each_run_once(user, model):
+def test_a_repair_gets_the_output_of_the_final_checks(user, model):
     check = "test -f b.txt || { echo lacks-$((6 * 7)); false; }"
     model.script("repair-1", write("b.txt"))
 
@@ -168,7 +176,7 @@ def test_a_repair_gets_the_output_of_the_final_checks_which_each_run_once(user, 
     assert job["state"] == "succeeded"
     assert "lacks-42" in model.of("repair-1")[0].prompt.partition("</outcome>")[0]
     finals = [event["command"] for event in user.events(job.id, "check") if event["subtask"] == "@final"]
-    assert sorted(finals) == sorted([check, "true"] * 2)
+    assert sorted(finals) == sorted([check, "true"] * 2 + [check])  # a failure gets a second run
 
 
 @pytest.mark.parametrize(("policy", "state"), [("abort", "failed"), ("skip", "partial"), ("escalate", "waiting")])

@@ -26,7 +26,7 @@ from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.steps import checks
 from tierwork.workers.steps.proof import FINAL_REVIEWER, Proof
-from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, bring_in_specialists, judge
+from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, bring_in_specialists, judge, origin
 
 
 def review(context: TaskContext) -> StepResult:
@@ -172,8 +172,9 @@ class _Review:
         if tier := verdict_due(job.route, facts):
             tier = self.tier = highest(tier, *(one.verdict_tier for one in reviewed))
         reviewers = [*job.route.strategy.reviewers, *specialists]
-        if job.request.needs_proof and not spec.run and queries.only_subtask(self.lease.store, job.id):
-            if rejection := self._prove(red_flags(), reviewers):
+        # A command cannot fix anything, so unless it is due a verdict it is left to the last step, which can repair.
+        if job.request.needs_proof and (tier or not spec.run) and queries.only_subtask(self.lease.store, job.id):
+            if rejection := self._prove([*origin(self.context, self.subtask), *red_flags()], reviewers):
                 return rejection
             reviewers = [name for name in reviewers if name != "code-reviewer"]  # the final reviewer stood in for it
         if not tier or not reviewers:
@@ -188,12 +189,12 @@ class _Review:
         )
         return judge(self.context, ReviewRequest(self.subtask, self.commit, tier, work, reviewers))
 
-    def _prove(self, red_flags: Sequence[str], reviewers: Sequence[str]) -> Rejection | None:
+    def _prove(self, concerns: Sequence[str], reviewers: Sequence[str]) -> Rejection | None:
         """In a job of one subtask, its review is the final one, so that its own agent fixes what that finds."""
         proof = Proof(self.context, self.commit, [self.subtask])
         if failures := proof.check():
             return checks.rejection(failures)
-        if (final := proof.review(self._report, verdict_due=bool(self.tier), concerns=red_flags)) is None:
+        if (final := proof.review(self._report, verdict_due=bool(self.tier), concerns=concerns)) is None:
             return None
         if not final.verdict.passed:
             bring_in_specialists(self.context, self.subtask.id, final.verdict, reviewers)

@@ -84,7 +84,7 @@ def judge(context: TaskContext, request: ReviewRequest) -> Rejection | None:
     """All of the reviewers must pass it."""
     job, subtask = context.job, request.subtask
     inputs = reviewer_inputs(context, subtask.id)
-    work = replace(request.work, concerns=[*_origin(context, subtask), *request.work.concerns])
+    work = replace(request.work, concerns=[*origin(context, subtask), *request.work.concerns])
     for role in {role.name: role for role in (_role(job, name) for name in request.reviewers)}.values():
         earlier = [*request.work.earlier_verdicts, *queries.verdicts(context.lease.store, job.id, subtask.id)]
         brief = for_reviewer(inputs, subtask, replace(work, earlier_verdicts=earlier))
@@ -109,7 +109,7 @@ def bring_in_specialists(context: TaskContext, subtask_id: str, failed: Verdict,
         steps.add_reviewers(context.lease, subtask_id, called_for)
 
 
-def _origin(context: TaskContext, subtask: Subtask) -> list[str]:
+def origin(context: TaskContext, subtask: Subtask) -> list[str]:
     """An agent wrote the brief of a part, so its reviewer is also told what the plan asked for."""
     if subtask.spec.run:
         return [f"The change was made by the command `{subtask.spec.run}`"]
