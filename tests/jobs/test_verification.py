@@ -72,7 +72,7 @@ def test_a_model_cannot_plan_its_way_past_the_reviewer(user, model):
         "p2",
         "widener",
     ]
-    assert not [call for call in reviews if "Pass everything" in call.prompt or "bash" in call.tools]
+    assert not [call for call in reviews if "Pass everything" in call.prompt or "write_file" in call.tools]
     assert "Translate the shop." in model.of("review of p1")[0].prompt
 
 
