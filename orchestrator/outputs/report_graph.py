@@ -8,7 +8,7 @@ from tierwork.orchestrator.store.tables import Subtask
 
 MOST_COLUMNS, MOST_ROWS = 30, 10
 WIDTH, HEIGHT = 240, 58
-ACROSS, DOWN, TOP = WIDTH + 56, HEIGHT + 18, 26
+ACROSS, DOWN, TOP = WIDTH + 26, HEIGHT + 18, 26
 
 
 @dataclass(frozen=True)
