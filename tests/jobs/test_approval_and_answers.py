@@ -111,14 +111,13 @@ def test_in_normal_mode_writers_wait_for_the_facts_and_each_criterion_gets_its_e
     assert '"The button is blue."' in job["questions"][3]["question"]
     folder = Path(job["output_dir"])
     lines = [line for line in (folder / "VERIFY.md").read_text().splitlines() if line.startswith(("##", "- "))]
-    assert lines[:9] == [
+    assert lines[:8] == [
         *("## Failed criteria", "- The button is blue."),
-        *("## Unverified criteria", "- It is fast."),
-        *("## Criteria that were only reviewed", "- It reads well."),
+        *("## Criteria that were only reviewed", "- It reads well.", "- It is fast."),
         *("## Verified criteria", "- The client exists.", "- The dashboard shows it."),
     ]
     assert "Take payments." in (folder / "SPEC.md").read_text()
-    assert "- Unverified: It is fast." in (folder / "SHIP.md").read_text()
+    assert "- Only reviewed: It is fast." in (folder / "SHIP.md").read_text()
 
 
 def test_unreadable_requirements_are_asked_for_and_a_long_document_is_a_file_that_is_not_cut(user, model):
