@@ -29,7 +29,7 @@ _NAMES_FAILURE = _any_of(
     r"---- (.+) stdout ----$",  # cargo
     r"\s*--- FAIL: (\S+)",  # go
 )
-_ALSO_NAMES_FAILURE = _any_of(r"(\S+\.py::.+?) (?:FAILED|ERROR) +\[ *\d+%\]$", r"test (.+) \.\.\. FAILED$")
+_ALSO_NAMES_FAILURE = _any_of(r"([^\s:]+\.py::.+?) (?:FAILED|ERROR) +\[ *\d+%\]$", r"test (.+) \.\.\. FAILED$")
 _MOCHA_FAILURE = re.compile(r"^  \d+\) ((?:.+\n {7,}){0,9}?.+):\n+ {5,}\S", re.MULTILINE)
 _STARTS_FAILURE = re.compile(r"_+ (.*[^_ ].*) _+$|  \d+\) (.+)")  # pytest and mocha
 _ENDS_FAILURE = re.compile(
@@ -40,13 +40,13 @@ _ENDS_FAILURE = re.compile(
 _TAP_PASS = re.compile(r"^( *)ok \d+.*\n(\1  ---\n(\1  .*\n)*?\1  \.\.\.$)?", re.MULTILINE)
 _NOISE = _any_of(
     r"(\S+\.py )?[.sxXFE]+ *\[ *\d+%\]$|(\S+\.py )?[sxFE]*\.[.sxFE]*$",
-    r"\S+::.* (PASSED|SKIPPED|XFAIL|XPASS)\b|(\[gw\d+\] \[ *\d+%\] )?PASSED \S+::",
+    r"[^\s:]+::.* (PASSED|SKIPPED|XFAIL|XPASS)\b|(\[gw\d+\] \[ *\d+%\] )?PASSED \S+::",
     r"(platform \w+ -- Python|cachedir:|rootdir:|configfile:|plugins:|collecting \.\.\.|=+ test session starts)",
     r".* \.\.\. (ok|skipped .*|ignored.*|expected failure)$|\w+ \([\w.]+\) \.\.\. (FAIL|ERROR)$",
     r"\s*([✓✔√] |# Subtest: |duration_ms: |failureType: |TAP version )|\s*PASS( |$)",
     r"\s*(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): )|(ok  |\?   )\t",
     r" +(Compiling|Downloading|Downloaded|Checking) \S+ v\d|note: run with `RUST_BACKTRACE",
-    r"\s*(at )?([\w.<> \[\]]+ \()?(node:[\w/]+|\S*node_modules/\S+):\d+:\d+\)?$",  # the runner's own stack frames
+    r"\s*(?=\S)(at )?([\w.<> \[\]]+ \()?(node:[\w/]+|\S*node_modules/\S+):\d+:\d+\)?$",  # the runner's own stack frames
     r" +(at /rustc/|\d+: (__rustc|core|std|<fn\(\) -> core)::)",
     r"(-{70}|={70}|⎯+\[\d+/\d+\]⎯+)$",
 )
