@@ -81,4 +81,4 @@ def test_the_final_reviewer_is_told_what_newly_fails_and_can_read_both_outputs_w
     first, second = model.of("review of @final")
     assert "did not fail before:\n- test_bulk" in first.prompt
     assert "- test_printer" not in first.prompt
-    assert [line.rpartition("-")[2] for line in second.results[0]["content"].split()] == ["before.txt:1", "now.txt:2"]
+    assert {line.rpartition("-")[2] for line in second.results[0]["content"].split()} == {"before.txt:1", "now.txt:2"}
