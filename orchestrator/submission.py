@@ -17,6 +17,7 @@ from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator import notifications
 from tierwork.orchestrator.briefs import fitting
+from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.clone import around
@@ -95,7 +96,7 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     settings = load_settings(workspace, [*options.get("settings", ()), *budget]).job
     earlier = _finished(store, prefix) if (prefix := options.get("follows")) else None
     if earlier:
-        settings = _inherited(settings, earlier.plan_settings)
+        settings = _inherited(settings, earlier)
     request = _job_request(id, task, options, earlier)
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
@@ -112,8 +113,9 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     if start.source.is_repository:
         check_branch(Path(start.source.path), request.branch)
     route = by_rules(rate_text(request.task), request.category, request.mode)
+    found = _inherited_commands(earlier) if earlier else FoundCommands()
     if plan:
-        plan = validation.with_defaults(plan, request, settings)
+        plan, found = _with_inherited(validation.with_defaults(plan, request, settings), found, earlier)
         plan = validation.validate(plan, start.files, allow_network=store.settings.sandbox.allow_network)
         validation.within_strategy(plan, route.strategy)
         route = by_rules(validation.rate_plan(plan, by_person=True), request.category, request.mode)
@@ -127,6 +129,7 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
         source=start.source,
         route=route,
         plan_settings=validation.with_defaults(PlanSettings(), request, settings),
+        found=found,
         base=start.base,
         start=start.head,
         head=start.head,
@@ -182,14 +185,38 @@ def _finished(store: Store, prefix: str) -> Job:
     return job
 
 
-def _inherited(settings: JobSettings, earlier: PlanSettings) -> JobSettings:
+def _inherited(settings: JobSettings, earlier: Job) -> JobSettings:
+    """Only what the user gave the earlier job becomes a setting, since settings are binding."""
+    before, not_users = earlier.plan_settings, _inherited_commands(earlier)
     inherited: dict[str, object] = {
-        "setup": earlier.setup or settings.setup,
-        "checks": [*earlier.checks, *settings.checks],
+        "setup": settings.setup if not_users.proposed_setup else before.setup or settings.setup,
+        "checks": [*(check for check in before.checks if check not in not_users.inherited), *settings.checks],
     }
-    if earlier.network and earlier.checks and "network" not in settings.model_fields_set:
+    if before.network and before.checks and "network" not in settings.model_fields_set:
         inherited["network"] = True  # those checks may need it
     return settings.model_copy(update=inherited)
+
+
+def _inherited_commands(earlier: Job) -> FoundCommands:
+    """The earlier job's commands that the user did not give."""
+    request, settings, before = earlier.request, earlier.settings, earlier.plan_settings
+    if request.own_plan:
+        setup, checks = earlier.user_setup, earlier.user_checks
+    else:  # a job of the first release did not record which commands were the planner's
+        setup, checks = request.setup or settings.setup, [*request.checks, *settings.checks]
+    return FoundCommands(
+        proposed_setup=None if setup else before.setup,
+        inherited=[check for check in before.checks if check not in checks],
+    )
+
+
+def _with_inherited(plan: Plan, found: FoundCommands, earlier: Job | None) -> tuple[Plan, FoundCommands]:
+    """Nothing is excused in the user's own plan, so a check that the earlier job excused is left out."""
+    excused = earlier.excused_checks if earlier else []
+    added = [check for check in found.inherited if check not in (*plan.checks, *excused)]
+    in_force = {"setup": plan.setup or found.proposed_setup, "checks": [*plan.checks, *added]}
+    origins = FoundCommands(setup=None if plan.setup else found.proposed_setup, planned=added)
+    return plan.model_copy(update=in_force), origins
 
 
 def _start_from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:

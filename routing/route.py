@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
-from tierwork.config.schema import AnyCase, Mode, Risk, StrictModel, Strings
+from tierwork.config.schema import AnyCase, Mode, OneOrMany, Risk, StrictModel, Strings
 from tierwork.routing.risk import Floor, Rating, floor, rate_paths
 from tierwork.routing.roles import Family
 from tierwork.routing.rulebook import facts
@@ -13,6 +13,7 @@ from tierwork.routing.strategies import Category, Strategy, strategy
 
 OpenAnswer = Literal["unknown", "mixed", "needs_spec", "needs_user_decision"]
 Level = Literal["low", "medium", "high"]
+_Command = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")]
 LOW_CONFIDENCE = 0.6
 HIGH_CONFIDENCE = 0.8
 
@@ -35,6 +36,8 @@ class Profile(StrictModel):
     reasons: Strings = Field(default=[])
     assumptions: Strings = Field(default=[], description="What you take for granted; the user sees these.")
     question: str | None = Field(default=None, description="With needs_user_decision: what the user must decide.")
+    setup: _Command | None = Field(default=None, description="Only if the proposed setup is wrong or lacking.")
+    checks: Annotated[list[_Command], OneOrMany] = Field(default=[], description="Only if the proposed ones are.")
 
 
 class Route(StrictModel):

@@ -1,9 +1,11 @@
 """The commands that set an installation up and keep it in order."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from textwrap import indent
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,25 +15,53 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
 from tierwork.orchestrator.ops import cleanup
 
+if TYPE_CHECKING:
+    from tierwork.workers.try_proposal import ProposalTrial
+
 Workspace = Annotated[Path, Option(metavar="DIR", exists=True, file_okay=False, help="The project's folder.")]
 _command = partial(app.command, cls=Command, rich_help_panel="Set up")
 
 
 @_command()
-def init(workspace: Workspace = Path(), json: Json = False) -> None:
-    """Write commented settings, with a setup and checks proposed from the project's files. Nothing is overwritten."""
+def init(
+    workspace: Workspace = Path(),
+    no_try: Annotated[bool, Option("--no-try", help="Do not run the proposed commands.")] = False,
+    json: Json = False,
+) -> None:
+    """Write commented settings, with a setup and checks found in the project, and try those. Nothing is overwritten."""
     from tierwork.orchestrator.ops import init
+    from tierwork.workers.try_proposal import try_proposal
 
     proposal, files = init.write(workspace.absolute())
-    setup = " && ".join(proposal.setup) or None
+    setup = proposal.setup_command
     written, kept = ([path for path, new in files.items() if new is wanted] for wanted in (True, False))
-    terminal.result(
-        {"setup": setup, "checks": proposal.checks, "written": written, "kept": kept},
+    lines = [
         *(f"Wrote {path}" if new else f"Left {path} as it is." for path, new in files.items()),
         f"Proposed setup: {setup or 'none'}",
         f"Proposed checks: {'; '.join(proposal.checks) or 'none. Add your own: they decide what is accepted.'}",
-        "Nothing was run. Look them over, then try: tierwork doctor",
+    ]
+    if not json:
+        terminal.say("\n".join(lines))  # before the trial, which may take minutes
+    trial = try_proposal(workspace, proposal) if not no_try and (setup or proposal.checks) else None
+    terminal.result(
+        {"setup": setup, "checks": proposal.checks, "written": written, "kept": kept, "tried": trial and asdict(trial)},
+        *_trial_lines(trial),
     )
+
+
+def _trial_lines(trial: "ProposalTrial | None") -> Iterator[str]:
+    if not trial or trial.error:
+        yield f"They could not be tried: {trial.error}" if trial else "Nothing was run."
+        yield "Look them over, then try: tierwork doctor"
+        return
+    for tried in trial.commands:
+        yield f"{'ok' if tried.passed else 'FAIL':6}{tried.command} ({tried.seconds:g} s)"
+        if not tried.passed:
+            yield indent(tried.output, " " * 8)
+    if all(tried.passed for tried in trial.commands):
+        yield "They work in the sandbox. Next: tierwork doctor"
+    else:
+        yield "What tierwork.toml names is binding. Correct what failed there, or remove it to let jobs find their own."
 
 
 @_command()

@@ -55,13 +55,14 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
     return compile_brief(parts, job.route.strategy.context_chars)
 
 
-def for_profiler(inputs: BriefInputs) -> Brief:
+def for_profiler(inputs: BriefInputs, commands: Sequence[str]) -> Brief:
     parts = [
         Part("task", 0.5, [inputs.job.request.task]),
         Part("requirements", 0.3, [inputs.documents.get("requirements", "")]),
         settled_facts(inputs),
         Part("earlier_job", 0.05, [inputs.documents.get("earlier", "")]),
         Part("workspace", 0.1, [inputs.documents.get("layout", "")]),
+        Part("setup_and_checks", 0.17, commands),
     ]
     return compile_brief(parts, 30_000)
 
@@ -82,9 +83,13 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
             (f"{name}: {question}" for name, question in route.required_facts.items()),
         ),
     ]
+    found_setup = None if job.user_setup else job.found.proposed_setup
+    found_checks = [*job.found.inherited, *([] if job.user_checks else job.found.proposed_checks)]
     user_settings = [
-        f"The user has set the setup: {job.plan_settings.setup}" if job.plan_settings.setup else "",
-        listing("The user's checks, which are added to yours:", job.plan_settings.checks),
+        f"The user has set the setup: {job.user_setup}" if job.user_setup else "",
+        f"The project's setup, which is used unless you give another: {found_setup}" if found_setup else "",
+        listing("The user's checks, which are added to yours:", job.user_checks),
+        listing("The project's checks, which are in the plan already. Do not repeat them:", found_checks),
         listing("Protected by the user:", job.plan_settings.protected),
     ]
     parts = [

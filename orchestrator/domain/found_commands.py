@@ -12,3 +12,9 @@ class FoundCommands(StrictModel):
     checks: list[str] = Field(default=[])  # the project's own, as Tierwork found them
     planned: list[str] = Field(default=[])  # the project-wide checks that the planner added
     dropped: list[str] = Field(default=[])  # a setup or checks that did not work, which the job goes on without
+    corrected: bool = False  # an agent's correction was put to the user, so no other agent gets a try
+
+    # What each plan of the job starts from.
+    proposed_setup: str | None = None
+    proposed_checks: list[str] = Field(default=[])
+    inherited: list[str] = Field(default=[])  # the checks of the job before this one that were not the user's

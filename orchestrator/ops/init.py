@@ -7,12 +7,12 @@ from typing import Any
 from jinja2 import Template
 
 from tierwork.config.files import PACKAGED, data, operator_file
-from tierwork.routing.project_commands import Proposal, propose
+from tierwork.routing.project_commands import LOOKED_AT, Proposal, propose
 
 
 def write(workspace: Path) -> tuple[Proposal, dict[Path, bool]]:
     """What the project's files suggest, and for each settings file whether it is new. None is overwritten."""
-    files = {path.name for path in workspace.iterdir() if path.is_file()}
+    files = {str(path.relative_to(workspace)) for glob in LOOKED_AT for path in workspace.glob(glob) if path.is_file()}
     proposal = propose(files, lambda name: (workspace / name).read_text("utf-8-sig", errors="replace"))
     operator_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     own = workspace / "tierwork.toml"

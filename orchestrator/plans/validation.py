@@ -1,6 +1,7 @@
 """Turns a plan as it was written into the plan that runs, or says what is wrong with it."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tierwork.config.errors import TierworkError
@@ -117,6 +118,18 @@ def rate_plan(plan: Plan, *, by_person: bool) -> Rating:
     if worst.level < "R4" and not any(role.writes for role in roles):  # only an act outside the workspace would last
         return Rating("R0")
     return Rating(worst.level, worst.reasons, frozenset().union(*(rating.kinds for rating in ratings)))
+
+
+def rate_commands(commands: Iterable[str | None]) -> Rating:
+    """A setup or a check runs in a checkout that is thrown away, so only an act outside the workspace counts."""
+    # This variable chooses a kind of build, and names no place that a command acts on.
+    texts = [command.replace("NODE_ENV=production", "") for command in commands if command]
+    steps = [step for text in texts for step in re.split(r"&&|\|\||[;\n]", text)]
+    # The rules read a clause from its verb on, so each step is also rated without the program that runs it.
+    rating = rate_text(
+        *texts, *steps, *(re.sub(r"^\s*(?:echo|make|just|(?:ba)?sh|\w+ run)\s+", "", step) for step in steps)
+    )
+    return rating if rating.level == "R4" else Rating("R0")
 
 
 def _error(message: str) -> TierworkError:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlalchemy import delete, select
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import EventKind, QuestionKind
 from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
@@ -14,6 +15,7 @@ from tierwork.orchestrator.store import blobs, questions, routes, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, query, transition
+from tierwork.routing.roles import find_role
 from tierwork.routing.route import raise_risk
 
 
@@ -64,6 +66,22 @@ def _inherit(tx: Tx, earlier: str) -> None:
 def start_clock(tx: Tx) -> None:
     deadline = tx.job.settings.deadline
     tx.job.deadline_at = deadline and tx.now + deadline
+
+
+def with_found_commands(job: Job, plan: Plan) -> tuple[Plan, FoundCommands]:
+    """Adds the found commands to a model's plan, where the user gave none, and says which are not the user's."""
+    found, given = job.found, [*job.settings.checks, *job.request.checks]
+    writes = any(spec.run or find_role(spec.role, plan.roles).writes for spec in plan.subtasks)
+    checks = found.proposed_checks if writes and not given else []
+    planned = [check for check in dict.fromkeys([*plan.checks, *found.inherited]) if check not in (*given, *checks)]
+    setup = plan.setup or found.proposed_setup
+    origins = {
+        "setup": None if job.request.setup or job.settings.setup else setup,
+        "checks": checks,
+        "planned": planned,
+    }
+    in_force = {"setup": setup, "checks": list(dict.fromkeys([*plan.checks, *planned, *checks]))}
+    return plan.model_copy(update=in_force), found.model_copy(update=origins)
 
 
 def install(tx: Tx, plan: Plan) -> None:

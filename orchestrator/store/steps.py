@@ -7,19 +7,61 @@ from sqlalchemy import select
 
 from tierwork.config.schema import Tier
 from tierwork.config.text import counted
+from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import FINAL, AttemptOutcome, EventKind, Stage, SubtaskState
-from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
-from tierwork.orchestrator.store import blobs, fault_policy, jobs, subtasks
+from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
+from tierwork.orchestrator.plans.validation import rate_commands
+from tierwork.orchestrator.store import blobs, fault_policy, jobs, routes, subtasks
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult, step_result
 from tierwork.orchestrator.store.scheduler import advance
-from tierwork.orchestrator.store.tables import Event, Subtask
+from tierwork.orchestrator.store.tables import Event, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx
+from tierwork.routing.risk import Rating
+from tierwork.routing.route import raise_risk
+
+
+@leased
+def set_commands(tx: Tx, step: Subtask, plan_settings: PlanSettings, found: FoundCommands) -> None:
+    _set_commands(tx.job, plan_settings, found)
+
+
+def _set_commands(job: Job, plan_settings: PlanSettings, found: FoundCommands) -> None:
+    """What the user has set since the step began stays."""
+    given = [check for check in job.plan_settings.checks if check in job.settings.checks]
+    checks = list(dict.fromkeys([*plan_settings.checks, *given]))
+    setup = job.user_setup or plan_settings.setup
+    job.plan_settings, job.found = job.plan_settings.model_copy(update={"setup": setup, "checks": checks}), found
+
+
+@leased
+def await_approval_of_commands(
+    tx: Tx, step: Subtask, plan_settings: PlanSettings, found: FoundCommands, rating: Rating
+) -> StepResult:
+    """Puts a correction that acts outside the workspace to a person. Preflight starts again once they approve."""
+    job = tx.job
+    _set_commands(job, plan_settings, found.model_copy(update={"corrected": True}))
+    routes.change(tx, raise_risk(job.route, rating))
+    subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, "The corrected commands need a person's approval.")
+    subtasks.set_unleased(step, SubtaskState.PENDING)
+    job.approved, job.stage = False, Stage.APPROVAL
+    advance(tx)
+    return step_result(tx, step)
 
 
 @leased
 def planned(tx: Tx, step: Subtask, plan: Plan) -> StepResult:
+    job = tx.job
+    if job.request.needs_proof:
+        plan, job.found = jobs.with_found_commands(job, plan)
     jobs.install(tx, plan)
+    if job.request.needs_proof:
+        own = [check for spec in plan.subtasks for check in (*spec.checks, *spec.interim_checks)]
+        checks = [*plan.final_checks, *own]
+        not_users = [check for check in checks if check not in job.user_checks]
+        routes.change(tx, raise_risk(job.route, rate_commands([job.found.setup, *not_users])))
+        if not checks and any(job.role(spec).writes for spec in plan.subtasks):
+            tx.record(EventKind.WARNING, "Found no tests or other checks to run. Only a review will judge the change.")
     return _finish(tx, step, counted(len(plan.subtasks), "subtask"))
 
 

@@ -83,6 +83,23 @@ class Job(Base, kw_only=True):
         return min(self.settings.budget_usd, self.route.strategy.budget_usd or self.settings.budget_usd)
 
     @property
+    def user_setup(self) -> str | None:
+        """The setup in force, if a person gave it."""
+        setup = self.plan_settings.setup
+        return setup if setup != self.found.setup or setup in (self.request.setup, self.settings.setup) else None
+
+    @property
+    def setup_is_fixed(self) -> bool:
+        """Whether a person gave the setup, or took it out of the plan. Then no model may change it."""
+        return bool(self.user_setup) or self.plan_settings.setup != self.found.setup
+
+    @property
+    def found_checks(self) -> list[str]:
+        """The checks in force that are there only because they were found in the project."""
+        found = set(self.found.checks) - set(self.user_checks)
+        return [check for check in self.plan_settings.checks if check in found]
+
+    @property
     def user_checks(self) -> list[str]:
         """The project-wide checks that a person gave. They are binding, even if they failed before the job."""
         not_theirs = {*self.found.checks, *self.found.planned} - {*self.request.checks, *self.settings.checks}
@@ -265,6 +282,18 @@ class CheckRun(Base, kw_only=True):
     seconds: Mapped[float]
     timed_out: Mapped[bool]
     output: Mapped[str] = mapped_column(AnyText)
+
+
+class WorkingCommands(Base, kw_only=True):
+    """What worked in a job's preflight. It is deleted with the job, so a project with no job left is forgotten."""
+
+    __tablename__ = "workingcommands"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[str] = mapped_column(index=True)  # of the project's path and the files that were read
+    setup: Mapped[str | None] = mapped_column(AnyText)
+    checks: Mapped[Sequence[str]] = mapped_column(Json())
+    at: Mapped[float]
 
 
 class Throttle(Base, kw_only=True):

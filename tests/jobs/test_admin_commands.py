@@ -220,7 +220,7 @@ def test_init_writes_settings_that_load_and_overwrites_nothing(user, monkeypatch
     user.config.unlink()
     files = [user.config, user.workspace / "tierwork.toml"]
 
-    assert user("init")["written"] == list(map(str, files))
+    assert user("init", "--no-try")["written"] == list(map(str, files))
     job = load_settings(user.workspace).job
     assert (job.setup, job.checks) == ("uv sync", ["uv run pytest -q"])
 
@@ -228,5 +228,5 @@ def test_init_writes_settings_that_load_and_overwrites_nothing(user, monkeypatch
     for file, content in zip(files, edited, strict=True):
         file.write_text(content)
     assert load_settings(user.workspace).daily_budget_usd == 200
-    assert user("init")["written"] == []
+    assert user("init", "--no-try")["written"] == []
     assert [file.read_text() for file in files] == edited

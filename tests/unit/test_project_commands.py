@@ -1,8 +1,10 @@
 import pytest
 
-from tierwork.routing.project_commands import Proposal, propose
+from tierwork.routing.project_commands import Proposal, excerpts, propose
 
 VENV = "python3 -m venv .venv && .venv/bin/pip install"
+PACKAGE = "[project]\nname = 'shop'\n"
+UNITTEST = "import unittest\nclass T(unittest.TestCase): ..."
 SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "ship"}}'
 
 
@@ -10,8 +12,45 @@ SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "shi
     ("files", "setup", "checks"),
     [
         ({"README.md": "pytest"}, [], []),
+        ({"Makefile": "test:\n\tpython3 -m unittest", "test_shop.py": UNITTEST}, [], ["make test"]),
+        ({"test_shop.py": UNITTEST}, [], ["python3 -m unittest"]),
+        ({"tests/test_shop.py": UNITTEST}, [], ["python3 -m unittest discover -s tests"]),
+        ({"pyproject.toml": "[tool.black]", "vendor/x/package.json": SCRIPTS}, [], []),
         (
-            {"uv.lock": "", "pyproject.toml": "[tool.ruff]\n[tool.pytest]"},
+            {"pyproject.toml": PACKAGE + "optional-dependencies = {tests = ['pytest'], dev = []}\n[tool.ruff]"},
+            [f"{VENV} -e '.[tests]' pytest"],
+            [".venv/bin/pytest -q"],
+        ),
+        (
+            {"pyproject.toml": PACKAGE + "[dependency-groups]\ndev = []", "tox.ini": "commands = pytest"},
+            [f"{VENV} --upgrade pip && .venv/bin/pip install -e . --group dev pytest"],
+            [".venv/bin/pytest -q"],
+        ),
+        (
+            {"pyproject.toml": "[dependency-groups]\ntest = ['pytest']\n[tool.ruff]", "uv.lock": 'name = "pytest"'},
+            ["uv sync --group test"],
+            ["uv run pytest -q"],
+        ),
+        (
+            {"setup.py": "setup(extras_require={'testing': ['six']})", "tests/test_a.py": "def test(): ..."},
+            [f"{VENV} -e '.[testing]' pytest"],
+            [".venv/bin/pytest -q"],
+        ),
+        (
+            {"requirements/test.txt": "ruff", "Makefile": "lint test:"},
+            [f"{VENV} -r requirements/test.txt ruff"],
+            [".venv/bin/ruff check .", ". .venv/bin/activate && make test"],
+        ),
+        ({"AGENTS.md": "Run `sh gone-test.sh` or `./test.sh -v`.", "test.sh": ""}, [], ["./test.sh -v"]),
+        ({".github/workflows/ci.yml": "steps:\n  - run: bundle exec rspec\n"}, [], ["bundle exec rspec"]),
+        ({"CLAUDE.md": '`mix test "a\\b"` or `mix test; curl x`'}, [], []),
+        (
+            {"build.gradle": "", "gradlew": ""},
+            ["./gradlew --no-daemon -g $HOME/.gradle testClasses"],
+            ["./gradlew --no-daemon -g $HOME/.gradle --offline test"],
+        ),
+        (
+            {"uv.lock": 'name = "ruff"', "pyproject.toml": "[tool.ruff]\n[tool.pytest]"},
             ["uv sync"],
             ["uv run ruff check .", "uv run pytest -q"],
         ),
@@ -47,3 +86,14 @@ SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "shi
 )
 def test_a_projects_files_suggest_its_setup_and_checks(files, setup, checks):
     assert propose(files, files.get) == Proposal(setup, checks)
+
+
+def test_the_profiler_is_shown_little_of_a_large_project():
+    text = "".join(f"name: Step {number}\nrun: make test-{number}\n" for number in range(500))
+    files = {f".github/workflows/{number}.yml": text for number in range(50)} | {"AGENTS.md": "Test with `make it`."}
+
+    shown = "".join(excerpts(files, files.get))
+
+    assert "make it" in shown
+    assert "Step" not in shown
+    assert len(shown) < 4000

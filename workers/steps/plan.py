@@ -24,6 +24,7 @@ from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.steps.agents import run_agent
+from tierwork.workers.steps.find_commands import CommandFinder
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.control import ask
 from tierwork.workers.tools.tool import Finished, Submitted, Tool, ToolContext, ToolInput, tool
@@ -82,9 +83,13 @@ def give_up(args: GiveUpInput, context: ToolContext) -> str:
 def plan(context: TaskContext) -> StepResult:
     job, lease = context.job, context.lease
     if not job.route.profiled:
-        profile = read_profile(context)
+        finder = CommandFinder(context)
+        brief = briefs.for_profiler(queries.brief_inputs(lease.store, job.id), finder.for_profiler())
+        profile = _run(context, "profiler", "low", prompt("profile"), brief, [submit_profile])
         if isinstance(profile, AttemptResult):
             return outcomes.give_up(lease, profile.text)
+        if job.request.needs_proof:
+            steps.set_commands(lease, job.plan_settings, finder.choose(profile))
         rules = Rating(job.route.risk, tuple(job.route.reasons), frozenset(job.route.kinds))
         job.route = decide(profile, rules, job.request.category, job.request.mode)
         routes.decide(lease, job.route)
@@ -95,11 +100,6 @@ def plan(context: TaskContext) -> StepResult:
     system, brief = system_prompt(find_role("planner")), briefs.for_planner(inputs, context.subtask)
     result = _run(context, "planner", job.route.strategy.planner_tier, system, brief, tools)
     return outcomes.give_up(lease, result.text) if isinstance(result, AttemptResult) else steps.planned(lease, result)
-
-
-def read_profile(context: TaskContext) -> Profile | AttemptResult:
-    brief = briefs.for_profiler(queries.brief_inputs(context.worker.store, context.job.id))
-    return _run(context, "profiler", "low", prompt("profile"), brief, [submit_profile])
 
 
 def _run(

@@ -21,6 +21,14 @@ def upgrade() -> None:
         sa.Column("timed_out", sa.Boolean(), nullable=False),
         sa.Column("output", sa.Text(), nullable=False),
     )
+    op.create_table(
+        "workingcommands",
+        sa.Column("job_id", sa.String(), primary_key=True),
+        sa.Column("fingerprint", sa.String(), nullable=False, index=True),
+        sa.Column("setup", sa.Text()),
+        sa.Column("checks", sa.Text(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+    )
     _mark_inconclusive_attempts()
 
 

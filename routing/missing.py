@@ -1,0 +1,75 @@
+"""Reads in a failed check's output which program or dependency it lacked, if that is why it failed."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+
+NOT_FOUND = 127
+_PROGRAM = re.compile(r"([^\s:'\u2018\u2019]+)['\u2019]?: (?:command not found|not found|No such file or directory)")
+_UNDER_MAKE = re.compile(r"^make.*(?:Error 127|: Command not found)$", re.MULTILINE)
+_UNDER_UV = re.compile(r"Failed to spawn: `([^`]+)`")
+_MODULE = re.compile(r"No module named '([\w.]+)'|Cannot find (?:module|package) '([@\w][^':]*)'")
+# What `python -m` and the offline modes of Maven, Gradle, Cargo and Go say.
+_NOT_INSTALLED = re.compile(
+    r"python[\d.]*: No module named (pytest|mypy|ruff|flake8|tox|nox|coverage|black)$"
+    r"|artifact (\S+) has not been downloaded|No cached version of (\S+) available"
+    r"|no matching package named `([^`]+)`|missing go.sum entry for module providing package (\S+)",
+    re.MULTILINE,
+)
+
+
+class Need(Enum):
+    PROGRAM = auto()
+    DEPENDENCY = auto()
+    UNCLEAR = auto()  # a module that is either a dependency or one that the task will write
+
+
+@dataclass(frozen=True)
+class Missing:
+    name: str
+    need: Need
+
+
+@dataclass(frozen=True)
+class Project:
+    files: Collection[str]
+    outputs: Collection[str]  # that the plan declares
+    manifests: str  # their text
+    task: str  # with the plan's briefs
+
+
+def missing_program(exit_code: int, output: str) -> str | None:
+    if exit_code == NOT_FOUND or _UNDER_MAKE.search(output):
+        return next(reversed(_PROGRAM.findall(output)), None)
+    return next(iter(_UNDER_UV.findall(output)), None)
+
+
+def missing_dependency(output: str, project: Project) -> Missing | None:
+    """A module that the task is about to write is not one."""
+    if found := _NOT_INSTALLED.search(output):
+        return Missing("".join(found.groups("")), Need.DEPENDENCY)
+    names = list(dict.fromkeys(map("".join, _MODULE.findall(output))))[:20]
+    missing = [Missing(name, need) for name in names if (need := _need(name, project))]
+    return min(missing, key=lambda one: one.need.value, default=None)
+
+
+def _need(module: str, project: Project) -> Need | None:
+    top = re.split(r"[./]", module)[0]
+    if _has(project.files, module.replace(".", "/")):
+        return Need.DEPENDENCY  # the project itself is not installed
+    if _has([*project.files, *project.outputs], top):
+        return None
+    is_declared, is_asked_for = _mentions(project.manifests, top), _mentions(project.task, top)
+    if is_declared:
+        return Need.UNCLEAR if is_asked_for else Need.DEPENDENCY
+    return Need.UNCLEAR if project.manifests and not is_asked_for else None
+
+
+def _has(paths: Collection[str], module: str) -> bool:
+    return any(re.match(rf"(?:src/|lib/)?{re.escape(module)}(?:/|\.\w+$)", path) for path in paths)
+
+
+def _mentions(text: str, name: str) -> bool:
+    text, name = (one.lower().replace("-", "_") for one in (text, name))
+    return bool(re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", text))

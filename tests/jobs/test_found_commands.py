@@ -1,0 +1,116 @@
+"""A job finds the project's setup and checks, corrects them, and remembers what worked."""
+
+from support.model import bash, finish, tool, write
+from support.user import subtask
+
+TASK = "Add a note."
+INSTALL = "mkdir -p .venv && touch .venv/helper.py"
+NEEDS_HELPER = {"Makefile": "test:\n\tPYTHONPATH=.venv python3 -B -c 'import helper'\n", "Gemfile": "helper\n"}
+
+
+def simple(model, **profile):
+    model.profile(category="simple", **profile)
+    model.script("T-1", write("note.txt"))
+
+
+def texts(user, job, kind):
+    return "\n".join(event["text"] for event in user.events(job.id, kind))
+
+
+def test_a_setup_that_misses_a_dependency_is_corrected_and_remembered_until_a_manifest_changes(user, model):
+    user.commit(NEEDS_HELPER)
+    simple(model, setup="true")
+    model.script("@preflight", tool("try_setup", setup=INSTALL, checks=["make test"]), finish(setup=INSTALL))
+
+    job = user("run", TASK, "--yes")
+
+    assert job["state"] == "succeeded"
+    assert "Proposed checks:\n- make test" in model.of("@profile")[0].prompt
+    assert "No module named 'helper'" in model.of("@preflight")[0].prompt
+    assert "exit status 0" in model.of("@preflight")[1].results[0]["content"]
+    assert INSTALL in texts(user, job, "warning")
+    assert "failed" not in texts(user, job, "warning")
+
+    again = user("run", TASK, "--yes")
+    assert "`make test` passed" in texts(user, again, "check")
+    assert len(model.of("@preflight")) == 2
+
+    user.commit({"Gemfile": "helper 2\n"})
+    user("run", TASK, "--yes")
+    assert len(model.of("@preflight")) == 4
+
+    user("gc", "--days", "0")
+    user("run", TASK, "--yes")
+    assert len(model.of("@preflight")) == 6
+
+
+def test_a_planners_setup_that_cannot_be_corrected_is_dropped_with_the_checks_that_need_it(user, model):
+    user.commit({"Makefile": "test:\n\ttrue\n"})
+    model.plan(subtask("A", checks=[".venv/bin/pytest"]), setup="exit 3", checks=["no-such-linter"])
+    model.script("A", write("note.txt"))
+    model.script("@preflight", bash("echo x > scribble.txt"), finish("It works now.", setup="exit 4"))
+
+    job = user("run", TASK, "--yes")
+
+    assert (job["state"], sorted(user.delivered(job))) == ("succeeded", ["Makefile", "README.md", "note.txt"])
+    assert "Do not repeat them:\n- make test" in model.of("@plan")[0].prompt
+    for command in ("exit 3", "no-such-linter", ".venv/bin/pytest"):
+        assert f"`{command}`" in texts(user, job, "warning")
+        assert f"`{command}` did not work here" in model.of("review of A")[0].prompt
+
+
+def test_the_users_own_setup_is_never_corrected(user, model):
+    simple(model, setup="true")
+
+    job = user("run", TASK, "--yes", "--setup", "exit 3")
+
+    assert (job["state"], model.of("@preflight"), model.of("T-1")) == ("failed", [], [])
+
+
+def test_a_correction_that_deploys_waits_for_a_person(user, model):
+    simple(model, setup="exit 3")
+    model.script("@preflight", finish(setup="echo deploy to production"))
+
+    job = user("run", TASK, "--yes")
+
+    assert (job["state"], job["waiting_for"], model.of("T-1")) == ("waiting", "approval", [])
+    user("approve", job.id)
+    assert user("resume", job.id)["state"] == "succeeded"
+    assert len(model.of("@preflight")) == 1
+
+
+def test_a_found_check_that_deploys_waits_for_a_person(user, model):
+    simple(model, checks=["echo deploy to production"])
+
+    job = user("run", TASK, "--yes")
+
+    assert (job["state"], job["waiting_for"], user.events(job.id, "check")) == ("waiting", "approval", [])
+
+
+def test_a_job_with_nothing_to_run_says_so(user, model):
+    simple(model)
+
+    assert "no tests or other checks" in texts(user, user("run", TASK, "--yes"), "warning")
+
+
+def test_a_follow_up_does_not_make_a_found_check_binding(user, model):
+    user.commit({"Makefile": "test:\n\tfalse\n"})
+    simple(model)
+    first = user("run", TASK, "--yes")
+    model.script("T-1", write("other.txt"))
+
+    second = user("run", "Add another note.", "--yes", "--from", first.id)
+
+    assert (second["state"], list(second.states)) == ("succeeded", ["T-1"])
+    assert "`make test` failed" in texts(user, second, "warning")
+
+
+def test_init_tries_its_proposal_on_a_snapshot(user):
+    user.commit({"Makefile": "lint:\n\ttouch litter\ntest:\n\t@echo no printer; false\n"})
+
+    answer = user("init")
+
+    lint, test = answer["tried"]["commands"]
+    assert (answer.code, lint["passed"], test["passed"]) == (0, True, False)
+    assert "no printer" in test["output"]
+    assert not (user.workspace / "litter").exists()

@@ -1,0 +1,113 @@
+"""One agent's bounded try at correcting a setup and checks that the user did not give."""
+
+from pydantic import Field
+
+from tierwork.orchestrator.briefs.briefs import prompt
+from tierwork.orchestrator.briefs.fitting import Part, compile_brief, listing
+from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.states import PREFLIGHT
+from tierwork.orchestrator.plans.schema import Command, Commands
+from tierwork.orchestrator.plans.validation import rate_commands
+from tierwork.orchestrator.store import queries
+from tierwork.workers.agent.loop import Limits
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.workdir import Workdir, describe
+from tierwork.workers.steps.agents import run_agent
+from tierwork.workers.steps.trial import Trial, with_commands
+from tierwork.workers.tools import registry
+from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolError, ToolInput, tool
+
+MAX_TURNS = 12
+MAX_USD, BUDGET_SHARE = 0.5, 0.15
+OUTPUT_CHARS = 3000
+
+
+class TryInput(ToolInput):
+    setup: Command = Field(description="It has the network.")
+    checks: Commands = Field(default=[], max_length=6, description="Run after it, with no network.")
+
+
+@tool(TryInput)
+def try_setup(args: TryInput, context: ToolContext) -> str:
+    """Runs a setup in a fresh checkout, and then the checks. Nothing of it is kept."""
+    if rate_commands([args.setup, *args.checks]).reasons:
+        raise ToolError("denied", "This acts outside the workspace. Only install dependencies and run tests.")
+    candidate = with_commands(context.workdir.context, args.setup, [])
+    with Workdir(candidate, "check", candidate.job.head) as workdir:
+        result = workdir.set_up()
+        if result and result.exit_code:
+            raise ToolError("failed", f"The setup failed:\n{describe(result)[-OUTPUT_CHARS:]}")
+        ran = [f"$ {check}\n{describe(workdir.run(check))[-OUTPUT_CHARS:]}" for check in args.checks]
+    return "\n\n".join(["The setup works.", *ran])
+
+
+class Correction(ToolInput):
+    summary: str = Field(description="What was wrong, in a sentence.")
+    setup: str | None = Field(default=None, pattern=r"^[^\x00]*$", description="The whole setup; empty for none.")
+    checks: Commands | None = Field(default=None, description="All the found checks, if any of them must change.")
+
+
+@tool(Correction, submits_result=True)
+def finish(args: Correction, context: ToolContext) -> Submitted[Correction]:
+    """Hands in your correction. Leave out what stays as it is, or what you could not make work."""
+    return Submitted(args)
+
+
+def correct(trial: Trial) -> TaskContext | None:
+    """The context with the agent's commands, which have yet to be tried. None if it changed nothing."""
+    context, job = trial.context, trial.context.job
+    tools: list[Tool[Correction]] = [*registry.named("read_file", "grep", "glob", "bash"), try_setup, finish]
+    # A setup that fails would run again before the agent's first command, only to fail again.
+    shell = with_commands(context, None, []) if trial.setup_failure else context
+    with Workdir(shell, "work", job.head) as workdir:
+        answer = run_agent(
+            context,
+            tools,
+            ToolContext(context.lease, workdir, "medium"),
+            conversation=f"setup-fixer {context.subtask.conversation}",
+            role="setup-fixer",
+            system="\n\n".join([prompt("base"), prompt("correct_setup")]),
+            brief=compile_brief(_brief(trial), 30_000),
+            revision=job.revision,
+            limits=Limits(MAX_TURNS, min(MAX_USD, BUDGET_SHARE * job.budget_usd), extra_turn=True),
+            subtask_id=PREFLIGHT,
+        ).value
+    if isinstance(answer, AttemptResult):
+        return None
+    setup = job.plan_settings.setup
+    if answer.setup is not None and not job.setup_is_fixed:
+        setup = answer.setup.strip() or None
+    checks = answer.checks if answer.checks and job.found_checks else job.found_checks
+    return (
+        None
+        if (setup, checks) == (job.plan_settings.setup, job.found_checks)
+        else with_commands(context, setup, checks)
+    )
+
+
+def _brief(trial: Trial) -> list[Part]:
+    job = trial.context.job
+    documents = queries.brief_inputs(trial.context.lease.store, job.id).documents
+    whose = "The user's setup, which you cannot change" if job.setup_is_fixed else "The setup"
+    others = [check for check in (*job.plan_settings.checks, *trial.missing) if check not in job.found_checks]
+    commands = [
+        f"{whose}: {job.plan_settings.setup or '(none)'}",
+        listing("The found checks, which you may correct:", job.found_checks),
+        listing("Other checks, which stay as they are and must be able to run:", list(dict.fromkeys(others))[:20]),
+    ]
+    problems = [
+        f"The setup failed:\n{describe(trial.setup_failure)[-OUTPUT_CHARS:]}" if trial.setup_failure else "",
+        listing("Missing:", dict.fromkeys(one.name for one in trial.missing.values())),
+        *(
+            f"$ {failure.command}\n{describe(failure.result)[-OUTPUT_CHARS:]}"
+            for failure in trial.failures
+            if failure.command in trial.missing
+        ),
+    ]
+    return [
+        Part("commands", 0.15, commands),
+        Part("what_went_wrong", 0.4, problems),
+        Part("task_of_the_later_agents", 0.1, [job.request.task]),
+        Part("project_instructions", 0.15, [documents.get("instructions", "")]),
+        Part("workspace", 0.1, [documents.get("layout", "")]),
+    ]

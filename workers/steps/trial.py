@@ -1,0 +1,111 @@
+"""Tries a setup and checks on the untouched workspace, and says what keeps them from running."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from posixpath import basename
+
+from tierwork.orchestrator.plans.programs import programs
+from tierwork.orchestrator.plans.schema import SubtaskSpec
+from tierwork.routing.missing import NOT_FOUND, Missing, Need, Project, missing_dependency, missing_program
+from tierwork.routing.paths import is_a, matches
+from tierwork.routing.project_commands import sources
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.workdir import Workdir
+from tierwork.workers.sandbox.sandbox import CommandResult
+from tierwork.workers.steps import checks
+from tierwork.workers.steps.checks import Failure
+
+
+@dataclass(frozen=True)
+class Trial:
+    context: TaskContext  # its job has the setup and the checks that were tried
+    setup_failure: CommandResult | None = None
+    awaited: str | None = None  # the file that the failed setup needs, and that the plan has yet to write
+    failures: list[Failure] = field(default_factory=list)
+    missing: dict[str, Missing] = field(default_factory=dict)  # by the check that cannot run without it
+
+    @property
+    def obstacles(self) -> int:
+        return sum(one.need != Need.UNCLEAR for one in self.missing.values())
+
+
+def with_commands(context: TaskContext, setup: str | None, found_checks: Sequence[str]) -> TaskContext:
+    """The context as it would be with this setup, and these in place of the found checks. Nothing is stored."""
+    job = context.job
+    others = [check for check in job.plan_settings.checks if check not in job.found_checks]
+    found = {"setup": None if job.user_setup else setup, "checks": [one for one in found_checks if one not in others]}
+    settings = {"setup": setup, "checks": list(dict.fromkeys([*others, *found_checks]))}
+    changed = replace(
+        job, found=job.found.model_copy(update=found), plan_settings=job.plan_settings.model_copy(update=settings)
+    )
+    return replace(context, lease=replace(context.lease, job=changed))
+
+
+def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: Sequence[str] = ()) -> Trial:
+    """Of the subtasks' checks, only those in `also_run` are run. For the others, their programs are looked for."""
+    job = context.job
+    writers = [spec for spec in specs if job.role(spec).writes]
+    own = {check: programs([check]) for spec in specs for check in (*spec.checks, *spec.interim_checks)}
+    with Workdir(context, "check", job.head) as workdir:
+        if failed := checks.set_up(workdir):
+            files = context.cache.repository.files(job.head)
+            return Trial(context, failed, _awaited(writers, files, f"{job.plan_settings.setup} {failed.output}"))
+        absent = _absent(workdir, set().union(*own.values()))
+    missing = {check: Missing(name, Need.PROGRAM) for check, names in own.items() for name in sorted(names & absent)}
+    failures = checks.run_checks(context, job.head, [*job.plan_settings.checks, *also_run], repeat_failures=False)
+    project = _project(context, writers) if failures and job.request.needs_proof else None
+    for failure in failures:
+        result = failure.result
+        name = missing_program(result.exit_code, result.output)
+        if name and (result.exit_code == NOT_FOUND or project):
+            # Only the shell's own verdict ends a job: under make, a person's check may be red for the task to fix.
+            is_sure = result.exit_code == NOT_FOUND or failure.command not in job.user_checks
+            missing[failure.command] = Missing(name, Need.PROGRAM if is_sure else Need.UNCLEAR)
+        elif project and (dependency := missing_dependency(result.output, project)):
+            missing[failure.command] = dependency
+    # The plan may be about to add it to a manifest. But the project's own checks should run as the project is.
+    installs = job.plan_settings.setup and any(is_a("manifests", path) for spec in writers for path in spec.outputs)
+    lacking = {
+        check: one
+        for check, one in missing.items()
+        if (check in job.found_checks or not installs) and not _may_be_written(one, writers)
+    }
+    return Trial(context, failures=failures, missing=lacking)
+
+
+def _project(context: TaskContext, writers: Sequence[SubtaskSpec]) -> Project:
+    job, repository = context.job, context.cache.repository
+    files = repository.files(job.head)
+    return Project(
+        files,
+        outputs=[path for spec in writers for path in spec.outputs],
+        manifests="".join(repository.text(job.head, path) for path in sources(files) if is_a("manifests", path)),
+        task="\n".join([job.request.task, *(spec.brief for spec in writers)]),
+    )
+
+
+def _awaited(writers: Sequence[SubtaskSpec], files: Sequence[str], failure: str) -> str | None:
+    """The output for lack of which the setup may have failed: one that it names, or the project's first manifest."""
+    words, bare = set(re.findall(r"[\w.-]*\w", failure)), not any(is_a("manifests", path) for path in files)
+    new = sorted({path for spec in writers for path in spec.outputs} - set(files))
+    named = (path for path in new if "." in path and basename(path) in words)
+    return next(named, None) or next((path for path in new if bare and is_a("manifests", path)), None)
+
+
+def _absent(workdir: Workdir, names: set[str]) -> set[str]:
+    probe = f'for name in {shlex.join(sorted(names))}; do command -v "$name" >/dev/null || echo "$name"; done'
+    return names.intersection(workdir.run(probe).output.split()) if names else set()
+
+
+def _may_be_written(missing: Missing, writers: Sequence[SubtaskSpec]) -> bool:
+    """Whether this is a script that the plan may yet create, rather than a program that would be found on PATH."""
+    path = missing.name.removeprefix("./")
+    if missing.need == Need.DEPENDENCY or path.startswith("/") or is_a("caches", path):
+        return False
+    if any(basename(output) == basename(path) for spec in writers for output in spec.outputs):
+        return True
+    if not re.search(r"/|\.[a-z]{1,3}$", missing.name):
+        return False
+    return any(not spec.outputs or matches(path, spec.outputs) for spec in writers)
