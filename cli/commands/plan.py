@@ -37,7 +37,11 @@ def check(
     read = read_plan(file, tag)
     files = snapshot.take(workspace.resolve()).files if any(isinstance(s.for_each, str) for s in read.subtasks) else []
     subtasks = validation.validate(read, files, allow_network=load_settings().sandbox.allow_network).subtasks
-    layers, warnings, specs = graph.layers(subtasks), graph.warnings(subtasks), {spec.id: spec for spec in subtasks}
+    layers, warnings, specs = (
+        graph.layers(subtasks),
+        graph.warnings(subtasks, read.shared),
+        {spec.id: spec for spec in subtasks},
+    )
     rows = ((number, id, ", ".join(specs[id].deps), specs[id].title) for number, ids in enumerate(layers) for id in ids)
     terminal.result(
         {"layers": layers, "subtasks": [spec.model_dump() for spec in subtasks], "warnings": warnings},

@@ -158,6 +158,7 @@ def _result(dependency: Subtask) -> str:
 def _scope(job: Job, subtask: Subtask) -> list[str]:
     return [
         listing("Change only these, and make sure that each plain path exists:", subtask.spec.outputs),
+        listing("You may also change these. Others do so at once, so only add lines:", job.plan_settings.shared),
         listing("Never change these:", job.plan_settings.protected),
         "The existing tests must stay as they are; you may add new ones." if job.route.strategy.protect_tests else "",
         "" if job.plan_settings.network else "Commands have no network.",

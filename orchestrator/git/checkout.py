@@ -3,13 +3,13 @@
 import os
 import shutil
 import stat
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import cleaning, index
+from tierwork.orchestrator.git import cleaning, index, insertions
 from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Repository
 
@@ -95,8 +95,11 @@ class Checkout:
                 file.chmod(file.stat().st_mode | stat.S_IRUSR)
         return self._record(paths, sizes)
 
-    def merge(self, base: str, ours: str, theirs: str) -> Merge:
-        """Merges three commits. Afterwards the work tree holds the result, as uncommitted work on `ours`."""
+    def merge(self, base: str, ours: str, theirs: str, is_shared: Callable[[str], bool] = lambda _: False) -> Merge:
+        """Merges three commits. Afterwards the work tree holds the result, as uncommitted work on `ours`.
+
+        In a shared file, lines that both sides insert at the same place are all kept.
+        """
         if base == ours:
             self.reset(theirs, head=ours)
             return Merge(self._tree, [])
@@ -106,11 +109,27 @@ class Checkout:
         except GitError:  # Git gives up on some tangles of renames, links and folders.
             self._inodes = {}
             self._merge(base, ours, theirs, "--no-renames")
-        conflicts = index.unmerged(self._git)
+        conflicts = [path for path in index.unmerged(self._git) if not (is_shared(path) and self._keep_both(path))]
         if conflicts:
             # When a file and a folder want the same name, the file is set aside, untracked, under another.
             conflicts = sorted({*conflicts, *self._git.records("ls-files", "--others")})
         return Merge(self._record(conflicts, index.sizes(self.path, conflicts)), conflicts)
+
+    def _keep_both(self, path: str) -> bool:
+        """Resolves a file's conflict, if it is only between inserted lines."""
+        entries = (entry.partition("\t") for entry in self._git.records("ls-files", "--unmerged", "--", path))
+        stages = [about.split() for about, _, name in entries if name == path]
+        modes, blobs = {mode for mode, _, _ in stages}, {stage: blob for _, blob, stage in stages}
+        if modes not in ({"100644"}, {"100755"}) or not {"2", "3"} <= blobs.keys():
+            return False
+        content = {stage: self._git.run("cat-file", "blob", blob).stdout for stage, blob in blobs.items()}
+        if (merged := insertions.keep_both(content.get("1", b""), content["2"], content["3"])) is None:
+            return False
+        blob = self._git.text("hash-object", "-w", "--stdin", stdin=merged)
+        self._git.run("update-index", "--add", "--cacheinfo", modes.pop(), blob, path)
+        self._inodes.pop(path, None)
+        self.restore([path])
+        return True
 
     def _record(self, paths: Sequence[str], present: Collection[str]) -> str:
         for path in paths:

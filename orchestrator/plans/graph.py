@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.plans.schema import SubtaskSpec
+from tierwork.routing.diff.scope import unshared
 from tierwork.routing.paths import overlap
 
 _NEIGHBOURS = 20  # how many similar paths each one is compared with; a pair that is missed still takes turns
@@ -85,11 +86,11 @@ def ranks(subtasks: Sequence[SubtaskSpec]) -> dict[str, int]:
     return rank
 
 
-def warnings(subtasks: Sequence[SubtaskSpec]) -> list[str]:
+def warnings(subtasks: Sequence[SubtaskSpec], shared: Sequence[str] = ()) -> list[str]:
     """What the author of a valid plan may not expect, in one line for each kind."""
     unchecked = [s for s in subtasks if not (s.run or s.checks or s.interim_checks)]
     found = {
-        "Outputs overlap, so these take turns": sharing_outputs(subtasks),
+        "Outputs overlap, so these take turns": sharing_outputs(subtasks, shared),
         "An input is written in the same layer, so a dependency may be missing": [
             case for layer in _grouped(subtasks) for case in _reading_early(layer)
         ],
@@ -99,9 +100,9 @@ def warnings(subtasks: Sequence[SubtaskSpec]) -> list[str]:
     return [f"{warning}: {_few(list(dict.fromkeys(cases)))}." for warning, cases in found.items() if cases]
 
 
-def sharing_outputs(subtasks: Sequence[SubtaskSpec]) -> list[str]:
-    """Pairs in one layer that may change the same path, each as `A and B (path)`."""
-    return [pair for layer in _grouped(subtasks) for pair in _overlapping(layer)]
+def sharing_outputs(subtasks: Sequence[SubtaskSpec], shared: Sequence[str]) -> list[str]:
+    """Pairs in one layer that must take turns at a path, each as `A and B (path)`."""
+    return [pair for layer in _grouped(subtasks) for pair in _overlapping(layer, shared)]
 
 
 def _grouped(subtasks: Sequence[SubtaskSpec]) -> list[list[SubtaskSpec]]:
@@ -111,9 +112,13 @@ def _grouped(subtasks: Sequence[SubtaskSpec]) -> list[list[SubtaskSpec]]:
     return [[by_id[id] for id in layer] for layer in layers(subtasks, met=started)]
 
 
-def _overlapping(layer: list[SubtaskSpec]) -> Iterator[str]:
+def _overlapping(layer: list[SubtaskSpec], shared: Sequence[str]) -> Iterator[str]:
     """Two patterns can meet only if the text before one's first wildcard starts the other's."""
-    outputs = [(path.split("*")[0].split("?")[0], path, subtask.id) for subtask in layer for path in subtask.outputs]
+    outputs = [
+        (path.split("*")[0].split("?")[0], path, subtask.id)
+        for subtask in layer
+        for path in unshared(subtask.outputs, shared)
+    ]
     above: list[tuple[str, str, str]] = []
     for stem, path, id in sorted(outputs):
         while above and not stem.startswith(above[-1][0]):

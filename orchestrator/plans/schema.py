@@ -110,6 +110,9 @@ class PlanSettings(StrictModel):
     )
     checks: Commands = Field(default=[], description="Commands that must exit 0 on the final result.")
     protected: Paths = Field(default=[], description="Paths or globs that no subtask may change.")
+    shared: Paths = Field(
+        default=[], description="Paths or globs, such as a changelog, that every subtask may add lines to at once."
+    )
     network: bool = Field(default=False, description="Whether commands other than setup need the network.")
     web: bool = Field(default=False, description="Whether agents need web search and fetch.")
     roles: list[Role] = Field(default=[], description="Roles of your own, for this project's stack.")

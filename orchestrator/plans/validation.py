@@ -9,6 +9,7 @@ from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
 from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings, SubtaskSpec, inside
+from tierwork.routing.diff.scope import unshared
 from tierwork.routing.paths import is_glob, matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
 from tierwork.routing.roles import find_role
@@ -69,8 +70,8 @@ def within_strategy(plan: Plan, strategy: Strategy) -> None:
         if family not in strategy.families:
             allowed = ", ".join(strategy.families)
             raise _error(f"Subtask {spec.id} would change files or has a role of the {family} family. Use: {allowed}.")
-    if strategy.disjoint_owners and (shared := graph.sharing_outputs(plan.subtasks)):
-        raise _error(f"Subtasks {shared[0]} share outputs in one layer. Give a file one owner.")
+    if strategy.disjoint_owners and (pairs := graph.sharing_outputs(plan.subtasks, plan.shared)):
+        raise _error(f"Subtasks {pairs[0]} share outputs in one layer. Give a file one owner.")
 
 
 def reviewed(specs: Sequence[SubtaskSpec]) -> list[SubtaskSpec]:
@@ -87,7 +88,8 @@ def validate_parts(parts: Sequence[SubtaskSpec], whole: SubtaskSpec, plan_settin
     validated = []
     for part in reviewed(parts):
         _check_subtask(part, plan_settings)
-        if outside := [path for path in part.outputs if whole.outputs and not matches(path, whole.outputs)]:
+        own = unshared(part.outputs, plan_settings.shared)
+        if outside := [path for path in own if whole.outputs and not matches(path, whole.outputs)]:
             raise _error(f"Subtask {part.id} has the output {outside[0]}, which is outside your own outputs.")
         if part.run:  # it would be the one way to change files with no verdict
             raise _error(f"Subtask {part.id} needs a brief; a split cannot add `run` commands.")
@@ -113,7 +115,7 @@ def rate_plan(plan: Plan, *, by_person: bool) -> Rating:
     texts = [spec.run for spec in plan.subtasks]
     if by_person:
         texts += [plan.goal, *(text for s in plan.subtasks for text in (s.name, s.brief, s.acceptance, *s.steps))]
-    ratings = [rate_text(*filter(None, texts)), *(rate_paths(spec.outputs) for spec in plan.subtasks)]
+    ratings = [rate_text(*filter(None, texts)), *(rate_paths([*s.outputs, *plan.shared]) for s in plan.subtasks)]
     worst = max([Rating("R1"), *ratings], key=lambda rating: rating.level)
     if worst.level < "R4" and not any(role.writes for role in roles):  # only an act outside the workspace would last
         return Rating("R0")

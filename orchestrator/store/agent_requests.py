@@ -53,7 +53,7 @@ def widen(tx: Tx, subtask: Subtask, paths: Sequence[str], reason: str) -> Grante
     job = tx.job
     if protected := [path for path in paths if overlap([path], job.plan_settings.protected)]:
         return Denied(f"{', '.join(protected)} is protected.")
-    paths = [path for path in paths if not matches(path, subtask.spec.outputs)]
+    paths = [path for path in paths if not matches(path, [*subtask.spec.outputs, *job.plan_settings.shared])]
     if not subtask.spec.outputs or not paths:
         return Granted(subtask)
     if job.request.own_plan:

@@ -8,6 +8,7 @@ from tierwork.orchestrator.domain.states import ACTIVE, SubtaskState, SubtaskWai
 from tierwork.orchestrator.store import layers, subtasks, tiers
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.orchestrator.store.transactions import Tx
+from tierwork.routing.diff.scope import unshared
 from tierwork.routing.paths import overlap
 
 LOOK_AHEAD = 100  # how many ready subtasks are tried beyond those that must wait their turn
@@ -49,13 +50,15 @@ def start_ready(tx: Tx) -> bool:
 
 def held_outputs(tx: Tx, but: str | None = None) -> list[str]:
     active = select(Subtask.spec).where(Subtask.job_id == tx.job.id, Subtask.state.in_(ACTIVE))
-    return [path for spec in tx.all(active) if spec.id != but for path in spec.outputs]
+    outputs = [path for spec in tx.all(active) if spec.id != but for path in spec.outputs]
+    return unshared(outputs, tx.job.plan_settings.shared)
 
 
 def _start(tx: Tx, subtask: Subtask, held: list[str]) -> bool:
-    if overlap(subtask.spec.outputs, held):
+    outputs = unshared(subtask.spec.outputs, tx.job.plan_settings.shared)
+    if overlap(outputs, held):
         return False
-    held += subtask.spec.outputs
+    held += outputs
     subtask.tier = subtask.tier or tiers.choose(tx, subtask)
     subtasks.enqueue(tx, subtask, subtask.queue or subtask.tier)
     return True

@@ -26,6 +26,7 @@ class Bounds:
     required_outputs: Sequence[str]  # the outputs that the plan's author declared
     protected: Sequence[str]
     keep_tests_of: Collection[str]  # the files that the job began with, if their tests must stay as they are
+    shared: Sequence[str] = ()  # what every subtask may change, whatever its outputs
 
     def forbids(self, path: str) -> Forbidden | None:
         """Why this path may not be changed."""
@@ -33,9 +34,14 @@ class Bounds:
             return Forbidden.PROTECTED
         if path in self.keep_tests_of and is_a("tests", path):
             return Forbidden.EXISTING_TEST
-        if self.outputs and not matches(path, self.outputs):
+        if self.outputs and not matches(path, [*self.outputs, *self.shared]):
             return Forbidden.OUTSIDE_OUTPUTS
         return None
+
+
+def unshared(outputs: Sequence[str], shared: Sequence[str]) -> list[str]:
+    """The outputs for which subtasks take turns."""
+    return [output for output in outputs if output not in shared and not matches(output, shared)]
 
 
 def violations(changes: Collection[str], bounds: Bounds) -> list[str]:

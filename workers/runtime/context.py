@@ -44,7 +44,8 @@ class TaskContext:
     def bounds(self) -> Bounds:
         subtask, job = self.subtask, self.job
         before = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
-        return Bounds(subtask.spec.outputs, subtask.required_outputs, job.plan_settings.protected, before)
+        plan = job.plan_settings
+        return Bounds(subtask.spec.outputs, subtask.required_outputs, plan.protected, before, plan.shared)
 
     def pause(self, seconds: float = 0) -> None:
         """Waits between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""

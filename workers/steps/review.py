@@ -125,7 +125,7 @@ class _Review:
             tree = self.repository.tree(work)
         else:
             with self.context.cache.checkout("check") as checkout:
-                merge = checkout.merge(base, head, work)
+                merge = checkout.merge(base, head, work, lambda path: matches(path, self.job.plan_settings.shared))
             tree, conflicts = merge.tree, merge.conflicts
         self._commit(tree, head)
         return outcomes.conflict(self.lease, conflicts, self.merged) if conflicts and self.merged else None
