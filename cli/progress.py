@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _ROUTINE = (EventKind.JOB, EventKind.HANDED_IN, EventKind.ACCEPTED)
 _NOTABLE = (
     EventKind.WARNING,
+    EventKind.SETUP,
     EventKind.FLAKY,
     EventKind.REJECTED,
     EventKind.PROMOTED,

@@ -41,6 +41,7 @@ class JobSettings(StrictModel):
     """Fixed when a job is submitted and stored with it. The other settings are each worker's own."""
 
     setup: str | None = None
+    cache_setup: bool = True
     checks: Strings = Field(default=[])
     protected: Strings = Field(default=[])
     network: bool = False
@@ -67,6 +68,7 @@ class Settings(StrictModel):
     database_url: str = Field(repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     daily_budget_usd: PositiveFloat | None = None
+    cache_gb: PositiveFloat = 10
     tiers: dict[Annotated[Tier, AnyCase], TierSettings]
     prices: dict[str, Price]
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)

@@ -78,6 +78,17 @@ class Checkout:
         """Those of the paths that the last reset or capture holds."""
         return set(paths).intersection(self._git.records("ls-files")) if paths else set()
 
+    def untracked(self) -> list[str]:
+        """Ignored ones too. A folder with no tracked file in it stands for all that it holds."""
+        cleaning.unblock(self.path)
+        return [path.removesuffix("/") for path in self._git.records("ls-files", "--others", "--directory")]
+
+    def discard_untracked(self, paths: Collection[str]) -> None:
+        """Removes these files and folders, but for any that holds a tracked file. Nothing is reached through a link."""
+        tracked = {str(above) for path in self._git.records("ls-files") for above in (path, *Path(path).parents)}
+        found = {self.path / path for path in paths if path not in tracked and os.path.lexists(self.path / path)}
+        cleaning.discard([path for path in found if os.path.realpath(path.parent) == str(path.parent)], self._trash)
+
     def restore(self, paths: Sequence[str]) -> None:
         """Puts tracked files back as of the last reset or capture. Git removes a link or folder in their way."""
         self._git.run("checkout-index", "--index", "--force", "-z", "--stdin", stdin=terminated(paths))

@@ -45,9 +45,27 @@ def discard(paths: Sequence[Path], trash: Path) -> None:
     remove(trash)
     trash.mkdir()
     for number, path in enumerate(paths):
-        _unlock(path)
-        path.rename(trash / str(number))
+        move(path, trash / str(number))
     remove(trash)
+
+
+def move(path: Path, target: Path) -> None:
+    """On one file system. A read-only folder could not be moved as it is."""
+    _unlock(path)
+    path.rename(target)
+
+
+def empty(folder: Path) -> None:
+    remove(folder)
+    folder.mkdir(mode=0o700)
+
+
+def remove_later(*folders: Path) -> None:
+    """Leaves it to a process that outlives this one, so that nobody waits for it."""
+    script = 'rm -rf "$@" || { chmod -R u+rwX "$@"; rm -rf "$@"; }'
+    quiet = subprocess.DEVNULL
+    command = ["sh", "-c", f"({script}) &", "sh", *map(str, folders)]
+    subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True, check=False)
 
 
 def remove(folder: Path) -> None:

@@ -2,16 +2,19 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from tierwork.config.files import home
-from tierwork.orchestrator.git.cleaning import remove
+from tierwork.orchestrator.git.cleaning import empty, remove, remove_later
 from tierwork.orchestrator.store import maintenance
 from tierwork.orchestrator.store.budget import DAY
 from tierwork.orchestrator.store.tables import Job
@@ -30,6 +33,26 @@ def packages_of(workspace: str) -> Path:
     return packages_folder() / hashlib.sha256(workspace.encode(errors="replace")).hexdigest()[:16]
 
 
+def setups_folder() -> Path:
+    return home() / "cache" / "setups"
+
+
+def setups_of(workspace: str) -> Path:
+    """What a project's `setup` has built."""
+    return setups_folder() / packages_of(workspace).name
+
+
+def trash_folder() -> Path:
+    (folder := home() / "cache" / "trash").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def size_of(folder: Path) -> int:
+    """In bytes on the disk, as far as it can be read."""
+    said = subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()
+    return int(said[0]) * 1024 if said else 0
+
+
 def _workers_folder() -> Path:
     return home() / "cache" / "workers"
 
@@ -42,8 +65,8 @@ def worker_folder() -> Iterator[Path]:
     """
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
     _workers_folder().mkdir(parents=True, exist_ok=True)
-    for folder in abandoned_folders():
-        remove(folder)
+    if abandoned := abandoned_folders():
+        remove_later(*abandoned)
     shared, twin = tempfile.gettempdir(), Path(tempfile.mkdtemp(prefix="tw-"))
     (folder := _workers_folder() / twin.name).mkdir(mode=0o700)
     with (folder / "draft").open("w") as lock:
@@ -54,8 +77,29 @@ def worker_folder() -> Iterator[Path]:
             yield folder
         finally:
             tempfile.tempdir = shared
-            remove(twin)
-            remove(folder)
+            remove_later(twin, folder)
+
+
+@contextmanager
+def slot() -> Iterator[tuple[Path, Path]]:
+    """An empty folder and a short temporary one, at the first pair of fixed paths that nobody else is using."""
+    (slots := home() / "cache" / "slots").mkdir(parents=True, exist_ok=True)
+    for number in count():
+        with (slots / f"{number}.lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            name = f"tw-{hashlib.sha256(bytes(slots)).hexdigest()[:8]}-{number}"
+            folders = slots / str(number), Path(os.environ.get("TMPDIR") or "/tmp", name)
+            try:
+                for folder in folders:
+                    empty(folder)
+                yield folders
+            finally:
+                for folder in folders:
+                    remove(folder)
+            return
 
 
 def abandoned_folders() -> list[Path]:
@@ -64,7 +108,7 @@ def abandoned_folders() -> list[Path]:
         with suppress(OSError), path.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             abandoned += filter(Path.exists, [Path(tempfile.gettempdir(), path.parent.name), path.parent])
-    return abandoned
+    return [*abandoned, *trash_folder().iterdir()]
 
 
 def disk_is_full() -> bool:
@@ -89,13 +133,14 @@ class Garbage:
 
 
 def find(store: Store, days: float) -> Garbage:
-    """A package cache is garbage when it is that old and its project has no job left."""
+    """A package cache and what `setup` built from it are garbage once that old, if their project has no job left."""
     old, kept = maintenance.by_age(store, days)
     outputs = [folder for job in old if (folder := home() / "jobs" / job.id).exists()]
     wanted = {packages_of(job.source.path) for job in kept}
     unwanted = sorted(set(packages_folder().glob("*")) - wanted)
     stale = [folder for folder in unwanted if folder.stat().st_mtime <= time.time() - days * DAY]
-    return Garbage(old, [*outputs, *stale, *abandoned_folders()])
+    setups = filter(Path.exists, (setups_folder() / folder.name for folder in stale))
+    return Garbage(old, [*outputs, *setups, *stale, *abandoned_folders()])
 
 
 def delete(store: Store, garbage: Garbage) -> None:

@@ -123,6 +123,13 @@ def note_verdict(tx: Tx, step: Subtask, subtask_id: str, tier: Tier) -> None:
 @leased
 def record_evidence(tx: Tx, subtask: Subtask, /, kind: EventKind, text: str, **data: Any) -> None:
     tx.record(kind, text, subtask, **data)
+    subtask.activity = None
+
+
+@leased
+def set_activity(tx: Tx, subtask: Subtask, activity: str) -> None:
+    """For the live view, until the next evidence or turn is recorded."""
+    subtask.activity = activity
 
 
 @leased

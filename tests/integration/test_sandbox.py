@@ -23,7 +23,7 @@ import pytest
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data
 from tierwork.config.settings import Settings
-from tierwork.workers.sandbox import sandbox
+from tierwork.workers.sandbox import launch
 from tierwork.workers.sandbox.sandbox import Command, Sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sandbox needs Linux")
@@ -94,9 +94,9 @@ class Machine:
 
     def use(self, kind):
         if kind in CHANGES:
-            folders = [str(sandbox.LAUNCHER.parent), str(Path(psutil.__file__).parents[1])]
+            folders = [str(launch.LAUNCHER.parent), str(Path(psutil.__file__).parents[1])]
             script = LAUNCHER_WITH.format(folders=folders, change=CHANGES[kind])
-            self.monkeypatch.setattr(sandbox, "LAUNCHER", write(self.root / "launch.py", script))
+            self.monkeypatch.setattr(launch, "LAUNCHER", write(self.root / "launch.py", script))
         if kind in ("none", "macos"):
             self.configure(mode="none")
         elif kind == "bubblewrap":
@@ -140,7 +140,9 @@ def on(*kinds):
 def test_a_command_comes_back_with_its_exit_code_and_both_streams(machine):
     result = machine.run("cat; pwd; yes | head -1; echo oops >&2; printf '\\0\\377'; exit 3")
     assert (result.exit_code, result.timed_out) == (3, False)
-    assert result.output == f"{machine.checkout}\ny\noops\n\ufffd\ufffd"
+    assert (
+        result.output == f"{machine.sandbox.visible_path(machine.checkout, machine.workspace)}\ny\noops\n\ufffd\ufffd"
+    )
 
 
 @pytest.mark.parametrize(
@@ -209,7 +211,7 @@ def test_a_flood_of_output_comes_back_as_its_two_ends_in_little_memory(machine):
 def test_a_command_writes_its_own_folders_and_no_others(machine):
     for folder in machine.workspace, machine.state, machine.objects, machine.packages, machine.home:
         machine.run(f"touch {quote(str(folder))}/stray")
-    assert not list(machine.root.rglob("stray"))
+    assert not [path for path in machine.root.rglob("stray") if machine.temp not in path.parents]
     assert machine.run('mkdir a b; touch a/f; mv a/f b; touch "$TMPDIR/f" ~/f').exit_code == 0
     assert machine.run('ls b/f "$TMPDIR/f" ~/f').exit_code == 0
 
@@ -427,8 +429,8 @@ def test_a_command_that_floods_for_ever_times_out(machine):
 
 WORKER = """
 import pickle, sys, threading
-from tierwork.workers.sandbox import sandbox
-settings, command, sandbox.LAUNCHER = pickle.load(sys.stdin.buffer)
+from tierwork.workers.sandbox import launch, sandbox
+settings, command, launch.LAUNCHER = pickle.load(sys.stdin.buffer)
 sandbox.Sandbox(settings).run(command, threading.Event())
 """
 
@@ -438,7 +440,7 @@ def test_nothing_outlives_a_killed_worker(machine):
     sleepers = Sleepers()
     with subprocess.Popen([sys.executable, "-c", WORKER], stdin=subprocess.PIPE) as worker:
         settings, command = Settings.model_validate(machine.values), machine.command(f"{sleepers.text} wait")
-        pickle.dump((settings, command, sandbox.LAUNCHER), worker.stdin)
+        pickle.dump((settings, command, launch.LAUNCHER), worker.stdin)
         worker.stdin.close()
         sleepers.wait_for_all()
         worker.kill()
@@ -451,3 +453,32 @@ def test_a_killed_launcher_is_a_fault_and_its_command_dies_too(machine):
     with pytest.raises(TierworkError, match="signal 9"):
         machine.run(f"{' '.join(sleepers.argv)} & kill -9 $PPID; wait")
     until(lambda: not sleepers.alive())
+
+
+@on("namespaces")
+def test_tmp_and_home_are_private_at_their_real_paths_and_last_between_commands(machine):
+    name = f"tierwork-test-{os.urandom(4).hex()}"
+    write(machine.home / "mine")
+
+    machine.run(f"touch /tmp/{name} {machine.home}/{name}")
+    result = machine.run(f'ls /tmp/{name} ~/{name} && test "$HOME" = {machine.home} -a ! -e ~/mine')
+
+    assert result.exit_code == 0, result.output
+    assert not (Path("/tmp", name).exists() or (machine.home / name).exists())
+
+
+@on("namespaces")
+def test_a_toolchain_behind_links_in_the_home_folder_still_runs_and_cannot_be_changed(machine):
+    write(machine.home / "tools/v1/bin/hello", "#!/bin/sh\necho hello\n", 0o755)
+    (machine.home / "tools/current").symlink_to("v1")
+    machine.add_to_path(machine.home / "tools/current/bin")
+
+    assert machine.run("hello && ! touch ~/tools/v1/bin/hello 2>/dev/null").output == "hello\n"
+
+
+@on("namespaces")
+def test_a_link_that_a_command_leaves_in_the_way_of_a_mount_gives_the_next_one_nothing(machine):
+    machine.run("mv ~/.local ~/moved && ln -s moved ~/.local")
+
+    with pytest.raises(TierworkError, match="a link is in the way"):
+        machine.run("true")

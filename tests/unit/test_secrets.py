@@ -1,7 +1,7 @@
 import pytest
 
 from tierwork.config.secrets import redact
-from tierwork.workers.sandbox.sandbox import HEAD, KEPT, TAIL, Output
+from tierwork.workers.sandbox.launch import HEAD, KEPT, TAIL, Output
 
 KEY = "sk-ant-api03-" + "aB3_-" * 8
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Repository
+from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import blobs
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Job
@@ -85,6 +86,10 @@ class Cache:
                 del self._jobs[job.id]
 
     def evict(self, idle_seconds: float = IDLE_SECONDS) -> None:
+        """Removes the caches of jobs that have been idle this long; or, over `cache_gb`, those of all idle jobs."""
+        any_idle = any(not cache.users for cache in self._jobs.copy().values())
+        if idle_seconds and any_idle and cleanup.size_of(self.folder) > self.store.settings.cache_gb * 1e9:
+            idle_seconds = 0
         with self._lock:
             since = time.monotonic() - idle_seconds
             idle = [id for id, cache in self._jobs.items() if not cache.users and cache.last_used <= since]

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
+from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.git import cleaning, index
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Pack, Repository
@@ -21,7 +22,10 @@ from tierwork.routing.check_output import condense
 from tierwork.routing.diff.scope import Bounds, is_lock_of
 from tierwork.routing.paths import is_a, matches
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.sandbox.sandbox import CUT_ADVICE, Command, CommandResult
+from tierwork.workers.runtime.setup_cache import Built, Entry, Record, SetupCache, expiry, obtain
+from tierwork.workers.runtime.setup_inputs import Watch
+from tierwork.workers.sandbox.launch import CUT_ADVICE
+from tierwork.workers.sandbox.sandbox import Command, CommandResult
 
 _RESTORED = (
     "The setup changed tracked files: {}. They were put back, so that the checks run on what is delivered. "
@@ -42,6 +46,8 @@ class Workdir(ExitStack):
         self._touched = False
         self._edited: set[str] = set()
         self._setup_due = bool(context.job.plan_settings.setup)
+        self._entry: Entry | None = None
+        self._set_up_for: str | None = None  # the tree that the entry was last compared with
         self.left_by_setup: dict[str, tuple[int, int] | None] = {}
 
     def __enter__(self) -> Self:
@@ -62,16 +68,33 @@ class Workdir(ExitStack):
     def repository(self) -> Repository:
         return self.context.cache.repository
 
+    @property
+    def visible_path(self) -> Path:
+        """Where commands see the checkout."""
+        return self.context.worker.sandbox.visible_path(self.checkout.path, Path(self.context.job.source.path))
+
+    @property
+    def mounted(self) -> Path | None:
+        """The folder of installed files that commands see in the checkout, though they are not in its own folder."""
+        return self._entry.mounted if self._entry and self.context.worker.sandbox.backend.overlays else None
+
     def _check_out(self) -> Checkout:
-        checkout = self.enter_context(self.context.cache.checkout(self._purpose))
+        if needs_slot(self.context):
+            folder, self._temp = self.enter_context(cleanup.slot())
+            checkout = Checkout(self.repository, folder / "checkout")
+        else:
+            checkout = self.enter_context(self.context.cache.checkout(self._purpose))
         checkout.reset(self.commit, self._base)
+        self._attach(checkout)
+        return checkout
+
+    def _attach(self, checkout: Checkout) -> None:
         folder = checkout.path / ATTACHMENTS
         if self.attachments and os.path.realpath(folder) == str(folder):  # never through a link
             with suppress(FileExistsError, NotADirectoryError):  # the workspace's own files come first
                 folder.mkdir(parents=True)
                 for path, text in {**self.attachments, f"{ATTACHMENTS}/.gitignore": "*"}.items():
                     (checkout.path / path).write_text(text + "\n", encoding="utf-8")
-        return checkout
 
     @cached_property
     def _temp(self) -> Path:
@@ -84,14 +107,93 @@ class Workdir(ExitStack):
         self._touched = True
 
     def set_up(self) -> CommandResult | None:
-        """Runs the plan's `setup`, if it has not run since a manifest last changed. Tracked files stay as they were."""
-        setup = self.context.job.plan_settings.setup
-        if setup:
-            self._record()
-        if not setup or not self._setup_due:
+        """Gives the checkout what the plan's `setup` builds, unless it has that. Tracked files stay as they were.
+
+        Returns the setup's result if it had to run.
+        """
+        job = self.context.job
+        if not (setup := job.plan_settings.setup):
             return None
-        result = self.run(setup, setup=True)
+        self._record()
+        if self._entry and not self._setup_due and self.tree not in (None, self._set_up_for):
+            self._setup_due = self._entry.record.inputs.outdated_by(self.repository.entries(self._as_commit()))
+        self._set_up_for = self.tree
+        if not self._setup_due:
+            return None
+        if not job.settings.cache_setup:
+            result: CommandResult | None = self._run_setup(setup, "cache_setup is off")
+        elif self._entry and needs_slot(self.context):  # a build here would wipe what the agent has done
+            result = self._run_setup(setup, "the agent changed a file that it reads")
+        else:
+            built = obtain(self.context, self._cache, self._as_commit(), self._slot, self._build)
+            self._use(built.entry)
+            result = built.result
         self._setup_due = False
+        self._restore_tracked()
+        return result
+
+    @cached_property
+    def _cache(self) -> SetupCache:
+        return self.enter_context(SetupCache(self.context.job.source.path, self.context.job.id))
+
+    @property
+    def _slot(self) -> Path | None:
+        return self.checkout.path if needs_slot(self.context) else None
+
+    def _as_commit(self) -> str:
+        """The files as they are now, in a commit that may stay on this worker."""
+        if self.tree in (None, self.repository.tree(self.commit)):
+            return self.commit
+        return self.repository.commit(str(self.tree), self.commit, "Work in progress").commit
+
+    def _run_setup(self, setup: str, why: str) -> CommandResult:
+        steps.set_activity(self.context.lease, f"setup: {setup}")
+        result = self.run(setup, setup=True)
+        self.record(EventKind.SETUP, setup, result, why)
+        return result
+
+    def _build(self, key: str, commit: str, why: str) -> Built:
+        """In a fresh checkout: another one if that has the same path, and else this one, which no command has used."""
+        if not self._slot:
+            with Workdir(self.context, "check", commit) as fresh:
+                return fresh._build_here(self._cache, key, commit, why)
+        own = self._as_commit()
+        self.checkout.reset(commit)
+        built = self._build_here(self._cache, key, commit, why)
+        cleaning.empty(self._temp)
+        self.checkout.reset(own, self._base or self.commit)
+        self._attach(self.checkout)
+        return built
+
+    def _build_here(self, cache: SetupCache, key: str, commit: str, why: str) -> Built:
+        job, checkout, entries = self.context.job, self.checkout, self.repository.entries(commit)
+        watch = Watch(checkout.path, entries, tree := self.repository.tree(commit))
+        result = self._run_setup(str(job.plan_settings.setup), why)
+        watch.stop()
+        products, rewritten = checkout.untracked(), sorted(checkout.tracked(checkout.changed()))
+        record = Record(
+            inputs=watch.inputs([*products, *rewritten]),
+            job=None if tree == self.repository.tree(job.base) else job.id,
+            failed=bool(result.exit_code),
+            products=products,
+            rewritten=[path for path in rewritten if not is_a("locks", path)],
+            expires_at=expiry(entries),
+        )
+        locks = [path for path in index.sizes(checkout.path, rewritten) if is_a("locks", path)]
+        return Built(cache.save(key, record, checkout.path, self._temp, locks), result)
+
+    def _use(self, entry: Entry) -> None:
+        overlay, before = self.context.worker.sandbox.backend.overlays, self._entry
+        if before:  # the agent may have changed, or put links in place of, what the earlier entry brought
+            self.checkout.discard_untracked([*before.record.products, *entry.record.products])
+        if not overlay:
+            cleaning.empty(self._temp)
+        entry.copy_to(self.checkout.path, self._temp, overlay=overlay)
+        self._entry = entry
+        if entry.record.rewritten:
+            steps.warn_once(self.context.lease, _RESTORED.format(index.named(entry.record.rewritten)))
+
+    def _restore_tracked(self) -> None:
         left = self.checkout.changed()
         tracked = self.checkout.tracked(left)
         if rewritten := sorted(tracked - self.joining_locks(tracked)):
@@ -99,7 +201,6 @@ class Workdir(ExitStack):
             left = self.checkout.changed()
             steps.warn_once(self.context.lease, _RESTORED.format(index.named(rewritten)))
         self.left_by_setup = {path: self._stamp(path) for path in left}
-        return result
 
     def joining_locks(self, paths: Iterable[str]) -> set[str]:
         """Those of the paths that are lock files of a manifest that the work here has changed."""
@@ -124,6 +225,7 @@ class Workdir(ExitStack):
             network=job.plan_settings.network,
             setup=setup,
             cut_advice=cut_advice,
+            lower=(self.mounted, self._entry.temp) if self._entry and self.mounted else None,
         )
         result = context.worker.sandbox.run(command, context.lease.stop)
         if context.lease.stop.is_set():
@@ -131,6 +233,13 @@ class Workdir(ExitStack):
         if result.exit_code and cleanup.disk_is_full():  # then the failure says nothing about the work
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return result
+
+    def record(self, kind: EventKind, command: str, result: CommandResult, why: str = "") -> None:
+        data = event_data(command, result, self.commit, self.repository.tree(self.commit))
+        text = event_text(command, result)
+        if why:
+            text, data["why"] = f"{text} ({why})", why
+        steps.record_evidence(self.context.lease, kind, text, **data)
 
     def capture(self) -> Pack | None:
         """Commits what has changed since the last capture, without what `setup` left."""
@@ -165,3 +274,20 @@ def describe(result: CommandResult, output: str | None = None) -> str:
     output = condense(result.full_output) if output is None else output
     ending = f"timed out after {result.seconds:.0f} s" if result.timed_out else f"exit status {result.exit_code}"
     return f"{output.rstrip()}\n[{ending}]".lstrip()
+
+
+def event_text(command: str, result: CommandResult, *, reused: bool = False) -> str:
+    how = "timed out" if result.timed_out else f"failed with {result.exit_code}" if result.exit_code else "passed"
+    return f"`{command}` {how} " + ("on the same files before" if reused else f"in {result.seconds:.1f} s")
+
+
+def event_data(command: str, result: CommandResult, commit: str, tree: str) -> dict[str, Any]:
+    """Delivery gives the commit a new id, but keeps its tree."""
+    ran = {"command": command, "exit_code": result.exit_code, "seconds": round(result.seconds, 3)}
+    return {**ran, "output": result.output, "commit": commit, "tree": tree}
+
+
+def needs_slot(context: TaskContext) -> bool:
+    """Whether what `setup` builds can only be used again at the very path where it was built."""
+    job = context.job
+    return bool(job.plan_settings.setup) and job.settings.cache_setup and not context.worker.sandbox.backend.namespaces

@@ -30,14 +30,16 @@ def inherited(pass_env: list[str], *, network: bool, setup: bool) -> dict[str, s
         for name, value in os.environ.items()
         if name in pass_env or any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
     }
-    return {"TERM": "dumb", "NO_COLOR": "1"} | passed | homes() | {"PATH": os.pathsep.join(search_path())}
+    return passed | homes() | {"PATH": os.pathsep.join(search_path())}
 
 
-def private(temp: Path, packages: Path, imports: list[Path], *, network: bool, setup: bool) -> dict[str, str]:
+def private(
+    temp: Path, home: Path, packages: Path, imports: list[Path], *, network: bool, setup: bool
+) -> dict[str, str]:
     """The variables that point a command at its own folders."""
-    downloads = packages if setup else temp / "home/.cache"  # these three cannot use a cache without writing to it
+    downloads = packages if setup else home / ".cache"  # these three cannot use a cache without writing to it
     variables = {
-        "HOME": temp / "home",
+        "HOME": home,
         "TMPDIR": temp,
         "PIP_CACHE_DIR": downloads / "pip",
         "UV_CACHE_DIR": downloads / "uv",

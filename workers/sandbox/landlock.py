@@ -35,6 +35,10 @@ class Landlock:
         self.bans_tcp = self._abi >= MIN_NET_ABI
         self.mounts = {path: rights & self._known for path, rights in MOUNTS.items() if os.path.isdir(path)}
 
+    def writable_mounts(self, paths: Iterable[Path]) -> dict[str, int]:
+        """The launcher's rules for these mount points, beside those of `mounts`."""
+        return self.mounts | {str(path): WRITE & self._known for path in paths}
+
     def describe(self, namespaces: bool) -> str:
         """What is in force, and what a newer kernel would stop as well."""
         name = "Landlock + namespaces" if namespaces else "Landlock with a TCP ban" if self.bans_tcp else "Landlock"

@@ -58,14 +58,53 @@ def enter_namespaces(network: bool) -> None:
         os._exit(os.WEXITSTATUS(status))
 
 
-def mount_private_view(writable: list[str]) -> None:
-    """Landlock has no say over modes and times, so everything else is also mounted read-only."""
+def mount_overlay(lower: str, upper: str, work: str) -> None:
+    """Shows `lower` through `upper`, which takes all writes. Descriptors spare the options any quoting."""
+    names = "lowerdir", "upperdir", "workdir"
+    folders = [f"{name}={by_descriptor(path)}" for name, path in zip(names, (lower, upper, work), strict=True)]
+    # Without `volatile`, the end of each command would sync the whole disk.
+    call("mount", b"overlay", os.fsencode(upper), b"overlay", 0, ",".join([*folders, "userxattr,volatile"]).encode())
+
+
+def by_descriptor(path: str) -> str:
+    """A name for the file that still holds once something is mounted over its path."""
+    return f"/proc/self/fd/{os.open(path, os.O_PATH)}"
+
+
+def bind(source: str, target: str, writable: bool) -> None:
+    if os.path.realpath(target) != target:  # through a link, it would give its rights to some other folder
+        raise OSError(f"a link is in the way of {target}")
+    if not os.path.lexists(target):
+        os.makedirs(target if os.path.isdir(source) else os.path.dirname(target), exist_ok=True)
+        if not os.path.isdir(source):
+            os.close(os.open(target, os.O_CREAT))
+    call("mount", source.encode(), os.fsencode(target), None, MS_BIND | MS_REC, None)
+    if writable:
+        read_write = struct.pack("4Q", 0, MOUNT_ATTR_RDONLY, 0, 0)
+        call("syscall", SYS_MOUNT_SETATTR, AT_FDCWD, os.fsencode(target), 0, read_write, len(read_write))
+
+
+def mount_private_view(
+    overlays: list[tuple[str, str, str]], mounts: list[tuple[str, str, bool]], links: list[tuple[str, str]]
+) -> None:
+    """Landlock has no say over modes and times, so everything that is not writable is also mounted read-only."""
+    for overlay in overlays:
+        mount_overlay(*overlay)
+    opened = [(by_descriptor(path), target, writable) for path, target, writable in mounts if os.path.exists(path)]
     read_only = struct.pack("4Q", MOUNT_ATTR_RDONLY, 0, MS_PRIVATE, 0)
-    read_write = struct.pack("4Q", 0, MOUNT_ATTR_RDONLY, 0, 0)
     call("syscall", SYS_MOUNT_SETATTR, AT_FDCWD, b"/", AT_RECURSIVE, read_only, len(read_only))
-    for folder in map(os.fsencode, writable):
-        call("mount", folder, folder, None, MS_BIND | MS_REC, None)
-        call("syscall", SYS_MOUNT_SETATTR, AT_FDCWD, folder, 0, read_write, len(read_write))
+    for source, target, writable in opened:
+        try:
+            bind(source, target, writable)
+        except OSError:  # an earlier command has put something in the way, in its own folders
+            if writable:
+                raise
+    for link, text in links:
+        try:
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            os.symlink(text, link)
+        except OSError:  # it is there already
+            pass
     call("mount", b"proc", b"/proc", b"proc", MS_NOSUID_NOEXEC, None)
     call("mount", b"tmpfs", b"/dev/shm", b"tmpfs", MS_NOSUID_NOEXEC, None)
     call("mount", b"devpts", b"/dev/pts", b"devpts", MS_NOSUID_NOEXEC, b"newinstance,ptmxmode=0666")
@@ -148,14 +187,15 @@ def main(
     cwd: str,
     psutil_folder: str,
     landlock: tuple[int, dict[str, int]] | None = None,
-    namespaces: tuple[bool, list[str]] | None = None,
+    namespaces: tuple[bool, list[tuple[str, str, str]], list[tuple[str, str, bool]], list[tuple[str, str]]]
+    | None = None,
 ) -> None:
     sys.path.append(psutil_folder)
     alarm = watch_signals()
     if namespaces:
-        network, writable = namespaces
+        network, overlays, mounts, links = namespaces
         enter_namespaces(network)
-        mount_private_view(writable)
+        mount_private_view(overlays, mounts, links)
     elif sys.platform == "linux":
         call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     command = os.fork()

@@ -1,33 +1,26 @@
-"""Runs a shell command in the best sandbox that this machine has.
+"""Runs a shell command in the best sandbox that this machine has, and says what it may reach."""
 
-`Sandbox` chooses the backend and says what a command may reach. `launch` starts the command through launcher.py and
-waits for it, and `Output` caps and redacts what it prints.
-"""
-
-import marshal
-import os
 import re
-import selectors
 import shutil
-import subprocess
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any, cast
-
-import psutil
+from typing import TYPE_CHECKING, Any
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.secrets import redact
+from tierwork.config.files import home
 from tierwork.config.settings import Settings
+from tierwork.orchestrator.git import cleaning
 from tierwork.workers.sandbox import environment
+from tierwork.workers.sandbox.launch import CUT_ADVICE, launch
 from tierwork.workers.sandbox.read_paths import readable
-from tierwork.workers.sandbox.toolchains import import_roots
+from tierwork.workers.sandbox.toolchains import import_roots, links_on_path, real, versions
+from tierwork.workers.sandbox.view import View, checkout_path, plain_view, private_view
 
 if TYPE_CHECKING or sys.platform == "linux":
     from tierwork.workers.sandbox.landlock import Landlock
@@ -42,21 +35,13 @@ TCP_NOTE = (
     "\n[This may be the sandbox's doing. This machine allows no namespaces, so all TCP is banned, even on localhost. "
     "A plan with `network: true` lifts the ban.]"
 )
-LAUNCHER = Path(__file__).with_name("launcher.py")
-POLL_SECONDS = 0.05
-GRACE_SECONDS = 10
-LARGEST_PIPE = 2**20
-HEAD, TAIL = 6_000, 10_000  # characters; failures and totals come last
-KEPT = 512 * 1024  # bytes at each end
-MARGIN = 8_000  # characters dropped on each side of a gap, which may have split a secret so that it is not redacted
-CUT_ADVICE = 'To see them, run the command again with `> "$TMPDIR/out" 2>&1` and grep that file.'
 
 
 @dataclass(frozen=True)
 class Command:
     text: str  # run by `bash -c`, or `sh -c` where there is no bash, with no input
     checkout: Path  # the working folder; writable
-    temp: Path  # writable; TMPDIR, with a private HOME in it
+    temp: Path  # writable; it holds the private TMPDIR and HOME
     objects: Path  # the git objects that the checkout borrows; readable
     packages: Path  # the project's package cache; only setup writes it
     workspace: Path  # the user's own checkout, if it is on this machine; unreadable but for toolchains on PATH
@@ -64,6 +49,8 @@ class Command:
     network: bool = False  # honoured only with `sandbox.allow_network`
     setup: bool = False  # has the network, and the variables that name package indexes
     cut_advice: str = CUT_ADVICE  # shown where output that is too long was cut
+    # Folders that show through the checkout and through `temp`, and stay as they are. Only with `Backend.overlays`.
+    lower: tuple[Path, Path] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +70,7 @@ class Backend:
     wrapper: tuple[str, ...] = ()
     landlock: "Landlock | None" = None
     namespaces: bool = False
+    overlays: bool = False
 
 
 class Sandbox:
@@ -95,7 +83,16 @@ class Sandbox:
 
     def describe(self) -> str:
         """One line on what is in force. Raises "no-sandbox" if nothing is, unless the user has chosen that."""
-        return self._backend().description
+        return self.backend.description
+
+    def visible_path(self, checkout: Path, workspace: Path) -> Path:
+        """The path under which commands see this checkout."""
+        return checkout_path(workspace) if self.backend.namespaces else checkout
+
+    def setup_conditions(self, setup: str) -> object:
+        """All outside the checkout that the result of this setup may depend on, as data that JSON can hold."""
+        variables = environment.inherited(self._settings.sandbox.pass_env, network=True, setup=True)
+        return [variables, versions(setup), self.describe(), self._settings.sandbox.model_dump()]
 
     def run(self, command: Command, stop: threading.Event) -> CommandResult:
         """Returns when the command ends, times out or is stopped, and leaves none of its processes alive.
@@ -105,9 +102,10 @@ class Sandbox:
         if reason := _why_unrunnable(command.text):
             message = f"The command was not run: {reason}."
             return CommandResult(CANNOT_RUN, message, 0, timed_out=False, full_output=message)
-        return self._run(command, stop, self._backend())
+        return self._run(command, stop, self.backend)
 
-    def _backend(self) -> Backend:
+    @property
+    def backend(self) -> Backend:
         with self._lock:
             self._found = self._found or self._probe()
             return self._found
@@ -119,7 +117,7 @@ class Sandbox:
             *preferred, last = _candidates(self._settings.sandbox.wrapper)
             for backend in preferred:
                 with suppress(TierworkError, OSError):
-                    return self._verified(backend)
+                    return self._with_overlays(self._verified(backend))
             return self._verified(last)
         except (TierworkError, OSError) as error:
             raise TierworkError(
@@ -128,10 +126,25 @@ class Sandbox:
                 'or set sandbox.mode = "none" explicitly to let commands do whatever this user can.',
             ) from error
 
+    def _with_overlays(self, backend: Backend) -> Backend:
+        """An old kernel has none for users, and a container's own overlay cannot hold another."""
+        with suppress(TierworkError, OSError):
+            return self._verified(replace(backend, overlays=True))
+        return backend
+
     def _verified(self, backend: Backend) -> Backend:
-        with TemporaryDirectory(prefix="tierwork-") as name:
-            folder = Path(name)
-            trial = Command("echo $((6 * 7))", folder, folder, folder, folder, folder / "none", timeout=60)
+        """With overlays, the trial's checkout is on the file system of real ones."""
+        if backend.overlays:
+            home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (
+            TemporaryDirectory(prefix="tierwork-") as name,
+            TemporaryDirectory(prefix="trial-", dir=home() if backend.overlays else name) as beside,
+        ):
+            checkout, temp, other = Path(beside, "checkout"), Path(name, "temp"), Path(name, "other")
+            for folder in (checkout, temp, other):
+                folder.mkdir()
+            lower = (other, other) if backend.overlays else None
+            trial = Command("echo $((6 * 7))", checkout, temp, other, other, Path(name, "trial"), 60, lower=lower)
             result = self._run(trial, threading.Event(), backend)
         if result.exit_code or "42" not in result.output.split():
             raise OSError(f"{backend.description} did not run a trial command: {result.output.strip() or 'no output'}")
@@ -142,17 +155,26 @@ class Sandbox:
         network = command.setup or (command.network and self._settings.sandbox.allow_network)
         ban_tcp = bool(backend.landlock and backend.landlock.bans_tcp and not backend.namespaces and not network)
         command.packages.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):  # it is there already, or an earlier command has damaged its own folder
-            (command.temp / "home").mkdir()
-        arguments: dict[str, Any] = {"argv": _argv(command, backend.wrapper, network), "cwd": str(command.checkout)}
+        for name in ("home", "tmp"):
+            with suppress(OSError):  # it is there already, or an earlier command has damaged its own folder
+                (command.temp / name).mkdir()
+        view = plain_view(command.checkout, command.temp)
+        arguments: dict[str, Any] = {}
         with ExitStack() as stack:
             if backend.landlock:
-                reads = [*readable(self._settings, command.workspace), command.objects, command.packages]
-                writes = [command.checkout, command.temp, *([command.packages] if command.setup else [])]
-                ruleset = stack.enter_context(backend.landlock.ruleset(reads, writes, ban_tcp))
-                arguments["landlock"] = ruleset, backend.landlock.mounts
+                reads = {*readable(self._settings, command.workspace), real(command.objects), real(command.packages)}
+                writes = [real(command.packages)] if command.setup else []
                 if backend.namespaces:
-                    arguments["namespaces"] = network, list(map(str, writes))
+                    checkout, temp = command.checkout, real(command.temp)
+                    view = private_view(checkout, temp, command.workspace, reads, writes, links_on_path())
+                    overlays = _overlays(command, stack)
+                    mounts = [(str(source), str(target), writable) for source, target, writable in view.mounts]
+                    arguments["namespaces"] = network, overlays, mounts, [(str(path), to) for path, to in view.links]
+                else:
+                    writes += [command.checkout, command.temp]
+                ruleset = stack.enter_context(backend.landlock.ruleset(reads, writes, ban_tcp))
+                arguments["landlock"] = ruleset, backend.landlock.writable_mounts(to for _, to, rw in view.mounts if rw)
+            arguments |= {"argv": _argv(command, view, backend.wrapper, network), "cwd": str(view.checkout)}
             variables = environment.inherited(self._settings.sandbox.pass_env, network=network, setup=command.setup)
             code, printed = launch(
                 arguments, variables, lambda: stop.is_set() or time.monotonic() - started > command.timeout
@@ -185,103 +207,24 @@ def _why_unrunnable(text: str) -> str | None:
     return None
 
 
-def _argv(command: Command, wrapper: tuple[str, ...], network: bool) -> list[str]:
+def _overlays(command: Command, stack: ExitStack) -> list[tuple[str, str, str]]:
+    """Each mount needs a new work folder beside its upper one."""
+    overlays = []
+    for lower, upper in zip(command.lower or (), (command.checkout, command.temp), strict=False):
+        work = tempfile.mkdtemp(prefix="overlay-", dir=upper.parent)
+        stack.callback(cleaning.remove, Path(work))
+        overlays.append((str(lower), str(upper), work))
+    return overlays
+
+
+def _argv(command: Command, view: View, wrapper: tuple[str, ...], network: bool) -> list[str]:
     """HOME and its like are set inside the wrapper, which must not read settings that an agent wrote."""
     values = {name: getattr(command, name) for name in ("checkout", "temp", "objects", "packages")}
     values |= {"cache": command.packages if command.setup else command.temp, "network": "on" if network else "off"}
     prefix = [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in wrapper]
-    imports = [command.checkout / root for root in import_roots(command.workspace)]
-    variables = environment.private(command.temp, command.packages, imports, network=network, setup=command.setup)
+    imports = [view.checkout / root for root in import_roots(command.workspace)]
+    variables = environment.private(
+        view.temp, view.home, command.packages, imports, network=network, setup=command.setup
+    )
     shell = "bash" if shutil.which("bash") else "/bin/sh"
     return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]
-
-
-class Output:
-    """Takes any amount of bytes in constant memory."""
-
-    def __init__(self) -> None:
-        self._ends = bytearray()
-        self._size = 0
-
-    def add(self, chunk: bytes) -> None:
-        self._size += len(chunk)
-        self._ends += chunk
-        del self._ends[KEPT:-KEPT]
-
-    def full_text(self) -> str:
-        """Redacted and free of NUL. Beyond twice `KEPT`, a note takes the place of the middle."""
-        if self._size == len(self._ends):
-            return _readable(self._ends)
-        head, tail = _readable(self._ends[:KEPT])[:-MARGIN], _readable(self._ends[KEPT:])[MARGIN:]
-        return f"{head}\n[The middle of {self._size:,} bytes was cut here.]\n{tail}"
-
-    def text(self, cut_advice: str = CUT_ADVICE) -> str:
-        return shorten(self.full_text(), self._size, cut_advice)
-
-
-def _readable(printed: bytearray) -> str:
-    return redact(printed.decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}"))
-
-
-def shorten(text: str, size: int, cut_advice: str = CUT_ADVICE) -> str:
-    """An output of `size` bytes, with a note in place of the middle if it is too long to show."""
-    if len(text) <= HEAD + TAIL:
-        return text
-    head, tail = text[:HEAD], text[-TAIL:]
-    cut = size - len((head + tail).replace("\N{REPLACEMENT CHARACTER}", "?").encode())
-    return f"{head}\n[About {cut:,} of {size:,} bytes were cut here. {cut_advice}]\n{tail}"
-
-
-def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[], bool]) -> tuple[int, Output]:
-    """The exit code and output of the command that `arguments`, those of `launcher.main`, describe."""
-    with subprocess.Popen(
-        [sys.executable, "-I", "-S", LAUNCHER],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        cwd="/",
-        env=variables,
-        pass_fds=[arguments["landlock"][0]] if "landlock" in arguments else [],
-        start_new_session=True,
-    ) as launcher:
-        with suppress(BrokenPipeError):  # it has died, and says why below
-            message = arguments | {"psutil_folder": str(Path(psutil.__file__).parents[1])}
-            cast(IO[bytes], launcher.stdin).write(marshal.dumps(message))
-        output, stderr = _follow(launcher, must_end)
-    if launcher.returncode < 0 or (launcher.returncode and stderr):
-        _kill_session(launcher.pid)
-        cause = stderr.strip().rpartition("\n")[2] or f"its launcher died of signal {-launcher.returncode}"
-        raise TierworkError("sandbox-failed", redact(f"The sandbox could not run a command: {cause}."))
-    return launcher.returncode, output
-
-
-def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> tuple[Output, str]:
-    """Reads both streams until standard error closes, which only the launcher holds. Closing its input stops it."""
-    stdin, stdout, stderr = cast(list[IO[bytes]], [launcher.stdin, launcher.stdout, launcher.stderr])
-    streams = {stdout.fileno(): Output(), stderr.fileno(): Output()}
-    give_up = float("inf")
-    with selectors.DefaultSelector() as selector:
-        for descriptor in streams:
-            os.set_blocking(descriptor, False)
-            selector.register(descriptor, selectors.EVENT_READ)
-        while stderr in selector.get_map():
-            if not stdin.closed and must_end():
-                stdin.close()
-                give_up = time.monotonic() + GRACE_SECONDS
-            if time.monotonic() > give_up:
-                launcher.kill()
-            for key, _ in selector.select(POLL_SECONDS):
-                streams[key.fd].add(chunk := os.read(key.fd, LARGEST_PIPE))
-                if not chunk:
-                    selector.unregister(key.fd)
-    streams[stdout.fileno()].add(stdout.read(LARGEST_PIPE) or b"")
-    return streams[stdout.fileno()], streams[stderr.fileno()].text()
-
-
-def _kill_session(leader: int) -> None:
-    """A launcher that was killed had no time to take its command along."""
-    for pid in psutil.pids():
-        with suppress(OSError, psutil.Error):
-            if os.getsid(pid) == leader:
-                psutil.Process(pid).kill()

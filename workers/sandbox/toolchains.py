@@ -20,6 +20,9 @@ INSTALLATION_MARKERS = (
 )
 # Any other folder may also hold private files, as ~/.local and ~/.cargo do, so only these parts of it are readable.
 PARTS = ("lib", "lib64", "libexec", "pyvenv.cfg")
+_COMMON_PROGRAMS = ("python", "python3", "node", "java", "go", "rustc", "ruby", "cc", "make")
+# Where version managers keep their choice and their installations.
+_VERSION_FILES = ("version", "versions", "installs", "settings.toml", "toolchains", "tools/user/platform.json")
 # A module and its place, as the import hooks of setuptools, hatchling and pdm write them.
 _MAPPED = re.compile(r"""['"]([\w.]+)['"][:,] (['"])(/.*?)\2""")
 
@@ -50,6 +53,43 @@ def toolchains() -> set[Path]:
         with suppress(OSError):
             found |= _installations_behind(real(folder), os.stat(folder).st_mtime_ns)
     return found
+
+
+def links_on_path() -> set[Path]:
+    """The symbolic links that lead to the folders on PATH, to their programs and to the toolchains' homes."""
+    found = {link for folder in homes().values() for link in _links_to(Path(folder))}
+    for folder in search_path():
+        with suppress(OSError):
+            found |= _links_from(Path(folder), os.stat(folder).st_mtime_ns)
+    return found
+
+
+def versions(command: str) -> list[str]:
+    """Changes whenever a toolchain that this command may use is replaced or switched. It runs none of them."""
+    programs = filter(None, map(shutil.which, sorted({*_COMMON_PROGRAMS, *re.findall(r"[\w.+-]+", command)})))
+    files = [*map(real, programs), real("~/.python-version"), real("~/.tool-versions")]
+    managers = [os.path.dirname(folder) for folder in search_path() if folder.endswith("/shims")]
+    for root in (*managers, *homes().values()):
+        files += (Path(root, name) for name in _VERSION_FILES)
+    stamps = []
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            stamps.append(f"{file} {status.st_size} {status.st_mtime_ns}")
+    return stamps
+
+
+@lru_cache(maxsize=256)
+def _links_from(folder: Path, _mtime: int) -> set[Path]:
+    entries = [entry for entry in folder.iterdir() if entry.is_symlink()]
+    return {link for path in (folder, *entries) for link in _links_to(path)}
+
+
+def _links_to(path: Path, depth: int = 0) -> Iterator[Path]:
+    for step in (*path.parents, path):
+        if depth < 10 and step.is_symlink():
+            yield (link := real(step.parent) / step.name)
+            yield from _links_to(link.parent / link.readlink(), depth + 1)
 
 
 @lru_cache(maxsize=256)

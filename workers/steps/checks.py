@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.store import check_runs, steps
+from tierwork.orchestrator.store import check_runs
 from tierwork.orchestrator.store.outcomes import Rejection
 from tierwork.orchestrator.store.tables import CheckRun
 from tierwork.routing.check_output import doubt_about_pass, summaries, without_repeats
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.runtime.workdir import Workdir, describe
-from tierwork.workers.sandbox.sandbox import CommandResult, shorten
+from tierwork.workers.runtime.workdir import Workdir, describe, event_data, event_text, needs_slot
+from tierwork.workers.sandbox.launch import shorten
+from tierwork.workers.sandbox.sandbox import CommandResult
 
 AT_ONCE = 4
 MOST_DESCRIBED = 4
@@ -62,11 +62,12 @@ def run_checks(
             timed_out=result.timed_out,
             output=result.full_output if reused else _to_store(result),
         )
-        data = _event_data(command, result, commit, tree) | {"reused": reused}
-        check_runs.save(context.lease, run, kind, _event_text(command, result, reused=reused), data)
+        data = event_data(command, result, commit, tree) | {"reused": reused}
+        check_runs.save(context.lease, run, kind, event_text(command, result, reused=reused), data)
         return Failure(command, result) if result.exit_code else None
 
-    with ThreadPoolExecutor(AT_ONCE) as pool:
+    # Where each checkout needs a `setup` of its own, checks take turns, so that they can share one.
+    with ThreadPoolExecutor(1 if needs_slot(context) else AT_ONCE) as pool:
         return [failure for failure in pool.map(check, dict.fromkeys(commands)) if failure]
 
 
@@ -101,26 +102,7 @@ def _to_store(result: CommandResult) -> str:
 def set_up(workdir: Workdir) -> CommandResult | None:
     """The result of the plan's `setup`, if it failed."""
     result = workdir.set_up()
-    if not result or not result.exit_code:
-        return None
-    record(workdir, EventKind.SETUP, str(workdir.context.job.plan_settings.setup), result)
-    return result
-
-
-def record(workdir: Workdir, kind: EventKind, command: str, result: CommandResult) -> None:
-    data = _event_data(command, result, workdir.commit, workdir.repository.tree(workdir.commit))
-    steps.record_evidence(workdir.context.lease, kind, _event_text(command, result), **data)
-
-
-def _event_text(command: str, result: CommandResult, *, reused: bool = False) -> str:
-    how = "timed out" if result.timed_out else f"failed with {result.exit_code}" if result.exit_code else "passed"
-    return f"`{command}` {how} " + ("on the same files before" if reused else f"in {result.seconds:.1f} s")
-
-
-def _event_data(command: str, result: CommandResult, commit: str, tree: str) -> dict[str, Any]:
-    """Delivery gives the commit a new id, but keeps its tree."""
-    ran = {"command": command, "exit_code": result.exit_code, "seconds": round(result.seconds, 3)}
-    return {**ran, "output": result.output, "commit": commit, "tree": tree}
+    return result if result and result.exit_code else None
 
 
 def rejection(failures: Sequence[Failure], kind: str = "check") -> Rejection:

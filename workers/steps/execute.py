@@ -14,7 +14,7 @@ from tierwork.workers.providers.anthropic import WEB_TOOLS
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
 from tierwork.workers.steps.agents import run_agent
-from tierwork.workers.steps.checks import record, set_up
+from tierwork.workers.steps.checks import set_up
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.tool import ToolContext
 
@@ -60,7 +60,7 @@ def _command(workdir: Workdir, command: str) -> AgentResult[AttemptResult]:
         return AgentResult(AttemptResult(kind="stuck", text=f"The setup failed.\n{describe(setup)}"))
     workdir.touch()
     result = workdir.run(command)
-    record(workdir, EventKind.RUN, command, result)
+    workdir.record(EventKind.RUN, command, result)
     try:
         work = workdir.capture()
     except TierworkError as error:

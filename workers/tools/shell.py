@@ -9,7 +9,8 @@ from pydantic import Field
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.routing.check_output import condense, failing_tests, summaries
 from tierwork.workers.runtime.workdir import describe
-from tierwork.workers.sandbox.sandbox import CUT_ADVICE, HEAD, TAIL, CommandResult
+from tierwork.workers.sandbox.launch import CUT_ADVICE, HEAD, TAIL
+from tierwork.workers.sandbox.sandbox import CommandResult
 from tierwork.workers.tools.tool import Kind, ToolContext, ToolError, ToolInput, tool
 
 SEARCH_SECONDS = 30

@@ -1,0 +1,236 @@
+"""Keeps what `setup` built, so that it runs once on this machine for the same inputs.
+
+An entry never changes once it is saved. A checkout gets its own copy of the small parts, and sees the large ones under
+an overlay mount, or gets a copy of those too. Processes share the cache through file locks.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from tierwork.orchestrator.git import cleaning
+from tierwork.orchestrator.ops import cleanup
+from tierwork.routing.paths import is_a
+from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.setup_inputs import Entries, Inputs, manifests
+from tierwork.workers.sandbox.sandbox import CommandResult
+
+HOUR = 3600
+MAX_AGE, MAX_AGE_WITH_LOCK_FILE = 24 * HOUR, 7 * 24 * HOUR
+JOB_ENTRY_IDLE = HOUR
+# A smaller folder is copied, since one that is partly under an overlay cannot be renamed.
+MOUNT_FROM_FILES = 200
+_RECORD = "entry.json"
+
+
+class Record(BaseModel, frozen=True, defer_build=True):
+    inputs: Inputs
+    job: str | None  # if it was built on files that an agent changed, the only job that it serves
+    failed: bool  # then it is only for the checkout that built it, whose agent may need the part that worked
+    products: list[str]  # the untracked files and folders that it left
+    rewritten: list[str]  # the tracked files that it changed, of which only lock files are kept
+    expires_at: float
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    record: Record
+
+    @property
+    def mounted(self) -> Path:
+        return self.folder / "mounted"
+
+    @property
+    def temp(self) -> Path:
+        return self.folder / "temp"
+
+    def copy_to(self, checkout: Path, temp: Path, *, overlay: bool) -> None:
+        _copy(self.folder / "copied", checkout)
+        if overlay:  # a folder that was once removed and made again under an overlay hides all that lies below it
+            for folder in {parent for path in self.record.products for parent in Path(path).parents}:
+                with suppress(OSError):
+                    os.removexattr(checkout / folder, "user.overlay.opaque", follow_symlinks=False)
+        else:
+            _copy(self.mounted, checkout)
+            _copy(self.temp, temp)
+
+
+@dataclass(frozen=True)
+class Built:
+    entry: Entry
+    result: CommandResult | None  # None if the entry was there already
+
+
+class SetupCache(ExitStack):
+    """One user's access to one project's entries. What it returns is safe from eviction until it is closed."""
+
+    def __init__(self, workspace: str, job: str) -> None:
+        super().__init__()
+        self._folder, self._job = cleanup.setups_of(workspace), job
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self.enter_context(_locked(_project_lock(self._folder), fcntl.LOCK_SH, create=True))
+        self._folder.mkdir(exist_ok=True)  # it may have been evicted just before the lock
+
+    def candidates(self, key: str) -> list[Entry]:
+        entries = _entries(self._folder, f"{key}-*")
+        usable = (one for one in entries if one.record.job in (None, self._job) and not one.record.failed)
+        return [one for one in usable if one.record.expires_at > time.time()]
+
+    def hold(self, entry: Entry) -> bool:
+        """False if it has been evicted meanwhile."""
+        with suppress(FileNotFoundError):
+            self.enter_context(_locked(entry.folder / _RECORD, fcntl.LOCK_SH))
+            os.utime(entry.folder)
+            os.utime(self._folder)
+            return True
+        return False
+
+    @contextmanager
+    def building(self, what: str, pause: Callable[[float], None]) -> Iterator[None]:
+        """Those who need the same thing at the same moment wait here for one run."""
+        with ExitStack() as stack:
+            while True:
+                with suppress(BlockingIOError):
+                    lock = self._folder / f"{digest(what)[:2]}.lock"  # a fixed set of names, which needs no clean-up
+                    stack.enter_context(_locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, create=True))
+                    break
+                pause(0.05)
+            yield
+
+    def save(self, key: str, record: Record, checkout: Path, temp: Path, locks: Sequence[str]) -> Entry:
+        """Takes the products and these rewritten lock files out of the checkout, and all that is in `temp`."""
+        draft = checkout.with_name(f"{checkout.name}.entry")  # if the worker dies, this goes with its other files
+        cleaning.remove(draft)
+        for part in ("copied", "mounted", "temp"):
+            (draft / part).mkdir(parents=True)
+        for path in (*record.products, *locks):
+            target = draft / ("mounted" if _is_large(checkout / path) else "copied") / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            cleaning.move(checkout / path, target)
+        _copy(temp, draft / "temp")  # it may be on another file system
+        record = record.model_copy(update={"size": cleanup.size_of(draft)})
+        (draft / _RECORD).write_text(json.dumps(record.model_dump()))
+        self.enter_context(_locked(draft / _RECORD, fcntl.LOCK_SH))
+        return Entry(draft.rename(self._folder / f"{key}-{uuid.uuid4().hex[:8]}"), record)
+
+
+def obtain(
+    context: TaskContext, cache: SetupCache, commit: str, slot: Path | None, build: Callable[[str, str, str], Built]
+) -> Built:
+    """The entry for this commit. `build` makes one for a key and a commit, and is told why. `slot` is the checkout's
+    real path, where that is the one that commands see.
+    """
+    job, repository, setup = context.job, context.cache.repository, str(context.job.plan_settings.setup)
+    conditions = setup, context.worker.sandbox.setup_conditions(setup), str(slot)
+    entries, tree = repository.entries(commit), repository.tree(commit)
+    key = digest(conditions, manifests(entries))
+
+    def differences() -> list[tuple[Entry, str | None]]:
+        return [(one, one.record.inputs.difference(entries, tree)) for one in cache.candidates(key)]
+
+    def reuse() -> Built | None:
+        return next((Built(one, None) for one, differs in differences() if not differs and cache.hold(one)), None)
+
+    def build_for(commit: str) -> Built:
+        first = "the first run with these manifests and tools"
+        built = build(key, commit, next((differs for _, differs in differences() if differs), first))
+        evict(context.lease.store.settings.cache_gb * 1e9)
+        return built
+
+    # What is built on the user's own files serves later jobs too, and usually fits this commit as well.
+    if (
+        not cache.candidates(key)
+        and tree != repository.tree(job.base)
+        and manifests(repository.entries(job.base)) == manifests(entries)
+    ):
+        with cache.building(key + repository.tree(job.base), context.pause):
+            if not cache.candidates(key):
+                build_for(job.base)
+    if found := reuse():
+        return found
+    with cache.building(key + tree, context.pause):
+        return reuse() or build_for(commit)
+
+
+def expiry(entries: Entries) -> float:
+    """Dependencies that are not pinned go stale."""
+    pinned = any(is_a("locks", path) for path in manifests(entries))
+    return time.time() + (MAX_AGE_WITH_LOCK_FILE if pinned else MAX_AGE)
+
+
+def digest(*what: object) -> str:
+    return hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def evict(max_bytes: float) -> None:
+    """Removes what has expired. While over the limit, also the least recently used entries, then package caches."""
+    now, entries = time.time(), _entries(cleanup.setups_folder(), "*/*-*")
+    packages = {folder: cleanup.size_of(folder) for folder in cleanup.packages_folder().glob("*")}
+    size = sum(one.record.size for one in entries) + sum(packages.values())
+    for entry in sorted(entries, key=lambda one: _last_used(one.folder)):
+        record, idle = entry.record, now - _last_used(entry.folder)
+        if size > max_bytes or record.failed or record.expires_at < now or (record.job and idle > JOB_ENTRY_IDLE):
+            size -= record.size if _remove_unless_held(entry.folder / _RECORD, entry.folder) else 0
+    for folder in sorted(packages, key=lambda one: _last_used(cleanup.setups_folder() / one.name)):
+        setups = cleanup.setups_folder() / folder.name  # its entries may need the packages, as Cargo's and Go's do
+        if size > max_bytes and _remove_unless_held(_project_lock(setups), setups, folder, create=True):
+            size -= packages[folder]
+
+
+def _entries(folder: Path, pattern: str) -> list[Entry]:
+    found = []
+    for file in folder.glob(f"{pattern}/{_RECORD}"):
+        with suppress(OSError, ValueError):  # it is being evicted, or another release wrote it
+            found.append(Entry(file.parent, Record.model_validate(json.loads(file.read_text()))))
+    return found
+
+
+def _project_lock(setups: Path) -> Path:
+    return setups.with_suffix(".lock")
+
+
+def _remove_unless_held(lock: Path, *folders: Path, create: bool = False) -> bool:
+    with suppress(BlockingIOError, FileNotFoundError), _locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, create=create):
+        for folder in filter(Path.exists, folders):  # renamed first, so that nobody finds half of it
+            cleaning.remove(folder.rename(Path(cleanup.trash_folder(), uuid.uuid4().hex)))
+        return True
+    return False
+
+
+@contextmanager
+def _locked(path: Path, how: int, *, create: bool = False) -> Iterator[None]:
+    with path.open("a" if create else "r") as file:
+        fcntl.flock(file, how)
+        yield
+
+
+def _last_used(folder: Path) -> float:
+    with suppress(OSError):
+        return folder.stat().st_mtime
+    return 0
+
+
+def _is_large(path: Path) -> bool:
+    files = (name for _, _, names in os.walk(path) for name in names)
+    return not path.is_symlink() and any(islice(files, MOUNT_FROM_FILES, None))
+
+
+def _copy(source: Path, target: Path) -> None:
+    """`cp` is several times faster than `shutil`, and shares blocks where the file system can."""
+    if any(source.iterdir()):
+        done = subprocess.run(["cp", "-a", f"{source}/.", target], capture_output=True)
+        if done.returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip()[-500:])

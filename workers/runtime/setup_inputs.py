@@ -1,0 +1,109 @@
+"""Finds out which tracked files a `setup` depended on, by their access times, and whether they have changed since."""
+
+import hashlib
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from tierwork.routing.paths import is_a
+
+Entries = Mapping[str, str]  # a commit's files: by path, the mode, kind and id
+
+_BRANCH = ".git/refs/heads/work"  # git reads it on the way to any file's content, which leaves no other trace
+
+
+class Inputs(BaseModel, frozen=True, defer_build=True):
+    files: dict[str, str]  # those that it read or rewrote, with their entries
+    # By folder, a hash of the names in it. A look for a file that is absent leaves no trace, so beside the folders
+    # that it listed, these are the top one and those that it read from or wrote to.
+    folders: dict[str, str]
+    listed: list[str]
+    whole_tree: str | None = None  # set if what it read cannot be told, so that any change counts
+
+    def difference(self, entries: Entries, tree: str) -> str | None:
+        """What in this commit calls for a new run."""
+        if self.whole_tree:
+            return None if tree == self.whole_tree else "it may read any file, and some have changed"
+        return self._difference(entries, self.folders)
+
+    def outdated_by(self, entries: Entries) -> bool:
+        """For a checkout that an agent is working in. Only what it surely read counts; the checks are stricter."""
+        return not self.whole_tree and bool(self._difference(entries, self.listed))
+
+    def _difference(self, entries: Entries, folders: Collection[str]) -> str | None:
+        if path := next((path for path, entry in self.files.items() if entries.get(path) != entry), None):
+            return f"it reads {path}, which has changed"
+        names = _names_in(folders, entries)
+        changed = (folder for folder in folders if names[folder] != self.folders[folder])
+        return next((f"files were added to or removed from {folder or '.'}/" for folder in changed), None)
+
+
+def manifests(entries: Entries) -> dict[str, str]:
+    return {path: entry for path, entry in entries.items() if is_manifest(path)}
+
+
+@lru_cache(maxsize=200_000)
+def is_manifest(path: str) -> bool:
+    return is_a("manifests", path) or is_a("locks", path)
+
+
+class Watch:
+    """Made just before the setup runs in a fresh checkout. Call `stop` before anything else reads its files."""
+
+    def __init__(self, root: Path, entries: Entries, tree: str) -> None:
+        self._root, self._entries, self._tree = root, entries, tree
+        self._folders = {"", *(folder for path in entries for folder in _parents(path))}
+        self._read: set[str] = set()
+        self._forget([_BRANCH, ""])
+        (root / _BRANCH).read_bytes()
+        os.listdir(root)
+        self.works = self._was_read(_BRANCH) and self._was_read("")  # it does not on a `noatime` mount
+        self._forget([*entries, *self._folders, _BRANCH])
+
+    def stop(self) -> None:
+        self._read = set(filter(self._was_read, [*self._entries, *self._folders, _BRANCH]))
+
+    def inputs(self, written: Collection[str]) -> Inputs:
+        entries = self._entries
+        if not self.works or _BRANCH in self._read:
+            return Inputs(files={}, folders={}, listed=[], whole_tree=self._tree)
+        files = {path: entries[path] for path in (*self._read, *written) if path in entries}
+        listed = self._read & self._folders
+        folders = {"", *listed, *map(posixpath.dirname, [*files, *written])}
+        return Inputs(files=files, folders=_names_in(folders, entries), listed=sorted(listed))
+
+    def _forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            with suppress(FileNotFoundError):
+                file = f"{self._root}/{path}"
+                os.utime(file, ns=(0, os.lstat(file).st_mtime_ns), follow_symlinks=False)
+
+    def _was_read(self, path: str) -> bool:
+        try:
+            return os.lstat(f"{self._root}/{path}").st_atime_ns != 0
+        except OSError:  # it was removed or replaced, and may have been read first
+            return True
+
+
+def _parents(path: str) -> Iterable[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _names_in(folders: Collection[str], entries: Entries) -> dict[str, str]:
+    names: dict[str, set[str]] = defaultdict(set)
+    for path in entries:
+        suffix = ""  # a folder's name gets a slash, so that a link cannot pass for one
+        while path:
+            path, _, name = path.rpartition("/")
+            if name + suffix in names[path]:
+                break
+            names[path].add(name + suffix)
+            suffix = "/"
+    return {folder: hashlib.sha256(ascii(sorted(names[folder])).encode()).hexdigest()[:16] for folder in folders}

@@ -1,0 +1,83 @@
+"""The file system as a command sees it in namespaces.
+
+/tmp and the home folder are private, at their real paths, since some toolchains ignore TMPDIR and HOME. Every checkout
+has the same path, so that what `setup` built in one, absolute paths and all, works in the others.
+"""
+
+import os
+import pwd
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tierwork.config.files import home
+from tierwork.workers.sandbox.toolchains import real
+
+TMP = Path("/tmp")
+
+
+@dataclass(frozen=True)
+class View:
+    """Where a command finds its own folders."""
+
+    checkout: Path
+    temp: Path
+    home: Path
+    mounts: tuple[tuple[Path, Path, bool], ...] = ()  # source, target and whether it is writable, parents first
+    links: tuple[tuple[Path, str], ...] = ()  # those on the way to a toolchain that a private folder would hide
+
+
+def checkout_path(workspace: Path) -> Path:
+    """It has the workspace's own name, which some projects depend on."""
+    return real(home()) / "workspace" / (workspace.name or "root")
+
+
+def plain_view(checkout: Path, temp: Path) -> View:
+    """Without namespaces, everything is where it really is."""
+    return View(checkout, temp, temp / "home")
+
+
+def private_view(
+    checkout: Path, temp: Path, workspace: Path, reads: Collection[Path], writes: Iterable[Path], links: Iterable[Path]
+) -> View:
+    """What is readable below /tmp or the home folder is mounted again inside the private one."""
+    homes = [path for path in dict.fromkeys(_homes()) if _can_hide(path, reads)]
+    private = dict.fromkeys(homes, temp / "home")
+    if _can_hide(real(TMP), reads):
+        private.setdefault(real(TMP), temp / "tmp")
+    hidden = {path for path in reads if _is_below(path, private)}
+    kept = [path for path in hidden if not _is_below(path, hidden)]
+    (place := checkout_path(workspace)).mkdir(parents=True, exist_ok=True)
+    mounts = [
+        *((source, target, True) for target, source in private.items()),
+        *((path, path, False) for path in kept),
+        # Never `temp` itself, in which a command could put a link in place of the next one's home.
+        *((path, path, True) for path in (temp / "home", temp / "tmp") if path not in private.values()),
+        *((path, path, True) for path in writes),
+        (checkout, place, True),
+    ]
+    return View(
+        checkout=place,
+        temp=TMP if real(TMP) in private else temp / "tmp",
+        home=homes[0] if homes else temp / "home",
+        mounts=tuple(sorted(mounts, key=lambda mount: mount[1])),
+        links=tuple((link, os.readlink(link)) for link in links if _is_below(link, private)),
+    )
+
+
+def _homes() -> list[Path]:
+    """The JVM takes the home folder from the password file."""
+    homes = [real("~")]
+    with suppress(KeyError):  # a container may run as a user who has no entry
+        homes.append(real(pwd.getpwuid(os.geteuid()).pw_dir))
+    return homes
+
+
+def _can_hide(folder: Path, reads: Collection[Path]) -> bool:
+    """A service's home may be / or a system folder, and the operator may have made one readable."""
+    return folder.is_dir() and folder != folder.parent and folder not in reads and not _is_below(folder, reads)
+
+
+def _is_below(path: Path, folders: Collection[Path]) -> bool:
+    return any(parent in folders for parent in path.parents)
