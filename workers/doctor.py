@@ -34,7 +34,9 @@ def examine(workspace: Path, *, deep: bool) -> Iterator[Check]:
     yield (configured := _check("settings", doctor.settings))
     yield _check("overrides", doctor.overrides)
     yield _check("git", lambda: f"git {require_git()}")
-    yield _check("sandbox", doctor.sandbox)
+    yield (sandbox := _check("sandbox", doctor.sandbox))
+    if sandbox.ok:
+        yield _check("setup cache", doctor.setup_cache)
     if not configured.ok:
         yield _check("key", doctor.key)
         return

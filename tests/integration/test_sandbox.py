@@ -464,7 +464,8 @@ def test_tmp_and_home_are_private_at_their_real_paths_and_last_between_commands(
     result = machine.run(f'ls /tmp/{name} ~/{name} && test "$HOME" = {machine.home} -a ! -e ~/mine')
 
     assert result.exit_code == 0, result.output
-    assert not (Path("/tmp", name).exists() or (machine.home / name).exists())
+    assert not Path("/tmp", name).exists()
+    assert not (machine.home / name).exists()
 
 
 @on("namespaces")

@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
+from tierwork.config.files import home
 from tierwork.routing.paths import is_a
 
 Entries = Mapping[str, str]  # a commit's files: by path, the mode, kind and id
@@ -53,6 +55,18 @@ def is_manifest(path: str) -> bool:
     return is_a("manifests", path) or is_a("locks", path)
 
 
+def keeps_access_times() -> bool:
+    """Whether the disk of the checkouts does so, for files and for folders. A `noatime` mount does not."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=home()) as name:
+        (file := Path(name, "probe")).write_text("probe")
+        for path in (file, name):
+            os.utime(path, (0, 0))
+        file.read_bytes()
+        os.listdir(name)
+        return all(os.stat(path).st_atime_ns for path in (file, name))
+
+
 class Watch:
     """Made just before the setup runs in a fresh checkout. Call `stop` before anything else reads its files."""
 
@@ -60,10 +74,6 @@ class Watch:
         self._root, self._entries, self._tree = root, entries, tree
         self._folders = {"", *(folder for path in entries for folder in _parents(path))}
         self._read: set[str] = set()
-        self._forget([_BRANCH, ""])
-        (root / _BRANCH).read_bytes()
-        os.listdir(root)
-        self.works = self._was_read(_BRANCH) and self._was_read("")  # it does not on a `noatime` mount
         self._forget([*entries, *self._folders, _BRANCH])
 
     def stop(self) -> None:
@@ -71,7 +81,7 @@ class Watch:
 
     def inputs(self, written: Collection[str]) -> Inputs:
         entries = self._entries
-        if not self.works or _BRANCH in self._read:
+        if not keeps_access_times() or _BRANCH in self._read:
             return Inputs(files={}, folders={}, listed=[], whole_tree=self._tree)
         files = {path: entries[path] for path in (*self._read, *written) if path in entries}
         listed = self._read & self._folders

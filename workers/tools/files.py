@@ -42,7 +42,7 @@ class ReadFileInput(ToolInput):
 @tool(ReadFileInput)
 def read_file(args: ReadFileInput, context: ToolContext) -> Output:
     """Reads a text file, with line numbers, or shows an image. A long file comes in pieces."""
-    with _located(context, args.path) as (file, name):
+    with _located(context, args.path, to_read=True) as (file, name):
         digest = _digest(file, name)
         if not name.startswith(f"{ATTACHMENTS}/"):
             if context.max_files and name not in context.read and len(context.read) >= context.max_files:
@@ -124,10 +124,14 @@ def _with_crlf(data: bytes) -> bytes:
 
 
 @contextmanager
-def _located(context: ToolContext, path: str) -> Iterator[tuple[Path, str]]:
+def _located(context: ToolContext, path: str, *, to_read: bool = False) -> Iterator[tuple[Path, str]]:
     """The file after resolving links, and its name in the checkout. No command runs meanwhile to swap a link."""
-    root = context.workdir.checkout.path
+    workdir, root = context.workdir, context.workdir.checkout.path
+    path = path.removeprefix(f"{workdir.visible_path}/")  # as a command prints it
     try:
+        # What `setup` installed may lie in a folder that other checkouts share, so it can only be read there.
+        if to_read and workdir.mounted and not os.path.lexists(root / path):
+            root = workdir.mounted.resolve()
         file = Path(os.path.realpath(root / path))
         if not file.is_relative_to(root) or ".git" in map(str.lower, file.relative_to(root).parts):
             raise ToolError("denied", f"{path} is outside the workspace, or in .git. Use a path inside the workspace.")
