@@ -18,6 +18,7 @@ from tierwork.orchestrator.store.db import address
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
 from tierwork.workers.providers.anthropic import NO_KEY, AnthropicProvider, CallFailed
+from tierwork.workers.runtime.setup_inputs import keeps_access_times
 from tierwork.workers.sandbox.sandbox import Sandbox
 
 
@@ -103,6 +104,18 @@ class _Doctor:
 
     def sandbox(self) -> str:
         return Sandbox(self.loaded).describe()
+
+    def setup_cache(self) -> str:
+        backend = Sandbox(self.loaded).backend
+        if not backend.namespaces:
+            sharing = "Without namespaces, `setup` runs once for each checkout that is in use at the same time."
+        elif backend.overlays:
+            sharing = "`setup` runs once, and checkouts share its result through overlay mounts."
+        else:
+            sharing = "`setup` runs once. Overlay mounts do not work here, so each checkout gets a full copy."
+        if keeps_access_times():
+            return sharing
+        return f"{sharing} This disk keeps no access times, so any change to the files makes it run again."
 
     def database(self) -> str:
         fleet.queues(self._store)

@@ -127,6 +127,7 @@ def test_the_doctor_goes_on_after_settings_that_do_not_load(user):
         "overrides": False,
         "git": True,
         "sandbox": True,
+        "setup cache": True,
         "key": False,
     }
 

@@ -170,16 +170,19 @@ class Workdir(ExitStack):
         watch = Watch(checkout.path, entries, tree := self.repository.tree(commit))
         result = self._run_setup(str(job.plan_settings.setup), why)
         watch.stop()
-        products, rewritten = checkout.untracked(), sorted(checkout.tracked(checkout.changed()))
+        rewritten = sorted(checkout.tracked(checkout.changed()))
+        locks = [path for path in index.sizes(checkout.path, rewritten) if is_a("locks", path)]
+        if others := [path for path in rewritten if path not in locks]:
+            checkout.restore(others)  # first, so that nothing which took their place counts as a product
+        products = checkout.untracked()
         record = Record(
             inputs=watch.inputs([*products, *rewritten]),
             job=None if tree == self.repository.tree(job.base) else job.id,
             failed=bool(result.exit_code),
             products=products,
-            rewritten=[path for path in rewritten if not is_a("locks", path)],
+            rewritten=others,
             expires_at=expiry(entries),
         )
-        locks = [path for path in index.sizes(checkout.path, rewritten) if is_a("locks", path)]
         return Built(cache.save(key, record, checkout.path, self._temp, locks), result)
 
     def _use(self, entry: Entry) -> None:
