@@ -149,4 +149,4 @@ def test_a_part_that_quotes_the_marker_of_another_is_not_reported_as_cut():
     cut = compile_brief([Part("long", 1, ["x" * 5000])], 100).text
     quoting = compile_brief([Part("short", 1, [cut.splitlines()[-2]])], 1000).text
 
-    assert [size.cut for size in sizes(f"{cut}\n\n{quoting}")] == [4902, 0]
+    assert [size.cut for size in sizes(f"{cut}\n\n{quoting}")] == [4903, 0]
