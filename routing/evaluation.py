@@ -118,6 +118,8 @@ def _error_cost(labelled: str, predicted: str) -> float:
 
 
 def _weight(category: str) -> float:
+    if category == "mixed":
+        return strategies()["medium_change"].weight
     return strategies()["spec_driven" if category in OPEN_ANSWERS else category].weight
 
 

@@ -14,8 +14,9 @@ def check_overrides() -> None:
     for read in (paths.kinds, roles.catalogue, roles.families, rulebook.facts):
         read()
     for category, strategy in strategies().items():
-        try:
-            for name in strategy.reviewers:
-                roles.find_role(name)
-        except TierworkError as error:
-            raise bad_override("strategies.toml", f"{category}.reviewers: {error}") from error
+        for field, names in (("reviewers", strategy.reviewers), ("roles", strategy.roles)):
+            try:
+                for name in names:
+                    roles.find_role(name)
+            except TierworkError as error:
+                raise bad_override("strategies.toml", f"{category}.{field}: {error}") from error

@@ -1,7 +1,7 @@
 """Roles: a family, which fixes the tools, plus a card, which only adds knowledge."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -102,6 +102,13 @@ def find_role(name: str, own: Sequence[Role] = ()) -> Role:
             "`tierwork roles` lists them, and a plan may add its own under `roles`.",
         )
     return known[wanted]
+
+
+def offered(names: Iterable[str], families: Collection[Family]) -> list[Role]:
+    """The roles that a planner is told of: those of its strategy, and the operator's own. It may use any other too."""
+    own = map(_read_role, sorted(data_folders()[-1].glob("roles/[!.]*.md")))
+    roles = {role.name: role for role in (*map(find_role, names), *own)}
+    return [role for role in roles.values() if role.family in families]
 
 
 def _by_any_name(roles: Iterable[Role]) -> dict[str, Role]:

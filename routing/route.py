@@ -30,6 +30,8 @@ class Profile(StrictModel):
     reversibility: Literal["easy", "hard", "impossible"] | None = None
     novelty: Level | None = None
     collaboration: bool | None = Field(default=None, description="Whether it needs several specialisms at once.")
+    splits: bool | None = Field(default=None, description="Whether it has large parts for several agents side by side.")
+    title: str | None = Field(default=None, description="The task in a few words, as the subject of its commit.")
     deliverable: Literal["change", "answer"] | None = None
     evidence: Strings = Field(default=[], description="What would prove it done.")
     alternatives: list[Category] = Field(default=[], description="Other categories that could be right.")
@@ -54,6 +56,8 @@ class Route(StrictModel):
     evidence: list[str] = Field(default=[])
     kinds: list[str] = Field(default=[])
     answers: bool = False  # the deliverable is an answer, not a change
+    one_agent: bool = False  # the work does not split, so it needs no planner whatever its strategy
+    title: str = ""
 
     @model_validator(mode="before")
     @classmethod
@@ -68,6 +72,10 @@ class Route(StrictModel):
     @property
     def floor(self) -> Floor:
         return floor(self.risk)
+
+    @property
+    def needs_planner(self) -> bool:
+        return self.strategy.plans and not self.one_agent
 
     @property
     def families(self) -> list[Family]:
@@ -105,13 +113,17 @@ def by_rules(rating: Rating, category: Category | None = None, mode: Mode | None
 
 def decide(profile: Profile, rating: Rating, category: Category | None = None, mode: Mode | None = None) -> Route:
     """`category` and `mode` are the user's flags. They win, but not below the floor of the risk."""
+    by_user = category is not None
     category, why = (category, "the category was set by the user") if category else _heaviest(profile)
     risk: Risk = max(profile.risk, rating.level, "R4" if profile.reversibility == "impossible" else "R0")
     chosen = strategy(category)
+    mode = "normal" if floor(risk).normal_mode else mode or chosen.mode
     route = Route(
         category=category,
         risk=risk,
-        mode="normal" if floor(risk).normal_mode else mode or chosen.mode,
+        mode=mode,
+        one_agent=mode == "quick" and not by_user and _fits_one_agent(profile, category),
+        title=profile.title or "",
         strategy_version=chosen.version,
         profiled=True,
         kind=profile.kind,
@@ -128,9 +140,21 @@ def decide(profile: Profile, rating: Rating, category: Category | None = None, m
     return route
 
 
+def _fits_one_agent(profile: Profile, category: Category) -> bool:
+    if profile.category == "mixed" or category not in ("medium_change", "refactor", "new", "research"):
+        return False
+    if profile.splits is not None:
+        return not profile.splits
+    if category == "research":
+        return profile.scope != "system"
+    return category == "new" and profile.scope in ("file", "module")
+
+
 def _heaviest(profile: Profile) -> tuple[Category, str]:
     match profile.category:
-        case "unknown" | "mixed" | "needs_spec" | "needs_user_decision":
+        case "mixed":  # each of its tasks is clear, so it needs a plan but no specification
+            return "medium_change", "it is a list of tasks"
+        case "unknown" | "needs_spec" | "needs_user_decision":
             return "spec_driven", f"the task was read as {profile.category}"
         case category:
             candidates: dict[Category, str] = {category: ""}
@@ -141,8 +165,8 @@ def _heaviest(profile: Profile) -> tuple[Category, str]:
     signs: list[tuple[bool, Category, str]] = [
         (profile.ambiguity == "high", "spec_driven", "the task is ambiguous"),
         (profile.collaboration is True, "collaboration", "it needs several specialisms"),
-        (profile.scope in ("module", "system"), "medium_change", "it reaches beyond one file"),
-        (profile.novelty == "high", "medium_change", "nothing like it exists yet"),
+        (profile.scope == "system" and profile.splits is not False, "medium_change", "it reaches across the system"),
+        (profile.splits is True, "medium_change", "it has parts that can be done side by side"),
         (profile.reversibility == "hard", "medium_change", "it is hard to undo"),
         *((profile.confidence < HIGH_CONFIDENCE, other, "in doubt, the heavier way") for other in profile.alternatives),
     ]

@@ -32,6 +32,9 @@ class Strategy(StrictModel):
     questions: NonNegativeInt
     context_chars: PositiveInt
     families: list[Family] = Field(default=list(get_args(Family)))
+    roles: list[str] = Field(
+        default=["executor", "debugger", "test-engineer", "writer"]
+    )  # those offered to the planner
     mode: Mode = "quick"
     planner_tier: Tier = "high"
     start_tier: Tier | None = None

@@ -12,7 +12,7 @@ from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
 from tierwork.routing.check_output import without_repeats
-from tierwork.routing.roles import Role, catalogue, rules
+from tierwork.routing.roles import Role, offered, rules
 
 _FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
 
@@ -70,7 +70,7 @@ def for_profiler(inputs: BriefInputs, commands: Sequence[str]) -> Brief:
 def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
     job, documents = inputs.job, inputs.documents
     route, strategy = job.route, job.route.strategy
-    roles = [role for role in catalogue().values() if role.family in route.families]
+    roles = offered([*strategy.roles, "investigator", "analyst"] if route.answers else strategy.roles, route.families)
     guidance = [
         f"The route is {route.category} at risk {route.risk}. Give at most {strategy.max_subtasks} subtasks.",
         strategy.guidance,

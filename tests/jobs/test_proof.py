@@ -137,7 +137,7 @@ def test_a_final_check_that_passes_on_a_second_run_is_flaky_and_gets_no_repair(u
 
 
 def test_a_wrong_answer_is_written_again_and_replaces_the_first(user, model):
-    model.profile(category="research", risk="R0")
+    model.profile(category="research", risk="R0", splits=True)
     model.plan(*({"id": id, "role": "analyst", "brief": "Look.", "review": "auto"} for id in "AB"))
     model.script("*", lambda call: finish(report=f"Answer of {call.speaker}."))
     model.interject("review of @final", reviewed(met=False))

@@ -62,7 +62,7 @@ def test_a_task_that_hangs_on_a_decision_asks_before_it_is_planned(user, model):
 
 
 def test_research_cannot_be_planned_with_a_writer(user, model):
-    model.profile(category="research", risk="R0")
+    model.profile(splits=True, category="research", risk="R0")
     writer, reader = ({"subtasks": [subtask("A", role=role, checks=[])]} for role in ("executor", "explorer"))
     model.script("@plan", tool("submit_plan", **writer), tool("submit_plan", **reader))
     model.script("A", finish(report="README.md:1 names it."))
@@ -131,6 +131,7 @@ def test_a_large_image_reaches_the_model(user, model):
 
 def test_promotion_hands_the_work_up_and_uses_no_fix_round(user, model):
     user.commit({f"{n}.txt": "" for n in range(6)})
+    user.env["TIERWORK_TIERS__LOW__MAX_FILES"] = "5"
     model.script("asks", write("begun.txt"), tool("promote", reason="It needs the tax rules."), tier="low")
     model.script("reads", *(tool("read_file", path=f"{n}.txt") for n in range(6)), tier="low")
 
@@ -212,3 +213,28 @@ def test_route_and_eval_look_into_routing(user, model):
     assert user("eval", "routes", labels)["confusion"] == {"refactor": {"refactor": 1}, "simple": {"refactor": 1}}
     assert "Accuracy: 0.500" in user.shell("eval", "routes", labels).stdout
     assert "line 1" in user("eval", "ladder", labels).error.lower()
+
+
+def test_one_question_gets_one_agent_with_a_shell_whose_changes_are_thrown_away(user, model):
+    model.profile(category="research", risk="R0", title="Date the shop's name")
+    model.script("T-1", bash("echo scribble > notes.txt"), finish(report="It always was."))
+
+    job = user("run", "Since when has the shop been called Shop?", "--yes")
+
+    assert (job["state"], job["branch"], job["result"]) == ("succeeded", None, "It always was.")
+    assert (job["subtasks"][0]["name"], job.attempts("T-1"), model.of("@plan")) == (
+        "Date the shop's name",
+        ["low accepted"],
+        [],
+    )
+
+
+def test_a_list_of_tasks_is_planned_on_medium_with_the_few_roles_that_fit(user, model):
+    model.profile(category="mixed")
+    model.plan(subtask("A"), subtask("B"))
+
+    job = user("run", "Fix the title. Add a licence.")
+
+    (planner,) = model.of("@plan")
+    assert (job["route"]["category"], job["route"]["mode"], planner.tier) == ("medium_change", "quick", "medium")
+    assert ("- debugger" in planner.prompt, "ux-director" in planner.prompt) == (True, False)

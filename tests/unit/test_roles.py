@@ -8,7 +8,7 @@ from tierwork.routing.roles import Family, Role, catalogue, find_role, rules, sp
 
 
 def test_every_packaged_card_is_complete_and_leaves_the_ending_to_its_family():
-    assert len(catalogue()) == 45
+    assert len(catalogue()) == 46
     for role in catalogue().values():
         assert role.summary, role.name
         assert all(part in role.card for part in ("**Principles.**", "**Standard.**", "**Pitfalls.**")), role.name

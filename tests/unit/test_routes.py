@@ -30,7 +30,7 @@ def test_a_confident_profile_with_no_other_axis_keeps_its_category(category):
     ("axes", "category"),
     [
         ({"category": "unknown"}, "spec_driven"),
-        ({"category": "mixed"}, "spec_driven"),
+        ({"category": "mixed"}, "medium_change"),
         ({"category": "needs_spec"}, "spec_driven"),
         ({"confidence": 0.4}, "spec_driven"),
         ({"ambiguity": "high"}, "spec_driven"),
@@ -129,3 +129,24 @@ def test_a_route_that_an_earlier_release_stored_is_not_profiled_twice():
 )
 def test_a_plan_that_changes_no_file_still_needs_a_person_for_what_its_commands_do(subtask, level):
     assert rate_plan(Plan(subtasks=[{"id": "A", **subtask}]), by_person=True).level == level
+
+
+@pytest.mark.parametrize(
+    ("axes", "planned"),
+    [
+        ({"scope": "module", "novelty": "high"}, False),
+        ({"splits": True}, True),
+        ({"category": "medium_change"}, True),
+        ({"category": "medium_change", "splits": False}, False),
+        ({"category": "refactor", "splits": False}, False),
+        ({"category": "new", "scope": "module"}, False),
+        ({"category": "new", "scope": "system"}, True),
+        ({"category": "research"}, False),
+        ({"category": "research", "splits": True}, True),
+        ({"category": "research", "flag": "research"}, True),
+        ({"category": "mixed", "splits": False}, True),
+        ({"category": "medium_change", "splits": False, "risk": "R3"}, True),
+    ],
+)
+def test_only_work_that_splits_or_needs_a_specification_is_planned(axes, planned):
+    assert routed(**axes).needs_planner == planned

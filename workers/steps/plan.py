@@ -1,6 +1,8 @@
-"""From a task to a plan: one cheap call for its profile, and then, unless the task is simple, the planner."""
+"""From a task to a plan: one cheap call for its profile, and then, unless it is one agent's work, the planner."""
 
+import re
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import TypeVar
 
 from pydantic import ConfigDict, Field
@@ -31,6 +33,7 @@ from tierwork.workers.tools.tool import Finished, Submitted, Tool, ToolContext, 
 
 T = TypeVar("T")
 MAX_TURNS = 40
+NAME_CHARS = 72
 
 
 class ProfileInput(Profile, ToolInput):
@@ -93,7 +96,7 @@ def plan(context: TaskContext) -> StepResult:
         rules = Rating(job.route.risk, tuple(job.route.reasons), frozenset(job.route.kinds))
         job.route = decide(profile, rules, job.request.category, job.request.mode)
         routes.decide(lease, job.route)
-    if not job.route.strategy.plans and not context.subtask.handoff:
+    if not job.route.needs_planner and not context.subtask.handoff:
         return steps.planned(lease, _single_subtask(job))
     inputs = queries.brief_inputs(lease.store, job.id)
     tools: list[Tool[Plan]] = [*registry.named("read_file", "grep", "glob", "ask"), submit_plan, give_up]
@@ -121,9 +124,9 @@ def _run(
 
 
 def _single_subtask(job: Job) -> Plan:
-    role = "analyst" if job.route.answers else "executor"
-    spec = SubtaskSpec(id="T-1", role=role, brief=job.request.task, checks=job.plan_settings.checks)
-    # The analyst's card would start it high, but the task was read as simple.
-    return Plan(
-        **dict(job.plan_settings), subtasks=[spec.model_copy(update={"tier": "low"}) if job.route.answers else spec]
-    )
+    route, task = job.route, job.request.task
+    role = "investigator" if route.answers or "executor" not in route.families else "executor"
+    first_sentence = re.split(r"(?<=[.?!])\s|\n", task, maxsplit=1)[0].removesuffix(".")
+    name = shorten(route.title or first_sentence, NAME_CHARS, placeholder="…")
+    spec = SubtaskSpec(id="T-1", name=name.removeprefix("…"), role=role, brief=task, checks=job.plan_settings.checks)
+    return Plan(**dict(job.plan_settings), subtasks=[spec])
