@@ -9,7 +9,7 @@ from tierwork.orchestrator.domain.states import FINAL, PREFLIGHT, EventKind, Sub
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event, Subtask
-from tierwork.routing.paths import is_a
+from tierwork.routing.check_files import touches_tests
 
 
 @dataclass(frozen=True)
@@ -132,11 +132,9 @@ class Evidence:
         return self._failed_before if self._failed_before and not self._may_have_changed_tests() else set()
 
     def _may_have_changed_tests(self) -> bool:
-        run = tuple(f"/{script}" for script in scripts(self._failed_before))
-        return any(not subtask.changed_paths for subtask in self._changes) or any(
-            is_a("tests", path) or is_a("test_settings", path) or f"/{path}".endswith(("/conftest.py", *run))
-            for path in self._path_ages
-        )
+        if any(not subtask.changed_paths for subtask in self._changes):
+            return True
+        return touches_tests(self._path_ages, scripts({*self._failed_before, self._job.plan_settings.setup or ""}))
 
     def _approvals(self) -> list[Event]:
         """The verdicts that passed the whole change as it stands."""

@@ -11,9 +11,9 @@ from tierwork.orchestrator.domain.states import FINAL, EventKind
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import check_runs, queries
 from tierwork.orchestrator.store.tables import Subtask
+from tierwork.routing.check_files import is_test_code, touches_tests
 from tierwork.routing.check_output import failing_tests
 from tierwork.routing.diff.red_flags import red_flags
-from tierwork.routing.paths import is_a
 from tierwork.routing.review_policy import WholeChange, final_review_due
 from tierwork.routing.roles import find_role
 from tierwork.workers.runtime.context import TaskContext
@@ -66,7 +66,7 @@ class Proof:
         change = WholeChange(
             subtasks=len(self._subtasks),
             proven_by_user_check=any(one in job.failed_before and one in self._proven_by for one in job.user_checks),
-            tests_untouched=not self._touches_tests(),
+            tests_untouched=not touches_tests(self._changes, self._scripts),
             red_flags=bool(flags),
             all_checks_sound=not (job.excused_checks or flaky or job.found.dropped),
             verdict_due=verdict_due,
@@ -101,7 +101,7 @@ class Proof:
     @cached_property
     def _tests(self) -> list[str]:
         """The change's test files."""
-        return [path for path in self._changes if is_a("tests", path) or path.rpartition("/")[2] == "conftest.py"]
+        return [path for path in self._changes if is_test_code(path)]
 
     @property
     def _scripts(self) -> set[str]:
@@ -114,10 +114,6 @@ class Proof:
         kind = EventKind.CHECK_WITHOUT_CHANGE
         failures = checks.run_checks(context, commit, self._passed, kind=kind, repeat_failures=False)
         return [failure.command for failure in failures if not failure.in_setup]
-
-    def _touches_tests(self) -> bool:
-        run = tuple(f"/{script}" for script in self._scripts)
-        return bool(self._tests) or any(is_a("test_settings", one) or f"/{one}".endswith(run) for one in self._changes)
 
     def _red_flags(self) -> list[str]:
         repository = self._context.cache.repository
