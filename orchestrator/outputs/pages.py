@@ -106,7 +106,10 @@ def _commands(view: JobView) -> dict[str, list[str]]:
         "To check the result": plan_settings.final_checks,
     }
     job = view.job
-    found = {job.found.setup, *job.found.checks}.difference(job.user_checks)
+    found = set(job.found.checks).difference(job.user_checks)
+    # Any other setup that is not the user's is the planner's.
+    if job.found.setup and (job.found.corrected or job.found.setup == job.found.proposed_setup):
+        found.add(job.found.setup)
     return {
         when: [f"$ {one}  # found by Tierwork" if one in found else f"$ {one}" for one in dict.fromkeys(listed) if one]
         for when, listed in commands.items()

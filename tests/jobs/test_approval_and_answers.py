@@ -25,8 +25,7 @@ def test_the_plan_to_approve_names_every_command_and_an_edit_is_never_passed_ove
 
     task = Path(job["output_dir"], "TASK.md").read_text()
     assert (job.code, job["waiting_for"], "Budget: $3.00" in task) == (3, "approval", True)
-    assert all(f"$ echo {word}\n" in task for word in ("interim", "command", "final", "criterion"))
-    assert "$ echo setup  # found by Tierwork\n" in task
+    assert all(f"$ echo {word}\n" in task for word in ("setup", "interim", "command", "final", "criterion"))
     file = edit(job, "Do A.", "Do it by hand.")
     user("wait", job.id)
     assert f"--plan {file}" in user("approve", job.id).error

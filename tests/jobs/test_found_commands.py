@@ -1,5 +1,7 @@
 """A job finds the project's setup and checks, corrects them, and remembers what worked."""
 
+from pathlib import Path
+
 from support.model import bash, finish, tool, write
 from support.user import subtask
 
@@ -42,6 +44,16 @@ def test_a_setup_that_misses_a_dependency_is_corrected_and_remembered_until_a_ma
     user("gc", "--days", "0")
     user("run", TASK, "--yes")
     assert len(model.of("@preflight")) == 6
+
+
+def test_the_plan_to_approve_says_which_commands_were_found(user, model):
+    user.commit(NEEDS_HELPER)
+    simple(model, setup=INSTALL)
+
+    task = Path(user("run", TASK)["output_dir"], "TASK.md").read_text()
+
+    assert f"$ {INSTALL}  # found by Tierwork\n" in task
+    assert "$ make test  # found by Tierwork\n" in task
 
 
 def test_a_planners_setup_that_cannot_be_corrected_is_dropped_with_the_checks_that_need_it(user, model):
