@@ -48,7 +48,8 @@ class Verdict(ToolInput):
         reasons = [*(f"not met: {one.text}" for one in unmet), *self.findings]
         headline = f"The {reviewer} failed it" + (f": {reasons[0]}" if reasons else ".")
         details = listing("Not met:", (f"{one.text}\n  {one.evidence}".strip() for one in unmet))
-        return Rejection(headline, "\n\n".join(filter(None, [details, listing("All findings:", self.findings)])))
+        others = listing("Other findings:", self.findings if unmet else self.findings[1:])
+        return Rejection(headline, "\n\n".join(filter(None, [details, others])))
 
 
 @tool(Verdict, submits_result=True)
@@ -147,7 +148,7 @@ def ask(workdir: Workdir, reviewer: Reviewer, of: str, brief: Brief, revision: i
     ).value
     if isinstance(verdict, AttemptResult):
         raise NoVerdict(f"the {name} gave no verdict: {verdict.text}")
-    text = f"{name} on {tier} {'passed' if verdict.passed else 'failed'} {'the whole change' if of == FINAL else of}"
+    text = f"{name} on {tier} {'passed' if verdict.passed else 'failed'} {'the whole change' if reviewer.final else of}"
     about = {"of": of, "reviewer": name, "commit": workdir.commit, "final": reviewer.final}
     steps.record_evidence(lease, EventKind.VERDICT, text, **about, **verdict.model_dump())
     return verdict
