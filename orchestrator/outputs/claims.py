@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tierwork.orchestrator.outputs.criteria import Finding, Standing, findings
+from tierwork.orchestrator.outputs.criteria import Finding, Standing, findings, normalized
 from tierwork.orchestrator.outputs.evidence import Evidence
 
 
@@ -51,10 +51,16 @@ class Claim:
 
 
 def claims(evidence: Evidence) -> list[Claim]:
-    criteria = (Claim(_CRITERIA[one.standing], one.criterion, finding=one) for one in findings(evidence))
-    return sorted(
-        [*_checks(evidence), *_gaps(evidence), *_review(evidence), *criteria], key=lambda claim: _rank(claim.label)
-    )
+    stated = [*_checks(evidence), *_gaps(evidence), *_review(evidence)]
+    met = {normalized(claim.text): claim for claim in stated if claim.label == Label.MET}
+    for finding in findings(evidence):
+        detail = ""
+        # The final reviewer lists the criteria among its requirements, and each is to be stated only once.
+        if finding.standing == Standing.VERIFIED and (same := met.pop(normalized(finding.criterion), None)):
+            stated.remove(same)
+            detail = same.detail
+        stated.append(Claim(_CRITERIA[finding.standing], finding.criterion, detail=detail, finding=finding))
+    return sorted(stated, key=lambda claim: _rank(claim.label))
 
 
 def _checks(evidence: Evidence) -> Iterator[Claim]:

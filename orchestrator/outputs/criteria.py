@@ -83,6 +83,8 @@ def _check(evidence: Evidence, command: str) -> Proof:
         return Proof(Standing.FAILED, f"failed with {code} on the result.", command)
     if evidence.untouched:
         return Proof(Standing.UNVERIFIED, "ran only on files that the job did not change.", command)
+    if (without := evidence.runs_without_change.get(command)) and not without.data["exit_code"]:
+        return Proof(Standing.VERIFIED, "passed on the result, but does so without the change too.", command)
     return Proof(Standing.VERIFIED, "passed on the result.", command)
 
 
@@ -101,8 +103,8 @@ def _review(evidence: Evidence, subtask: Subtask, text: str) -> Proof:
 
 def _read(verdict: Event, text: str) -> list[Proof]:
     """What a verdict says of a criterion. One of several lines may be confirmed line by line."""
-    reviewer, listed = verdict.data["reviewer"], {_words(one.text): one for one in requirements_of(verdict)}
-    parts = [_words(text)] if _words(text) in listed else list(filter(None, map(_words, text.splitlines())))
+    reviewer, listed = verdict.data["reviewer"], {normalized(one.text): one for one in requirements_of(verdict)}
+    parts = [normalized(text)] if normalized(text) in listed else list(filter(None, map(normalized, text.splitlines())))
     named = [listed[part] for part in parts if part in listed]
     if unmet := [one for one in named if not one.met]:
         return [Proof(Standing.FAILED, f"The {reviewer} found it unmet. {unmet[0].evidence}".strip())]
@@ -114,7 +116,7 @@ def _read(verdict: Event, text: str) -> list[Proof]:
     return []
 
 
-def _words(text: str) -> str:
+def normalized(text: str) -> str:
     """Without case, punctuation and a list's numbering, which a reviewer may not copy."""
     return " ".join(re.findall(r"\w+|[<>=]", re.sub(r"^\s*\d+[.)]\s", "", text.casefold())))
 

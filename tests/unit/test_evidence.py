@@ -103,6 +103,27 @@ def test_only_a_verdict_on_the_whole_delivered_change_makes_it_reviewed():
     assert not evidence(one, verdict("A", "A"), verdict(FINAL, "A", passed=False)).status.reviewed
 
 
+def test_a_change_to_the_script_of_the_setup_keeps_a_fixed_check_from_proving_it():
+    seen = evidence({"A": ["install.sh"]}, RED_BEFORE, check("A"), plan={"setup": "sh install.sh"})
+    assert (seen.status.passed, seen.status.proven_by) == ([TEST], [])
+
+
+def test_a_criterion_that_the_final_reviewer_confirmed_is_stated_once_with_what_it_saw():
+    plan = {"checks": [], "spec": {"criteria": [{"text": "It is fast."}]}}
+    seen = evidence({"A": ["a"]}, verdict(FINAL, "A", listed={"it is fast": True, "It is small": True}), plan=plan)
+    assert [(one.label, one.text, one.detail) for one in claims(seen) if one.text.lower().startswith("it is")] == [
+        ("Verified", "It is fast.", "I tried."),
+        ("Met", "It is small", "I tried."),
+    ]
+
+
+def test_a_criterion_says_when_its_check_passes_without_the_change_too():
+    plan = {"spec": {"criteria": [{"text": "It works.", "check": TEST}]}}
+    without = check("overlay", kind=EventKind.CHECK_WITHOUT_CHANGE)
+    [finding] = findings(evidence({"A": ["a"]}, check("A"), without, from_task=True, plan=plan))
+    assert [proof.text for proof in finding.proofs] == ["passed on the result, but does so without the change too."]
+
+
 def test_the_last_lines_end_with_what_is_open():
     seen = evidence(
         {"A": ["a"], "B": ["b"]},
