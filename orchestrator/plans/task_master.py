@@ -1,5 +1,6 @@
 """Converts Task Master's tasks.json into a plan."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,7 +69,13 @@ def from_task_master(lists: dict[str, dict[str, Any]], tag: str | None, path: Pa
         raise TierworkError("invalid-plan", explain(error, lambda at: f"{path}, {dotted((tag, *at))}")) from error
     left = [task for task in chosen.tasks if not task.finished]
     if not left:
-        raise TierworkError("invalid-plan", f"{path} has no unfinished task under {tag!r}, so there is nothing to run.")
+        message = f"{path} has no unfinished task under {tag!r}, so there is nothing to run."
+        if others := _tags_with_work(lists):
+            message += f" There is work under {others}: choose with --tag."
+        raise TierworkError("invalid-plan", message)
+    if both := sorted({task.id for task in left} & {task.id for task in chosen.tasks if task.finished}):
+        message = f"{path}: under {tag!r}, task {both[0]} is there twice, both finished and open. Keep one of them."
+        raise TierworkError("invalid-plan", message)
     ids = {task.id for task in chosen.tasks}
     met = ids - {task.id for task in left}
     project = (chosen.metadata or {}).get("projectName")
@@ -81,12 +88,22 @@ def from_task_master(lists: dict[str, dict[str, Any]], tag: str | None, path: Pa
 def _chosen(lists: dict[str, dict[str, Any]], tag: str | None, path: Path) -> str:
     filled = [name for name, value in lists.items() if value["tasks"]]
     if tag is None and len(filled) > 1 and "master" not in filled:
-        raise TierworkError("invalid-plan", f"{path} has tasks under the tags {filled}. Choose one with --tag.")
+        message = f"{path} has tasks under the tags {filled}, and unfinished ones under {_tags_with_work(lists)}."
+        raise TierworkError("invalid-plan", f"{message} Choose one with --tag.")
     if tag is None:
         return "master" if "master" in filled else next(iter(filled or lists))
     if tag not in lists:
         raise TierworkError("invalid-plan", f"{path} has no tag {tag!r}. Its tags are {list(lists)}.")
     return tag
+
+
+def _tags_with_work(lists: dict[str, dict[str, Any]]) -> list[str]:
+    tags = []
+    for tag, tasks in lists.items():
+        with suppress(ValidationError):  # it is reported if that tag is chosen
+            if not all(task.finished for task in _TaskList.model_validate(tasks).tasks):
+                tags.append(tag)
+    return tags
 
 
 def _subtask(task: _Task, ids: set[str], met: set[str]) -> dict[str, Any]:

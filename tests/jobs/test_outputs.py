@@ -1,7 +1,6 @@
 """The folder that a job leaves for people to read."""
 
 import json
-import shutil
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -121,7 +120,7 @@ def test_a_folder_that_breaks_while_the_job_runs_does_not_cost_the_branch(user, 
 def test_on_another_machine_the_folder_goes_into_that_machines_home(user):
     user.env["TIERWORK_DATABASE_URL"] = f"sqlite:///{user.folder}/shared.db"
     id = user.run(subtask("A")).id
-    shutil.rmtree(user.home)
+    user.home.rename(user.folder / "gone")
     user.home.write_text("no folder can be made here")
     user.env["TIERWORK_HOME"] = str(user.folder / "laptop")
 

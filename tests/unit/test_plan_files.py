@@ -194,6 +194,8 @@ def test_a_task_master_tag_is_chosen(read, tags, tag, chosen):
         ({"ui": {"tasks": [task(1)]}, "api": {"tasks": [task(1)]}}, None, "Choose one with --tag"),
         ({"ui": {"tasks": [task(1)]}}, "api", "no tag 'api'.*'ui'"),
         ({"tasks": [task(1, status="done")]}, None, "nothing to run"),
+        ({"master": {"tasks": [task(1, status="done")]}, "ui": {"tasks": [task(1)]}}, None, r"work under \['ui'\]"),
+        ({"tasks": [task(7, status="done"), task(7)]}, None, "task 7 .* both finished and open"),
         ({"tasks": [{"title": "No id"}]}, None, r"tasks\.0\.id"),
         (FIELDS, "ui", "has no tags"),
     ],
@@ -209,6 +211,16 @@ def test_spec_kit_tasks_follow_phases_marks_and_the_text(read):
     assert layers(plan.subtasks) == [["T002", "T004"], ["T005", "T007"], ["T006"], ["T008"], ["T009"]]
 
 
+def test_spec_kit_boxes_as_people_tick_them(read):
+    content = (
+        "- [✓] T001 Done\n- [ x] T002 Done\n- [✔️] T003 Done\n- [~] T004 Begun\n"
+        "- [ ] [P] T005 Open\n- [ ] T005.1 [P] Open\n"
+        "## What may run together\n- [P] T001 (done already)\n- [P] T005\n- T090-T099 are in another file\n"
+    )
+
+    assert layers(read(content, "tasks.md").subtasks) == [["T004"], ["T005", "T005.1"]]
+
+
 def test_a_spec_kit_task_knows_its_phase(read):
     brief = read(SPEC_KIT, "tasks.md").subtasks[2].brief
 
@@ -222,6 +234,15 @@ def test_a_spec_kit_task_knows_its_phase(read):
         ("# Notes\nJust prose.", "--requirements"),
         ("- [x] T001 Done", "nothing to run"),
         ("- [ ] T001 One\n- [ ] Added later", "line 2: this task has no id"),
+        ("- [ ] T001 One\n## Phase 2: Fixes\n- [ ] FIX-1 Two", "line 3: this task has no id"),
+        ("T001. One\n\nT002. Two\n## Together\n- [P] T002 (tests)", "line 1: T001 looks like a task"),
+        ("- [ ] T001 One\n- [P] T002 Two", "line 2: T002 looks like a task"),
+        ("- [ ] T001 One\n- [-] T002 Two", "line 2: T002 looks like a task"),
+        ("- [ ] T001 One\n### Task T002: Two", "line 2: T002 looks like a task"),
+        ("- [ ] T001 One\n\n| **T002** | Two |", "line 3: T002 looks like a task"),
+        ("- [x] T001 One\n- [ ] T001 Two", "line 2: T001 is both ticked and open, here and on line 1"),
+        ("- [ ] T001 One\n- [ ] T001 Two", "line 2: T001 is open twice"),
+        ("- [ ] T001 One\n```sh\nmake\n- [ ] T002 Two", "line 2: .* never closed"),
     ],
 )
 def test_an_unusable_spec_kit_file_is_refused(read, content, said):
