@@ -77,9 +77,10 @@ def _workspace_entries(workspace: Path | None, below: list[Entry], above: list[E
     for entry in entries:
         if entry.place[0] != "job" or entry.place == ("job", "auto_execute"):
             raise _untrusted(path, f"set {dotted(entry.place)}: it holds only [job], without auto_execute")
-    ceiling = max(_job(below).budget_usd, _job(below + above).budget_usd)
-    if _job(below + entries).budget_usd > ceiling:
-        raise _untrusted(path, f"raise budget_usd above {ceiling:g}")
+    for name in ("budget_usd", "history"):
+        ceiling = max(getattr(_job(below), name), getattr(_job(below + above), name))
+        if getattr(_job(below + entries), name) > ceiling:
+            raise _untrusted(path, f"raise {name} above {ceiling:g}")
     return entries
 
 

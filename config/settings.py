@@ -46,6 +46,7 @@ class JobSettings(StrictModel):
     protected: Strings = Field(default=[])
     network: bool = False
     web: bool = False
+    history: Annotated[int, Field(ge=0, le=1_000_000)] = 1000
     batch_size: Annotated[int, Field(ge=1, le=10_000)] = 4
     schedule: Annotated[Literal["eager", "layers"], AnyCase] = "eager"
     budget_usd: PositiveFloat = 10

@@ -22,7 +22,7 @@ from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.deliver_branch import check_branch
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import result_of
@@ -30,7 +30,7 @@ from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings
 from tierwork.orchestrator.requirements.fetch import read_requirements
-from tierwork.orchestrator.store import blobs, jobs, queries
+from tierwork.orchestrator.store import blobs, chunks, jobs, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
@@ -69,7 +69,7 @@ class Start:
     base: str
     head: str
     files: Sequence[str]
-    pack: Pack | None = None
+    packs: Sequence[Pack] = ()
     documents: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -83,7 +83,9 @@ class Submission:
 
     def store(self, store: Store) -> str:
         start = self.start
-        jobs.create(store, self.job, start.pack, self.plan, start.documents, start.warnings, self.unreadable)
+        for pack in start.packs:
+            chunks.upload(store, self.job.id, pack)
+        jobs.create(store, self.job, self.plan, start.documents, start.warnings, self.unreadable)
         return self.job.id
 
 
@@ -101,9 +103,9 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
     start = (
-        _start_from_job(store, earlier, workspace)
+        _start_from_job(store, earlier, workspace, settings)
         if earlier
-        else _start_from_workspace(store, workspace, Path(request.output_dir))
+        else _start_from_workspace(store, workspace, Path(request.output_dir), settings.history)
     )
     start.documents |= {"layout": fitting.folder_overview(start.files), "requirements": requirements}
     if unreadable and settings.error_policy != "ask":
@@ -219,16 +221,16 @@ def _with_inherited(plan: Plan, found: FoundCommands, earlier: Job | None) -> tu
     return plan.model_copy(update=in_force), origins
 
 
-def _start_from_workspace(store: Store, workspace: Path, output_dir: Path) -> Start:
+def _start_from_workspace(store: Store, workspace: Path, output_dir: Path, history: int) -> Start:
     database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] if store.is_sqlite else []
-    taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database])
+    taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database], history=history)
     own = [workspace / name for name in ("AGENTS.md", "CLAUDE.md") if name in taken.files]
     texts = [path.read_text(encoding="utf-8-sig", errors="replace") for path in own if not path.is_symlink()]
     commit, documents = taken.pack.commit, {"instructions": "".join(texts[:1])}
-    return Start(taken.source, commit, commit, taken.files, taken.pack, documents, taken.warnings)
+    return Start(taken.source, commit, commit, taken.files, [*taken.packs.values()], documents, taken.warnings)
 
 
-def _start_from_job(store: Store, earlier: Job, workspace: Path) -> Start:
+def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSettings) -> Start:
     view = queries.job_view(store, earlier.id)
     done = [f"- {subtask.id}: {subtask.summary}" for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
     known = (
@@ -246,5 +248,7 @@ def _start_from_job(store: Store, earlier: Job, workspace: Path) -> Start:
     source, clone = earlier.source, around(workspace)
     if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
         source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project
+    if source.history and "history" in settings.model_fields_set and settings.history < source.history.commits:
+        source = source.model_copy(update={"history": None})  # a stored history cannot be shortened
     with changes.repository(store, earlier) as commits:
         return Start(source, earlier.base, earlier.head, commits.files(earlier.head), documents=documents)

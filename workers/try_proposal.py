@@ -43,8 +43,8 @@ def try_proposal(workspace: Path, proposal: Proposal) -> ProposalTrial:
 def _run(workspace: Path, proposal: Proposal, folder: Path) -> list[Tried]:
     """The checks share one checkout, and do not run if the setup fails."""
     settings = load_settings(workspace)
-    sandbox, taken = Sandbox(settings), snapshot.take(workspace, exclude=[home(), operator_file()])
-    repository = Repository(folder / "repository", lambda _: taken.pack, taken.pack.commit, taken.source.ignore)
+    sandbox, taken = Sandbox(settings), snapshot.take(workspace, [home(), operator_file()], settings.job.history)
+    repository = Repository(folder / "repository", taken.packs.__getitem__, taken.pack.commit, taken.source)
     checkout, temp = Checkout(repository, folder / "checkout"), Path(mkdtemp())
     checkout.reset(taken.pack.commit)
 

@@ -47,6 +47,7 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
         Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
         Part("project_instructions", 0.10, [documents.get("instructions", "")]),
         Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
+        Part("git", 0.01, _about_git(job)),
         Part("scope", 0.03, _scope(job, subtask) if writes else []),
         Part("checks", 0.12, _checks(inputs, subtask)),
         Part("when_to_stop", 0.02, [prompt("stopping")]),
@@ -153,6 +154,12 @@ def subtask_requirement(job: Job, subtask: Subtask) -> list[str]:
 
 def _result(dependency: Subtask) -> str:
     return f"{dependency.id}: {dependency.summary or '(not done yet)'}\n{dependency.report or ''}"
+
+
+def _about_git(job: Job) -> list[str]:
+    """Where the checkout differs from what an agent would expect of a clone."""
+    notes = [] if job.source.history else [prompt("no_history")]
+    return [*notes, listing("These submodules are read-only:", [*job.source.submodules])]
 
 
 def _scope(job: Job, subtask: Subtask) -> list[str]:

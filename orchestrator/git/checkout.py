@@ -1,7 +1,6 @@
 """A work tree for agents. They may write anything into it, so git's folder and index are kept beside it."""
 
 import os
-import shutil
 import stat
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import cleaning, index, insertions
-from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, borrow_objects, init_git_dir, terminated
+from tierwork.orchestrator.git import agent_git, cleaning, index, insertions
+from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Repository
 
 MAX_BYTES = 100 * index.MEGABYTE
@@ -61,7 +60,8 @@ class Checkout:
         self._inodes = inodes | {path: os.lstat(f"{self.path}/{path}").st_ino for path in missing}
         self._last_reset.touch()
         self._tree, self._entries = self.repository.tree(commit), wanted
-        self._lay_out_for_agents(commit, head or commit)
+        same_index = self._private / "index" if head in (None, commit) else None
+        agent_git.lay_out(self.repository, self.path / ".git", head or commit, same_index)
 
     def changed(self) -> list[str]:
         """What differs from the last reset or capture, without untracked caches and ignored files."""
@@ -154,14 +154,3 @@ class Checkout:
         git = Git(self.path, {**self._git.env, f"GITHEAD_{ours}": "ours", f"GITHEAD_{theirs}": "theirs"})
         # Moving a new file into a renamed folder, git would write through a link that it finds there.
         git.run("-c", "merge.directoryRenames=false", "merge-recursive", *options, base, "--", ours, theirs, ok=(0, 1))
-
-    def _lay_out_for_agents(self, commit: str, head: str) -> None:
-        """A .git folder, so that git works inside the sandbox. It is never read back."""
-        folder = self.path / ".git"
-        init_git_dir(folder, like=head, ignore=self.repository.ignore)
-        borrow_objects(folder / "objects", self.repository.objects)
-        (folder / "refs/heads/work").write_text(f"{head}\n")
-        if head == commit:
-            shutil.copy2(self._private / "index", folder / "index")
-        else:
-            self._git.run("read-tree", "--reset", f"--index-output={folder / 'index'}", head)

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 from tierwork.config.errors import TierworkError
 
@@ -17,6 +18,11 @@ _TIMEOUT_SECONDS = 600
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=",  # Old versions take "false" for a program to run.
+    # Git maps packs and large files into memory, without a limit unless it is given these.
+    "core.bigFileThreshold=32m",
+    "core.deltaBaseCacheLimit=32m",
+    "core.packedGitLimit=32m",
+    "core.packedGitWindowSize=8m",
     "core.quotePath=false",
     "core.safecrlf=false",
     "core.splitIndex=false",
@@ -73,7 +79,9 @@ class Git:
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict)
 
-    def run(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> subprocess.CompletedProcess[bytes]:
+    def run(
+        self, *args: str, stdin: bytes | BinaryIO = b"", ok: Container[int] = (0,)
+    ) -> subprocess.CompletedProcess[bytes]:
         """Raises GitError unless the exit status is in `ok`."""
         require_git()
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -81,7 +89,8 @@ class Git:
         try:
             done = subprocess.run(
                 ["git", "-C", str(self.folder), *settings, *args],
-                input=stdin,
+                input=stdin if isinstance(stdin, bytes) else None,
+                stdin=None if isinstance(stdin, bytes) else stdin,
                 capture_output=True,
                 env={**inherited, **_ENVIRONMENT, **self.env},
                 timeout=_TIMEOUT_SECONDS,
@@ -132,8 +141,9 @@ def init_git_dir(path: Path, *, like: str = "", ignore: Sequence[str] = ()) -> N
 
 
 def borrow_objects(objects: Path, lender: Path) -> None:
-    """Lets one object folder read those of another."""
-    (objects / "info/alternates").write_bytes(os.fsencode(quoted(lender) + "\n"))
+    """Lets one object folder read those of one more."""
+    with (objects / "info/alternates").open("ab") as file:
+        file.write(os.fsencode(quoted(lender) + "\n"))
 
 
 def terminated(paths: Iterable[str]) -> bytes:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError, borrow_objects, quoted
+from tierwork.orchestrator.git.packs import send
 from tierwork.orchestrator.git.repository import Load, Repository
 from tierwork.orchestrator.git.snapshot import Source
 
@@ -20,8 +21,8 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
     clone = _target_clone(source, workspace)
     check_name(clone.git, branch)
     with TemporaryDirectory(prefix="tierwork-") as scratch:
-        repository = Repository(Path(scratch, "job"), load, base)
-        repository.fetch(head)
+        repository = Repository(Path(scratch, "job"), load, base, source)
+        base, head = repository.as_committed(base), repository.as_committed(head)
         borrow_objects(repository.objects, clone.file("objects"))
         git = repository.git
         commits = git.records("log", "--reverse", "--format=%T %ct %B", head)
@@ -32,8 +33,7 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
                 del commits[0]
         tip = _graft(git, source, commits)
         wanted = f"{tip}\n^{source.head}\n" if source.head else f"{tip}\n"
-        pack = git.run("pack-objects", "--revs", "--local", "--stdout", "--window=0", stdin=wanted.encode()).stdout
-    clone.git.run("unpack-objects", "-q", stdin=pack)
+        send(git, clone.git, wanted)
     return _update_branch(clone, branch, tip)
 
 

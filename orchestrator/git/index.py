@@ -9,6 +9,7 @@ import re
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tierwork.config.files import data
 from tierwork.orchestrator.git.command import Git, terminated
@@ -23,12 +24,20 @@ _REFUSED_LINK = re.compile(r"(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[.
 
 def differing(git: Git) -> list[str]:
     """Changed, deleted and new paths, without ignored files and caches. A nested repository ends in a slash."""
-    caches = [f"--exclude={pattern}" for pattern in data("paths.toml")["caches"]]
-    paths = git.records("ls-files", "--others", "--modified", "--exclude-standard", *caches)
+    paths = git.records("ls-files", "--others", "--modified", *_exclusions())
     # Git looks through a link that has taken a folder's place, and finds the folder's files unchanged.
     if links := tuple(f"{path}/" for path in paths if os.path.islink(git.folder / path)):
         paths += [path for path in git.records("ls-files") if path.startswith(links)]
     return sorted({path for path in paths if _allowed(git.folder, path.removesuffix("/"))})
+
+
+def ignored(git: Git) -> list[str]:
+    """Ignored files and caches. A folder that is ignored as a whole ends in a slash, and is not searched."""
+    return git.records("ls-files", "--others", "--ignored", "--directory", *_exclusions())
+
+
+def _exclusions() -> list[str]:
+    return ["--exclude-standard", *(f"--exclude={pattern}" for pattern in data("paths.toml")["caches"])]
 
 
 def unmerged(git: Git) -> list[str]:
@@ -64,6 +73,15 @@ def record(git: Git, paths: Iterable[str], present: Collection[str]) -> None:
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(gone))
     if kept := [path for path in paths if path in present]:
         git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=terminated(kept))
+
+
+def edited(git: Git, tree: str, entries: Sequence[str]) -> str:
+    """The tree with these index entries. Each replaces what is in its way, a whole folder too."""
+    with TemporaryDirectory(prefix="tierwork-") as scratch:
+        git = Git(git.folder, {**git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
+        git.run("read-tree", tree)
+        git.run("update-index", "-z", "--index-info", stdin=terminated(entries))
+        return git.text("write-tree")
 
 
 def named(paths: Sequence[str]) -> str:

@@ -1,30 +1,22 @@
 """A worker's cache of a job's commits, filled from the database as they are needed."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tierwork.orchestrator.git.command import ISOLATED, Git, init_git_dir, terminated
-from tierwork.orchestrator.git.index import SUBMODULE
+from tierwork.orchestrator.git.command import ISOLATED, Git, init_git_dir
+from tierwork.orchestrator.git.history import Refs
+from tierwork.orchestrator.git.index import SUBMODULE, edited
+from tierwork.orchestrator.git.packs import Pack, receive
+from tierwork.orchestrator.git.snapshot import Source
 
 _FILE, _LINK = "100", "120000"  # how their modes start
-# Git searches packs one after the other, so the many small ones are unpacked.
-_SMALLEST_KEPT_PACK = 50_000
-
-
-@dataclass(frozen=True)
-class Pack:
-    """`data` is a git pack of the objects of `commit` that `parent` lacks."""
-
-    commit: str
-    parent: str | None
-    data: bytes = field(repr=False)
-
 
 Load = Callable[[str], Pack]
 
@@ -38,10 +30,14 @@ class Change:
 class Repository:
     """A bare repository that no git setting of the machine reaches. Threads and processes may share its folder."""
 
-    def __init__(self, path: Path, load: Load, base: str, ignore: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, load: Load, base: str, source: Source | None = None) -> None:
         path = path.resolve()
         self.base = base
-        self.ignore = ignore
+        self.ignore = source.ignore if source else []
+        self.submodules = source.submodules if source else {}
+        self._history = source.history if source else None
+        self._refs: Refs | None = None
+        self._remade: dict[str | None, dict[str, str]] = {}
         self.objects = path / "objects"
         self.git = Git(path, {**ISOLATED, "GIT_DIR": str(path)})
         self._load = load
@@ -68,13 +64,19 @@ class Repository:
             self._trees[commit] = self.git.text("rev-parse", f"{commit}^{{tree}}")
         return self._trees[commit]
 
+    def fingerprint(self, commit: str) -> str:
+        """Stands for what a command can read in a checkout: the commit's files, and the user's commits and tags."""
+        return self.tree(commit) + (self._history.id if self._history else "")
+
     def entries(self, commit: str) -> Mapping[str, str]:
         """Every file, link and submodule, by path: its mode, its kind and its id, as git lists them."""
         self.fetch(commit)
         return self._listings(commit)
 
     def files(self, commit: str) -> list[str]:
-        return [path for path, entry in self.entries(commit).items() if not entry.startswith(SUBMODULE)]
+        """The project's own, without those of its submodules."""
+        entries, inner = self.entries(commit), tuple(f"{folder}/" for folder in self.submodules)
+        return [path for path, entry in entries.items() if not (entry.startswith(SUBMODULE) or path.startswith(inner))]
 
     def read(self, commit: str, path: str) -> bytes | None:
         """None unless `path` is a regular file."""
@@ -112,7 +114,7 @@ class Repository:
         data = self.git.run("pack-objects", "--revs", "--stdout", stdin=f"{commit}\n^{parent}\n".encode()).stdout
         (self._whole / commit).touch()
         self._trees[commit] = tree
-        return Pack(commit, parent, data)
+        return Pack(commit, parent, [data])
 
     def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
         """A commit on `commit` in which these paths are as in `source`. It stays in this repository alone."""
@@ -121,11 +123,41 @@ class Repository:
         self.fetch(commit, source)
         entries, absent = self.entries(source), f"0 {'0' * len(commit)}"
         lines = [f"{entries.get(path, absent)}\t{path}" for path in sorted(paths, key=entries.__contains__)]
-        with TemporaryDirectory(prefix="tierwork-") as scratch:
-            git = Git(self.git.folder, {**self.git.env, "GIT_INDEX_FILE": f"{scratch}/index"})
-            git.run("read-tree", commit)
-            git.run("update-index", "-z", "--index-info", stdin=terminated(lines))
-            return self.commit(git.text("write-tree"), commit, "The tests without the change").commit
+        return self.commit(edited(self.git, commit, lines), commit, "The tests without the change").commit
+
+    def refs(self) -> Refs | None:
+        """The user's history, if the job has it. It is fetched only now, since a patch or a branch needs none of it."""
+        if self._history and not self._refs:
+            self.fetch(self._history.id)
+            self._refs = Refs.model_validate_json(self.git.run("cat-file", "blob", self._history.id).stdout)
+        return self._refs
+
+    def as_committed(self, commit: str, onto: str | None = None) -> str:
+        """Remakes a commit and its ancestors with gitlinks in place of submodules' files, on the user's commit `onto`.
+
+        A snapshot with no uncommitted changes becomes `onto` itself. The same commit always gives the same id.
+        """
+        self.fetch(commit)
+        if not onto and not self.submodules:
+            return commit
+        remade, waiting = self._remade.setdefault(onto, {}), []
+        ancestor: str | None = commit
+        while ancestor and ancestor not in remade:
+            tree, _, rest = self.git.text("cat-file", "commit", ancestor).removeprefix("tree ").partition("\n")
+            waiting.append((ancestor, tree, rest[rest.index("author ") :]))
+            ancestor = rest.split()[1] if rest.startswith("parent ") else None
+        parent = remade[ancestor] if ancestor else onto
+        gitlinks = [f"{SUBMODULE} {id}\t{path}" for path, id in self.submodules.items()]
+        for original, with_files, rest in reversed(waiting):
+            tree = edited(self.git, original, gitlinks) if gitlinks else with_files
+            if onto and original == self.base and tree == self.git.text("rev-parse", f"{onto}^{{tree}}"):
+                parent = onto
+            else:
+                text = f"tree {tree}\nparent {parent}\n{rest}\n" if parent else f"tree {tree}\n{rest}\n"
+                parent = self.git.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=os.fsencode(text))
+                (self._whole / parent).touch()
+            remade[original] = parent
+        return remade[commit]
 
     def _loses_a_link(self, old: str, new: str) -> bool:
         before = self.entries(old)
@@ -139,8 +171,7 @@ class Repository:
         return packs
 
     def _store(self, pack: Pack) -> None:
-        command = ["unpack-objects", "-q"] if len(pack.data) < _SMALLEST_KEPT_PACK else ["index-pack", "--stdin"]
-        self.git.run(*command, stdin=pack.data)
+        receive(self.git, pack.chunks)
         (self._whole / pack.commit).touch()
 
     def _list(self, commit: str) -> dict[str, str]:

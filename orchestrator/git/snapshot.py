@@ -1,10 +1,11 @@
 """Turns a workspace into one commit, and writes nothing to the user's repository."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from pydantic import BaseModel
 
@@ -12,11 +13,13 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import index
 from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, temporary_clone
 from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir, terminated
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.history import History, pack_history
+from tierwork.orchestrator.git.packs import Pack, PackFile
 from tierwork.routing.paths import is_a
 
 MAX_BYTES = 500 * index.MEGABYTE
 MAX_FILES = 200_000
+_EMPTY = "Agents will see an empty folder in place of each submodule that"
 _TOO_MUCH = "Add what the job does not need to .gitignore, or name a subfolder with --workspace."
 
 
@@ -28,38 +31,79 @@ class Source(BaseModel, frozen=True):
     head: str | None
     prefix: str
     ignore: list[str]
+    history: History | None = None
+    submodules: dict[str, str] = {}  # by path, the commit of each one whose files are in the snapshot
 
 
 @dataclass
 class Snapshot:
+    """`packs` has `pack` and the history's, by id. `files` leaves out those of submodules."""
+
     source: Source
     pack: Pack
+    packs: dict[str, Pack]
     files: list[str]
     warnings: list[str]
 
 
-def take(workspace: Path, exclude: Sequence[Path] = ()) -> Snapshot:
-    """One parentless commit of the workspace as it is now. Nothing is read from the folders in `exclude`."""
+@dataclass(frozen=True)
+class _Room:
+    """How much more the snapshot may hold."""
+
+    files: int
+    bytes: int
+
+
+@dataclass
+class _Staged:
+    """A work tree as a git tree. `submodules` has the commits of those whose files are in `tree`."""
+
+    tree: str
+    files: list[str]
+    room: _Room
+    notes: dict[str, list[str]]  # paths, by what the user should know of them
+    submodules: dict[str, str] = field(default_factory=dict)
+
+
+def take(workspace: Path, exclude: Sequence[Path] = (), history: int = 0) -> Snapshot:
+    """One parentless commit of the workspace as it is now, and up to `history` of the commits before it.
+
+    Nothing is read from the folders in `exclude`.
+    """
     workspace = workspace.resolve()
-    if str(workspace).encode(errors="replace") != bytes(workspace):
+    if not _is_utf8(str(workspace)):
         raise TierworkError("invalid-workspace", f"The path {str(workspace)!r} is not UTF-8. Rename the folder.")
-    found = around(workspace)
-    inner = [path.relative_to(workspace) for path in map(Path.resolve, exclude) if workspace in path.parents]
+    found, exclude = around(workspace), [path.resolve() for path in exclude]
     with TemporaryDirectory(prefix="tierwork-") as scratch:
         clone = found or temporary_clone(workspace, Path(scratch, "plain"))
-        _refuse_conflicts(clone)
+        init_git_dir(Path(scratch))
+        git = _redirected(clone, workspace, Path(scratch))
+        staged = _stage(git, clone, exclude, _Room(MAX_FILES, MAX_BYTES))
+        _add_submodules(staged, git, clone, exclude, Path(scratch))
+        warnings = [f"{note}: {index.named(sorted(paths))}." for note, paths in staged.notes.items() if paths]
+        commit = git.text("commit-tree", "--no-gpg-sign", "-m", "Uncommitted changes", staged.tree)
+        objects = git.text("rev-list", "--objects", "--no-object-names", commit, "--").split()
+        # Looking for new deltas would take longer than all the rest.
+        packs = {commit: Pack(commit, None, PackFile(git, objects, find_deltas=False))}
+        head, past = clone.resolve("HEAD"), None
+        if head and history and not clone.prefix:
+            past = pack_history(git, clone, head, history, set(objects), warnings)
+        if past:
+            packs[past.history.id] = past.pack
         source = Source(
             path=str(workspace),
             is_repository=found is not None,
-            head=clone.resolve("HEAD"),
+            head=head,
             prefix=clone.prefix,
             ignore=inherited_ignores(clone),
+            history=past.history if past else None,
+            submodules=staged.submodules,
         )
-        git = _redirected(clone, workspace, Path(scratch))
-        warnings = _stage(git, tuple(f"{folder}/" for folder in inner))
-        modes = _modes(git)
-        files = [path for path, mode in modes.items() if mode != index.SUBMODULE]
-        return Snapshot(source, _pack(git, clone.prefix, empty=not modes), files, warnings)
+        return Snapshot(source, packs[commit], packs, staged.files, warnings)
+
+
+def _is_utf8(path: str) -> bool:
+    return path.encode(errors="replace") == os.fsencode(path)
 
 
 def _refuse_conflicts(clone: Clone) -> None:
@@ -70,13 +114,13 @@ def _refuse_conflicts(clone: Clone) -> None:
 
 def _redirected(clone: Clone, workspace: Path, scratch: Path) -> Git:
     """Git that reads the user's repository, and writes its index and objects to `scratch`."""
-    init_git_dir(scratch)
+    own_index = Path(mkdtemp(dir=scratch), "index")
     borrow_objects(scratch / "objects", clone.file("objects"))
     if (original := clone.file("index")).exists():
         # With its time, which tells git which entries are too young to be judged by theirs.
-        shutil.copy2(original, scratch / "index")
+        shutil.copy2(original, own_index)
     redirections = {
-        "GIT_INDEX_FILE": str(scratch / "index"),
+        "GIT_INDEX_FILE": str(own_index),
         "GIT_OBJECT_DIRECTORY": str(scratch / "objects"),
         "GIT_CONFIG_COUNT": "1",
         "GIT_CONFIG_KEY_0": "lfs.storage",
@@ -85,48 +129,91 @@ def _redirected(clone: Clone, workspace: Path, scratch: Path) -> Git:
     return Git(workspace, {**clone.git.env, **redirections})
 
 
-def _modes(git: Git) -> dict[str, str]:
-    return {entry.partition("\t")[2]: entry[:6] for entry in git.records("ls-files", "--stage")}
+def _entries(git: Git) -> dict[str, str]:
+    """By path, the mode, id and stage."""
+    records = (record.partition("\t") for record in git.records("ls-files", "--stage"))
+    return {path: about for about, _, path in records}
 
 
-def _stage(git: Git, excluded: tuple[str, ...]) -> list[str]:
-    """Brings the index up to date with the disk, and returns warnings about what agents will not see."""
-    tracked = _modes(git)
-    submodules = [path for path, mode in tracked.items() if mode == index.SUBMODULE and (git.folder / path).is_dir()]
+def _gitlinks(entries: Mapping[str, str]) -> dict[str, str]:
+    return {path: about.split()[1] for path, about in entries.items() if about.startswith(index.SUBMODULE)}
+
+
+def _stage(git: Git, clone: Clone, exclude: Sequence[Path], room: _Room) -> _Staged:
+    """Brings the index up to date with the disk, and notes what agents will not see."""
+    _refuse_conflicts(clone)
+    excluded = tuple(f"{path.relative_to(git.folder)}/" for path in exclude if git.folder in path.parents)
+    tracked = _entries(git)
+    submodules = [path for path in _gitlinks(tracked) if (git.folder / path).is_dir()]
     changed = {path for path in index.differing(git) if not path.startswith(excluded)}.difference(submodules)
-    _refuse_many(len(changed | tracked.keys()))
+    _refuse_many(len(changed | tracked.keys()), room)
     nested = {path for path in changed if path.endswith("/")}
-    secrets = {path for path in changed - nested if path not in tracked and is_a("secrets", path)}
+    ignored = {path for path in index.ignored(git) if not path.startswith(excluded)}
+    secrets = {path for path in (changed - nested) | ignored if path not in tracked and is_a("secrets", path)}
     changed -= nested | secrets
     present = index.sizes(git.folder, changed | tracked.keys())
     answers = git.records("check-attr", "--stdin", "filter", stdin=terminated(present))
     lfs = {path for path, name in zip(answers[::3], answers[2::3], strict=True) if name == "lfs"}
-    _refuse_large({path: size for path, size in present.items() if path not in lfs})
+    sizes = {path: size for path, size in present.items() if path not in lfs}
+    _refuse_large(sizes, room)
     index.record(git, sorted(changed), present)
     notes = {
-        "Untracked files that may hold secrets are left out, so agents will not see them": secrets,
-        "Agents will see an empty folder in place of each submodule": submodules,
-        "Nested git repositories are left out, so agents will not see them": nested,
-        "Agents will see Git LFS pointers in place of the content of": lfs,
+        "Untracked files that may hold secrets are left out, so agents will not see them": [*secrets],
+        "Nested git repositories are left out, so agents will not see them": [*nested],
+        "Agents will see Git LFS pointers in place of the content of": [*lfs],
     }
-    return [f"{note}: {index.named(sorted(paths))}." for note, paths in notes.items() if paths]
+    entries = _entries(git)
+    tree = git.text("write-tree", f"--prefix={clone.prefix}") if entries else git.text("mktree")
+    files = [path for path, about in entries.items() if not about.startswith(index.SUBMODULE)]
+    return _Staged(tree, files, _Room(room.files - len(files), room.bytes - sum(sizes.values())), notes)
 
 
-def _refuse_many(count: int) -> None:
-    if count > MAX_FILES:
+def _add_submodules(staged: _Staged, git: Git, clone: Clone, exclude: Sequence[Path], scratch: Path) -> None:
+    """Puts the files of each initialised submodule, and of those inside it, in place of its gitlink."""
+    entries = []
+    for path, commit in _gitlinks(_entries(git)).items():
+        folder = git.folder / path
+        if not (index.is_real_folder(git.folder, path) and (folder / ".git").exists()):
+            staged.notes.setdefault(f"{_EMPTY} is not initialised", []).append(path)
+            continue
+        try:
+            inner, is_as_recorded = _stage_submodule(folder, commit, exclude, staged.room, scratch)
+        except TierworkError:
+            staged.notes.setdefault(f"{_EMPTY} is too large, has conflicts or cannot be read", []).append(path)
+            continue
+        if not is_as_recorded:
+            note = "Agents will see these submodules as they are on disk, but the branch keeps their recorded commit"
+            staged.notes.setdefault(note, []).append(path)
+        for note, paths in inner.notes.items():
+            staged.notes.setdefault(note, []).extend(f"{path}/{name}" for name in paths)
+        listed = git.records("ls-tree", "-r", "--full-tree", inner.tree)
+        entries += [entry.replace("\t", f"\t{path}/", 1) for entry in listed]
+        staged.submodules[path], staged.room = commit, inner.room
+    if entries:
+        staged.tree = index.edited(Git(clone.git.folder, git.env), staged.tree, entries)
+
+
+def _stage_submodule(
+    folder: Path, commit: str, exclude: Sequence[Path], room: _Room, scratch: Path
+) -> tuple[_Staged, bool]:
+    """Also tells whether its files are those of `commit`."""
+    clone = around(folder)
+    if not clone or clone.prefix or not _is_utf8(str(folder)):
+        raise TierworkError("invalid-workspace", f"{str(folder)!r} is not a usable repository.")
+    git = _redirected(clone, folder, scratch)
+    staged = _stage(git, clone, exclude, room)
+    is_as_recorded = staged.tree == clone.resolve(f"{commit}^{{tree}}")
+    _add_submodules(staged, git, clone, exclude, scratch)
+    return staged, is_as_recorded
+
+
+def _refuse_many(count: int, room: _Room) -> None:
+    if count > room.files:
         message = f"The workspace has {count:,} files, and the limit is {MAX_FILES:,}. {_TOO_MUCH}"
         raise TierworkError("invalid-workspace", message)
 
 
-def _refuse_large(sizes: Mapping[str, int]) -> None:
-    if sum(sizes.values()) > MAX_BYTES:
+def _refuse_large(sizes: Mapping[str, int], room: _Room) -> None:
+    if sum(sizes.values()) > room.bytes:
         message = f"The workspace holds more than {MAX_BYTES // index.MEGABYTE} MB. Largest: {index.largest(sizes)}."
         raise TierworkError("invalid-workspace", f"{message} {_TOO_MUCH}")
-
-
-def _pack(git: Git, prefix: str, *, empty: bool) -> Pack:
-    tree = git.text("mktree") if empty else git.text("write-tree", f"--prefix={prefix}")
-    commit = git.text("commit-tree", "--no-gpg-sign", "-m", "Uncommitted changes", tree)
-    # Looking for new deltas would take longer than all the rest.
-    data = git.run("pack-objects", "--revs", "--stdout", "--window=0", stdin=f"{commit}\n".encode()).stdout
-    return Pack(commit, None, data)

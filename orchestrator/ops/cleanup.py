@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tierwork.config.files import home
 from tierwork.orchestrator.git.cleaning import empty, remove, remove_later
-from tierwork.orchestrator.store import maintenance
+from tierwork.orchestrator.store import chunks, maintenance
 from tierwork.orchestrator.store.budget import DAY
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
@@ -149,4 +149,5 @@ def delete(store: Store, garbage: Garbage) -> None:
     for job in garbage.jobs:
         maintenance.delete_job(store, job.id)
     maintenance.delete_orphan_calls(store)
+    chunks.delete_unused(store)
     maintenance.compact(store)

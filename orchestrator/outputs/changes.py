@@ -17,7 +17,7 @@ from tierwork.orchestrator.store.transactions import Store
 @contextmanager
 def repository(store: Store, job: Job) -> Iterator[Repository]:
     with TemporaryDirectory(prefix="tierwork-") as folder:
-        yield Repository(Path(folder, "repository"), partial(blobs.load, store, job.id), job.base)
+        yield Repository(Path(folder, "repository"), partial(blobs.load, store, job.id), job.base, job.source)
 
 
 def patch(store: Store, job: Job, subtask: Subtask | None = None) -> bytes:

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Notes
 from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store import blobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.tables import Message, Subtask

@@ -8,7 +8,6 @@ from sqlalchemy import delete, select
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import EventKind, QuestionKind
-from tierwork.orchestrator.git.repository import Pack
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs, questions, routes, subtasks
@@ -23,7 +22,6 @@ from tierwork.routing.route import raise_risk
 def create(
     tx: Tx,
     job: Job,
-    snapshot: Pack | None,
     plan: Plan | None,
     documents: dict[str, str],
     warnings: Sequence[str],
@@ -41,8 +39,6 @@ def create(
         tx.record(EventKind.WARNING, warning)
     for name, text in documents.items():
         blobs.write_document(tx, name, text)
-    if snapshot:
-        blobs.save(tx, snapshot)
     if job.request.follows:
         _inherit(tx, job.request.follows)
     if unreadable:
@@ -54,10 +50,9 @@ def create(
 
 
 def _inherit(tx: Tx, earlier: str) -> None:
-    commit: str | None = tx.job.head
-    while commit:
-        blobs.save(tx, pack := blobs.read(tx, earlier, commit))
-        commit = pack.parent
+    blobs.inherit(tx, earlier, tx.job.head)
+    if history := tx.job.source.history:
+        blobs.inherit(tx, earlier, history.id)
     settled = select(Question).where(Question.job_id == earlier, Question.kind.in_(questions.FACTUAL))
     for number, question in enumerate(tx.all(settled.where(Question.answer.is_not(None))), 1):
         tx.add(replace(question, job_id=tx.job.id, number=number, kind=QuestionKind.FACT, subtask_id=None, revision=0))

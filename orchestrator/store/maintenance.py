@@ -16,8 +16,9 @@ from tierwork.orchestrator.domain.states import (
     JobState,
     SubtaskState,
 )
+from tierwork.orchestrator.store import chunks
 from tierwork.orchestrator.store.budget import DAY, midnight
-from tierwork.orchestrator.store.tables import Attempt, Base, Call, Event, Job, PackPart, Subtask
+from tierwork.orchestrator.store.tables import Attempt, Base, Call, Event, Job, Manifest, PackPart, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
 
 
@@ -90,8 +91,11 @@ def _trees(tx: Tx) -> Iterator[str]:
     for stored, parent, number in tx.execute(parts):
         parents[stored] = parent
         numbers[stored].add(number)
+    uploaded = {manifest.commit for manifest in tx.rows(Manifest, tx.job.id) if chunks.is_whole(tx, manifest)}
+    if (history := tx.job.source.history) and history.id not in uploaded:
+        yield "the history that its agents read is not stored in full"
     commit: str | None = tx.job.head
-    while commit:
+    while commit and commit not in uploaded:
         if commit not in parents or max(numbers[commit]) >= len(numbers[commit]):
             yield f"commit {commit[:12]}, which its result builds on, is not stored in full"
         commit = parents.pop(commit, None)
@@ -106,7 +110,7 @@ def by_age(tx: Tx, days: float) -> tuple[Sequence[Job], Sequence[Job]]:
 
 @fleet_transition
 def delete_job(tx: Tx, job_id: str) -> None:
-    """Deletes an ended job and all its rows but its calls, which are for `delete_orphan_calls`."""
+    """Deletes an ended job and all its rows but its calls, which are for `delete_orphan_calls`, and its chunks."""
     if not tx.connection().execute(delete(Job).where(Job.id == job_id, Job.state.in_(JOB_ENDED))).rowcount:
         return
     for name, table in Base.metadata.tables.items():

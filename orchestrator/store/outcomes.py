@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskState
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import blobs, conversations, fault_policy, subtasks, tiers
 from tierwork.orchestrator.store.fencing import leased

@@ -303,7 +303,29 @@ class Throttle(Base, kw_only=True):
     until: Mapped[float]
 
 
+class Chunk(Base, kw_only=True):
+    """A piece of a snapshot's or a history's pack, by its SHA-256. Jobs share it."""
+
+    __tablename__ = "chunk"
+
+    digest: Mapped[bytes] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class Manifest(Base, kw_only=True):
+    """The chunks of one pack. It is written before its job is."""
+
+    __tablename__ = "manifest"
+
+    job_id: Mapped[str] = mapped_column(primary_key=True)
+    commit: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[float]
+    digests: Mapped[bytes]  # joined, in the pack's order
+
+
 class PackPart(Base, kw_only=True):
+    """A piece of the pack of a commit that a job made. Under schema 0001, snapshots were stored here too."""
+
     __tablename__ = "packpart"
 
     job_id: Mapped[str] = mapped_column(primary_key=True)

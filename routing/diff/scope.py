@@ -16,6 +16,7 @@ class Forbidden(StrEnum):
     """Why a path may not be changed. Each value completes a sentence that starts with the path."""
 
     PROTECTED = "is protected"
+    SUBMODULE = "is in a submodule, whose files are read-only"
     EXISTING_TEST = "is an existing test, which a refactor must leave as it is"
     OUTSIDE_OUTPUTS = "is outside the subtask's outputs"
 
@@ -27,9 +28,12 @@ class Bounds:
     protected: Sequence[str]
     keep_tests_of: Collection[str]  # the files that the job began with, if their tests must stay as they are
     shared: Sequence[str] = ()  # what every subtask may change, whatever its outputs
+    submodules: Collection[str] = ()
 
     def forbids(self, path: str) -> Forbidden | None:
         """Why this path may not be changed."""
+        if any(f"{path}/".startswith(f"{folder}/") for folder in self.submodules):
+            return Forbidden.SUBMODULE
         if matches(path, self.protected):
             return Forbidden.PROTECTED
         if path in self.keep_tests_of and is_a("tests", path):
@@ -50,7 +54,7 @@ def violations(changes: Collection[str], bounds: Bounds) -> list[str]:
         f"{path} {why}"
         for path in changes
         if (why := bounds.forbids(path))
-        and not (is_lock_of(path, changes, "manifests") and not matches(path, bounds.protected))
+        and not (is_lock_of(path, changes, "manifests") and why not in (Forbidden.PROTECTED, Forbidden.SUBMODULE))
     ]
 
 

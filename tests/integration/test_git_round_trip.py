@@ -88,18 +88,18 @@ def trap(folder):
 class Job:
     """A job with a dict for its database."""
 
-    def __init__(self, workspace, scratch):
+    def __init__(self, workspace, scratch, history=0):
         self.workspace, self.scratch = workspace, scratch
-        self.snapshot = take(workspace)
+        self.snapshot = take(workspace, history=history)
         self.source = Source.model_validate_json(self.snapshot.source.model_dump_json())
         self.base = self.head = self.snapshot.pack.commit
-        self.packs = {self.base: self.snapshot.pack}
+        self.packs = dict(self.snapshot.packs)
         self.checkout = Checkout(self.empty_cache(), Path(mkdtemp(dir=scratch), "work"))
         self.checkout.reset(self.base)
         self.path = self.checkout.path
 
     def empty_cache(self):
-        return Repository(Path(mkdtemp(dir=self.scratch)), self.packs.__getitem__, self.base, self.source.ignore)
+        return Repository(Path(mkdtemp(dir=self.scratch)), self.packs.__getitem__, self.base, self.source)
 
     def store(self, tree, parent, message="Do the work"):
         pack = self.checkout.repository.commit(tree, parent, message)
@@ -323,12 +323,14 @@ def test_files_outside_a_sparse_checkout_are_seen_and_kept(options, tmp_path):
     assert git(workspace, "diff", "--name-status", "main", job.deliver()) == "M\tin/a\nA\tin/c"
 
 
-def test_a_submodule_is_named_and_keeps_its_place(tmp_path):
+def test_a_submodule_that_is_not_initialised_is_named_and_keeps_its_place(tmp_path):
     workspace = project(tmp_path / "project", {"a": "1"})
     git(workspace, "submodule", "add", project(tmp_path / "library", {"b": "2"}), "vendor/library")
     commit(workspace, {})
+    git(workspace, "submodule", "deinit", "--all")
     job = Job(workspace, tmp_path)
-    assert job.snapshot.warnings == ["Agents will see an empty folder in place of each submodule: 'vendor/library'."]
+    [warning] = job.snapshot.warnings
+    assert warning.endswith("each submodule that is not initialised: 'vendor/library'.")
     assert list((job.path / "vendor/library").iterdir()) == []
     job.accept({"a": "2"})
     assert git(workspace, "diff", "--name-only", "main", job.deliver()) == "a"

@@ -28,6 +28,13 @@ def test_untracked_secrets_and_caches_stay_out_and_tracked_ones_go_in(tmp_path):
     assert warning.endswith("will not see them: '.env'.")
 
 
+def test_ignored_secrets_are_named_but_not_those_of_dependencies(tmp_path):
+    project(tmp_path, {".gitignore": ".env\n*.key\nvenv/\n", "api/a": ""})
+    write(tmp_path, dict.fromkeys([".env", "api/.env", "config/master.key", "venv/a.pem", "node_modules/b.key"], ""))
+    assert take(tmp_path).warnings[0].endswith("see them: '.env', 'api/.env', 'config/master.key'.")
+    assert take(tmp_path / "api").warnings[0].endswith("see them: '.env'.")
+
+
 def test_the_users_global_ignore_file_is_honoured(tmp_path, monkeypatch):
     write(tmp_path, {"home/.gitconfig": "[core]\nexcludesFile = ~/ignore\n", "home/ignore": "*.swp\n"})
     monkeypatch.setenv("HOME", str(tmp_path / "home"))

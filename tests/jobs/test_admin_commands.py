@@ -35,7 +35,8 @@ TAMPERING = {
     "attempt 1 of A is accepted, but no event": "DELETE FROM event WHERE kind = 'accepted'",
     "but its calls cost": "UPDATE call SET cost_usd = 1",
     "but its attempts cost": "UPDATE attempt SET cost_usd = 1",
-    "is not stored in full": "DELETE FROM packpart WHERE parent IS NULL",
+    "builds on, is not stored in full": "DELETE FROM chunk",
+    "the history that its agents read": "DELETE FROM manifest",
     "builds on": "UPDATE packpart SET number = 1",
 }
 
@@ -66,7 +67,7 @@ def samples(exposition):
 def test_the_deep_doctor_finds_each_kind_of_damage(user, model, store):
     model.script("A", write("a.txt"))
     job = user.run(subtask("A")).id
-    tables = ("job", "subtask", "attempt", "event", "call", "packpart")
+    tables = ("job", "subtask", "attempt", "event", "call", "packpart", "chunk", "manifest")
     for name in tables:
         sql(store, f"CREATE TABLE sound_{name} AS SELECT * FROM {name}")
 

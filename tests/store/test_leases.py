@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.records import MODEL
 
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store import leases, outcomes, recovery, user_actions
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.heartbeat import Heartbeat
@@ -150,7 +150,7 @@ def test_work_merged_onto_an_old_head_does_not_replace_what_was_accepted_meanwhi
     review = records.submit_for_review(records.claim("B"))
     records.complete("A")
 
-    answer = outcomes.accept(review, Pack("start+B", "start", b"pack"), None)
+    answer = outcomes.accept(review, Pack("start+B", "start", [b"pack"]), None)
 
     assert (answer, records.job.head) == (outcomes.HeadMoved("start+A"), "start+A")
     records.accept(review)

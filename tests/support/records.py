@@ -9,7 +9,7 @@ from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings, Settings
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Notes
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings
 from tierwork.orchestrator.store import budget, conversations, jobs, leases, outcomes, queries, steps
@@ -62,7 +62,7 @@ class Records:
             start="start",
             head="start",
         )
-        jobs.create(self.store, job, None, Plan(subtasks=specs) if specs else None, {}, [], None)
+        jobs.create(self.store, job, Plan(subtasks=specs) if specs else None, {}, [], None)
         self.id = job.id
         return job.id
 
@@ -97,7 +97,7 @@ class Records:
 
     def accept(self, review):
         head = jobs.load(self.store, review.job.id).head
-        return outcomes.accept(review, Pack(f"{head}+{review.subtask.id}", head, b"pack"), None)
+        return outcomes.accept(review, Pack(f"{head}+{review.subtask.id}", head, [b"pack"]), None)
 
     def complete(self, id):
         lease = self.claim(id)

@@ -8,7 +8,7 @@ from tierwork.config.text import dollars
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.agent.model_calls import BudgetedModel

@@ -12,7 +12,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
-from tierwork.orchestrator.git.repository import Pack
+from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.tools.tool import (

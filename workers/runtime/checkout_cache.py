@@ -35,7 +35,7 @@ class JobCache:
     @cached_property
     def repository(self) -> Repository:
         load = partial(blobs.load, self.store, self.job.id)
-        return Repository(self.folder / "repository", load, self.job.base, self.job.source.ignore)
+        return Repository(self.folder / "repository", load, self.job.base, self.job.source)
 
     @contextmanager
     def checkout(self, purpose: str) -> Iterator[Checkout]:

@@ -44,8 +44,8 @@ class TaskContext:
     def bounds(self) -> Bounds:
         subtask, job = self.subtask, self.job
         before = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
-        plan = job.plan_settings
-        return Bounds(subtask.spec.outputs, subtask.required_outputs, plan.protected, before, plan.shared)
+        plan, submodules = job.plan_settings, job.source.submodules
+        return Bounds(subtask.spec.outputs, subtask.required_outputs, plan.protected, before, plan.shared, submodules)
 
     def pause(self, seconds: float = 0) -> None:
         """Waits between two turns. Raises `Interrupted` as soon as the work must end or be handed back."""

@@ -139,7 +139,8 @@ def obtain(
     key = digest(conditions, manifests(entries))
 
     def differences() -> list[tuple[Entry, str | None]]:
-        return [(one, one.record.inputs.difference(entries, tree)) for one in cache.candidates(key)]
+        whole = repository.fingerprint(commit)
+        return [(one, one.record.inputs.difference(entries, whole)) for one in cache.candidates(key)]
 
     def reuse() -> Built | None:
         return next((Built(one, None) for one, differs in differences() if not differs and cache.hold(one)), None)

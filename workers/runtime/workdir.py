@@ -13,7 +13,9 @@ from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.git import cleaning, index
 from tierwork.orchestrator.git.checkout import Checkout
-from tierwork.orchestrator.git.repository import Pack, Repository
+from tierwork.orchestrator.git.checkpoints import Checkpoints
+from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import steps
@@ -43,6 +45,7 @@ class Workdir(ExitStack):
         self.tree: str | None = None  # once files have been touched
         self._purpose, self._base = purpose, base
         self._checkout: Checkout | None = None
+        self._checkpoints = Checkpoints(commit, f"Work in progress on {context.subtask.id}")
         self._touched = False
         self._edited: set[str] = set()
         self._setup_due = bool(context.job.plan_settings.setup)
@@ -167,7 +170,7 @@ class Workdir(ExitStack):
 
     def _build_here(self, cache: SetupCache, key: str, commit: str, why: str) -> Built:
         job, checkout, entries = self.context.job, self.checkout, self.repository.entries(commit)
-        watch = Watch(checkout.path, entries, tree := self.repository.tree(commit))
+        watch = Watch(checkout.path, entries, self.repository.fingerprint(commit))
         result = self._run_setup(str(job.plan_settings.setup), why)
         watch.stop()
         rewritten = sorted(checkout.tracked(checkout.changed()))
@@ -177,7 +180,7 @@ class Workdir(ExitStack):
         products = checkout.untracked()
         record = Record(
             inputs=watch.inputs([*products, *rewritten]),
-            job=None if tree == self.repository.tree(job.base) else job.id,
+            job=None if self.repository.tree(commit) == self.repository.tree(job.base) else job.id,
             failed=bool(result.exit_code),
             products=products,
             rewritten=others,
@@ -249,7 +252,7 @@ class Workdir(ExitStack):
         self._record()
         if not self.tree or self.tree == self.checkout.repository.tree(self.commit):
             return None
-        pack = self.checkout.repository.commit(self.tree, self.commit, "Work in progress")
+        pack = self._checkpoints.commit(self.checkout.repository, self.tree)
         self.commit = pack.commit
         return pack
 

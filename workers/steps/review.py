@@ -11,7 +11,8 @@ from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.states import FINAL, SubtaskState
-from tierwork.orchestrator.git.repository import Pack, Repository
+from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import outcomes, queries, routes
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult

@@ -29,6 +29,18 @@ def upgrade() -> None:
         sa.Column("checks", sa.Text(), nullable=False),
         sa.Column("at", sa.Float(), nullable=False),
     )
+    op.create_table(
+        "chunk",
+        sa.Column("digest", sa.LargeBinary(), primary_key=True),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+    )
+    op.create_table(
+        "manifest",
+        sa.Column("job_id", sa.String(), primary_key=True),
+        sa.Column("commit", sa.String(), primary_key=True),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("digests", sa.LargeBinary(), nullable=False),
+    )
     _mark_inconclusive_attempts()
 
 

@@ -1,0 +1,30 @@
+"""The .git folder of a checkout, so that git works in the sandbox as it does in the user's repository."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir
+from tierwork.orchestrator.git.repository import Repository
+
+
+def lay_out(repository: Repository, folder: Path, head: str, index: Path | None) -> None:
+    """Makes `folder` a git folder at the job's commit `head`. It is never read back.
+
+    `index` is an index of exactly that commit, if there is one. Its file times spare git from reading every file.
+    """
+    init_git_dir(folder, like=head, ignore=repository.ignore)
+    borrow_objects(folder / "objects", repository.objects)
+    refs = repository.refs()
+    shown = repository.as_committed(head, onto=refs.head if refs else None)
+    (folder / "refs/heads/work").write_text(f"{shown}\n")
+    if refs and refs.tags:
+        (folder / "packed-refs").write_bytes(os.fsencode("".join(f"{id} {name}\n" for name, id in refs.tags.items())))
+    if refs and refs.shallow:
+        (folder / "shallow").write_text("".join(f"{commit}\n" for commit in refs.shallow))
+    if index and not repository.submodules:
+        shutil.copy2(index, folder / "index")
+    else:
+        Git(repository.git.folder, {**repository.git.env, "GIT_INDEX_FILE": str(folder / "index")}).run(
+            "read-tree", shown
+        )
