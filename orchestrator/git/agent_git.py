@@ -25,6 +25,16 @@ def lay_out(repository: Repository, folder: Path, head: str, index: Path | None)
     if index and not repository.submodules:
         shutil.copy2(index, folder / "index")
     else:
-        Git(repository.git.folder, {**repository.git.env, "GIT_INDEX_FILE": str(folder / "index")}).run(
-            "read-tree", shown
-        )
+        git = Git(repository.git.folder, {**repository.git.env, "GIT_INDEX_FILE": str(folder / "index")})
+        git.run("read-tree", shown)
+    if repository.submodules:
+        _skip_submodule_updates(repository, folder / "config", shown)
+
+
+def _skip_submodule_updates(repository: Repository, config: Path, commit: str) -> None:
+    """A build's `git submodule update --init` would fail to clone into a folder that has its files already."""
+    query = ("config", "-z", "--blob", f"{commit}:.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    for record in repository.git.text(*query, ok=(0, 1, 128)).split("\0"):
+        key, _, path = record.partition("\n")
+        if path in repository.submodules:
+            repository.git.run("config", "--file", str(config), f"{key.removesuffix('.path')}.update", "none")

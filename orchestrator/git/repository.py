@@ -73,9 +73,9 @@ class Repository:
         self.fetch(commit)
         return self._listings(commit)
 
-    def files(self, commit: str) -> list[str]:
-        """The project's own, without those of its submodules."""
-        entries, inner = self.entries(commit), tuple(f"{folder}/" for folder in self.submodules)
+    def files(self, commit: str, *, with_submodules: bool = False) -> list[str]:
+        inner = () if with_submodules else tuple(f"{folder}/" for folder in self.submodules)
+        entries = self.entries(commit)
         return [path for path, entry in entries.items() if not (entry.startswith(SUBMODULE) or path.startswith(inner))]
 
     def read(self, commit: str, path: str) -> bytes | None:

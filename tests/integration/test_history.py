@@ -134,6 +134,12 @@ def test_submodules_files_are_there_and_the_branch_keeps_the_gitlink(folder, wit
     assert git(with_submodules, "status", "--short") == " M app/a"
 
 
+def test_a_build_that_updates_its_submodules_finds_nothing_to_do(with_submodules, tmp_path):
+    job = Job(with_submodules, tmp_path, history=10)
+    git(job.path, "submodule", "update", "--init", "--recursive")
+    assert job.checkout.changed() == []
+
+
 def test_a_changed_submodule_is_taken_from_the_disk_without_its_secrets(with_submodules, tmp_path):
     write(with_submodules / "app/my library", {"b": "edited", ".env": "KEY=1"})
     job = Job(with_submodules, tmp_path)

@@ -206,6 +206,7 @@ def test_the_broker_of_up_counts_only_while_up_lives(operator):
         ("[JOB]\nAuto-Execute = true", "auto_execute"),
         ('job = {" auto_execute" = "yes"}', "auto_execute"),
         ("job.budget_usd = 10.01", "budget_usd"),
+        ("job.history = 1001", "history"),
         ('[job]\nBUDGET-USD = "1e3"', "budget_usd"),
         ("[job]\nbudget_usd = nan", "budget_usd"),
     ],

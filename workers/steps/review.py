@@ -85,7 +85,7 @@ class _Review:
 
     def _violations(self) -> list[str]:
         def files() -> list[str]:
-            return self.repository.files(self.work)
+            return self.repository.files(self.work, with_submodules=True)
 
         if not self.job.role(self.subtask.spec).writes:
             report = f"{self.result.text}\n{self.result.report or ''}"

@@ -77,7 +77,7 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
 
 def _project(context: TaskContext, writers: Sequence[SubtaskSpec]) -> Project:
     job, repository = context.job, context.cache.repository
-    files = repository.files(job.head)
+    files = repository.files(job.head, with_submodules=True)
     return Project(
         files,
         outputs=[path for spec in writers for path in spec.outputs],
