@@ -1,4 +1,8 @@
-"""Matches paths against a plan's globs, and knows the kinds of file that get special treatment."""
+"""The one glob syntax, of plans and of tools, and the kinds of file that get special treatment.
+
+The wildcards are `*`, `?` and `**`, and `{a,b}` gives alternatives. Brackets are literal, as in `app/[id]/page.tsx`:
+far more paths have them than globs do.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,46 +14,96 @@ from pathspec import GitIgnoreSpec
 from tierwork.config.files import bad_override, entries
 
 Kind = Literal["caches", "secrets", "manifests", "locks", "tests", "test_settings"]
+MAX_ALTERNATIVES = 1000
 _WILDCARD = re.compile(r"[*?]")
+# The first braces with a comma and no such braces inside. Others are literal, as in `{{cookiecutter.name}}`.
+_BRACES = re.compile(r"\{((?:[^{},]|\{[^{},]*\})*,(?:[^{}]|\{[^{},]*\})*)\}")
 
 
 def is_glob(pattern: str) -> bool:
-    return bool(_WILDCARD.search(pattern))
+    return bool(_WILDCARD.search(pattern) or _BRACES.search(pattern))
+
+
+@lru_cache(maxsize=4096)
+def alternatives(pattern: str) -> tuple[str, ...]:
+    """The pattern as it is, since a file may have that name, and each way to fill in its braces.
+
+    Raises `ValueError` if there are too many.
+    """
+    filled = [pattern]
+    while any(map(_BRACES.search, filled)):
+        filled = list(dict.fromkeys(one for partial in filled for one in _fill_first_braces(partial)))
+        if len(filled) > MAX_ALTERNATIVES:
+            raise ValueError(f"the braces in {pattern!r:.100} give over {MAX_ALTERNATIVES:,} patterns; use a wildcard")
+    return tuple(dict.fromkeys([pattern, *filter(None, filled)]))
+
+
+def _fill_first_braces(pattern: str) -> list[str]:
+    if not (braces := _BRACES.search(pattern)):
+        return [pattern]
+    return [pattern[: braces.start()] + choice.strip() + pattern[braces.end() :] for choice in braces[1].split(",")]
+
+
+def _escaped(pattern: str) -> str:
+    return re.sub(r"([\[\]\\ ])", r"\\\1", pattern)
 
 
 @lru_cache(maxsize=4096)
 def _spec(pattern: str) -> GitIgnoreSpec:
-    # Brackets are literal, as in `app/[id]/page.tsx`: far more paths have them than globs do.
-    return GitIgnoreSpec.from_lines(["/" + re.sub(r"([\[\]\\ ])", r"\\\1", pattern)])
+    return GitIgnoreSpec.from_lines(["/" + _escaped(pattern)])
 
 
 def matches(path: str, patterns: Iterable[str]) -> bool:
     """Whether a pattern names this path or a folder above it. Patterns start at the workspace's root."""
-    return any(
-        _spec(pattern).match_file(path) if is_glob(pattern) else f"{path}/".startswith(pattern.rstrip("/") + "/")
-        for pattern in patterns
-    )
+    return any(_matches(path, one) for pattern in patterns for one in alternatives(pattern))
+
+
+def _matches(path: str, pattern: str) -> bool:
+    if _WILDCARD.search(pattern):
+        return _spec(pattern).match_file(path)
+    return f"{path}/".startswith(pattern.rstrip("/") + "/")
+
+
+def pathspecs(pattern: str) -> list[str]:
+    """Arguments with which git selects the files that `matches` does."""
+    specs = []
+    for one in alternatives(pattern):
+        if _WILDCARD.search(one):
+            specs += [f":(glob){_escaped(one)}", f":(glob){_escaped(one).rstrip('/')}/**"]
+        else:
+            specs.append(f":(literal){one}")
+    return specs
 
 
 def overlap(some: Iterable[str], others: list[str]) -> bool:
     """Whether one path could match both lists. Where two globs leave it open, the answer is yes."""
-    return any(_may_meet(one, other) for one in some for other in others)
+    return any(
+        _may_meet(one, other)
+        for pattern in some
+        for one in alternatives(pattern)
+        for other_pattern in others
+        for other in alternatives(other_pattern)
+    )
 
 
 def _may_meet(one: str, other: str) -> bool:
-    if is_glob(one) and is_glob(other):
+    if _WILDCARD.search(one) and _WILDCARD.search(other):
         a, b = _WILDCARD.split(one), _WILDCARD.split(other)
         same_start = a[0].startswith(b[0]) or b[0].startswith(a[0])
-        return same_start and (a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
-    plain, pattern = sorted((one, other), key=is_glob)
-    return matches(plain.rstrip("/"), [pattern]) or matches(pattern.rstrip("/"), [plain])
+        may_be_folder = "." not in a[-1] or "." not in b[-1]  # as in `packages/*/src`, which holds files of any ending
+        return same_start and (may_be_folder or a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
+    plain, pattern = (other, one) if _WILDCARD.search(one) else (one, other)
+    return _matches(plain.rstrip("/"), pattern) or _matches(pattern.rstrip("/"), plain)
 
 
 @cache
 def kinds() -> Mapping[str, GitIgnoreSpec]:
     patterns = entries("paths.toml", get_args(Kind), list[str])
     try:
-        return {kind: GitIgnoreSpec.from_lines(lines) for kind, lines in patterns.items()}
+        return {
+            kind: GitIgnoreSpec.from_lines(one for line in lines for one in alternatives(line))
+            for kind, lines in patterns.items()
+        }
     except (ValueError, re.error) as error:
         raise bad_override("paths.toml", f"{error}. Write each pattern as in a .gitignore.") from error
 

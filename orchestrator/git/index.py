@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from tierwork.config.files import data
 from tierwork.orchestrator.git.command import Git, terminated
+from tierwork.routing.paths import alternatives
 
 MEGABYTE = 1_000_000
 SUBMODULE = "160000"
@@ -37,7 +38,8 @@ def ignored(git: Git) -> list[str]:
 
 
 def _exclusions() -> list[str]:
-    return ["--exclude-standard", *(f"--exclude={pattern}" for pattern in data("paths.toml")["caches"])]
+    caches = [one for pattern in data("paths.toml")["caches"] for one in alternatives(pattern)]
+    return ["--exclude-standard", *(f"--exclude={pattern}" for pattern in caches)]
 
 
 def unmerged(git: Git) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from tierwork.config.schema import AnyCase, Mode, OneOrMany, StrictModel, Strings, Tier
 from tierwork.config.secrets import redact
+from tierwork.routing.paths import alternatives
 from tierwork.routing.roles import Role
 from tierwork.routing.strategies import Category
 
@@ -25,6 +26,7 @@ def inside(path: str) -> str:
     plain = posixpath.normpath(path.strip().replace("\\", "/"))
     if not path.strip() or plain.startswith(("/", "~/")) or {"..", ".git"} & set(plain.lower().split("/")):
         raise ValueError(f"{path!r} is not a path inside the workspace; give it relative to the workspace's root")
+    alternatives(plain)  # refuses braces that give too many patterns
     return "**" if plain == "." else plain
 
 

@@ -24,6 +24,13 @@ def test_an_operator_requires_facts_for_a_rule_of_their_own_and_names_their_test
     assert is_a("tests", "proofs/dose.py")
 
 
+def test_kinds_of_file_take_braces_and_keep_their_character_classes(overrides):
+    (overrides / "paths.toml").write_text("tests = ['*.proof.{ts,tsx}', 'case[0-9].txt']")
+
+    assert is_a("tests", "src/a.proof.tsx")
+    assert is_a("tests", "case1.txt")
+
+
 @pytest.mark.parametrize(
     ("name", "text", "fault"),
     [

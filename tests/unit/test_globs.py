@@ -1,0 +1,67 @@
+import subprocess
+
+import pytest
+from pydantic import ValidationError
+
+from tierwork.orchestrator.plans.for_each import expand
+from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
+from tierwork.routing.paths import matches, overlap, pathspecs
+
+FILES = ["a.ts", "app/[id]/p.tsx", "app/i/p.tsx", "src/a.test.ts", "src/ui/b.test.tsx", "x{1,2}.txt", "{{name}}/a b.py"]
+GLOBS = {
+    "**/*.test.{ts,tsx}": ["src/a.test.ts", "src/ui/b.test.tsx"],
+    "**/*.test.{ts, tsx}": ["src/a.test.ts", "src/ui/b.test.tsx"],
+    "**/*.test.ts{,x}": ["src/a.test.ts", "src/ui/b.test.tsx"],
+    "{a.ts,src/{ui,lib}}": ["a.ts", "src/ui/b.test.tsx"],
+    "*.ts": ["a.ts"],
+    "src/*": ["src/a.test.ts", "src/ui/b.test.tsx"],
+    "app/[id]": ["app/[id]/p.tsx"],
+    "app/[id]/*.tsx": ["app/[id]/p.tsx"],
+    "app/?/p.tsx": ["app/i/p.tsx"],
+    "x{1,2}.txt": ["x{1,2}.txt"],
+    "{{name}}/a *.{py,js}": ["{{name}}/a b.py"],
+    "{src": [],
+}
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("globs")
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    for name in FILES:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+@pytest.mark.parametrize("glob", GLOBS)
+def test_plans_and_tools_select_the_same_files(repository, glob):
+    listed = subprocess.check_output(["git", "ls-files", "-o", "--", *pathspecs(glob)], cwd=repository, text=True)
+
+    assert [file for file in FILES if matches(file, [glob])] == listed.splitlines() == GLOBS[glob]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("src/*.{ts,tsx}", "src/a.tsx", True),
+        ("src/*.{ts,tsx}", "**/*.ts", True),
+        ("src/*.{ts,tsx}", "src/*.{css,html}", False),
+        ("{src,lib}/a.py", "lib", True),
+        ("{src,lib}/**", "docs/**", False),
+        ("packages/*/src", "**/*.ts", True),
+    ],
+)
+def test_overlap(one, other, expected):
+    assert overlap([one], [other]) == overlap([other], [one]) == expected
+
+
+def test_for_each_takes_braces():
+    parts = expand([SubtaskSpec(id="A", brief="{item}", for_each="src/**/*.{ts,tsx}")], FILES)
+
+    assert [part.brief for part in parts] == ["src/a.test.ts", "src/ui/b.test.tsx"]
+
+
+def test_braces_that_multiply_without_bound_are_refused():
+    with pytest.raises(ValidationError, match="use a wildcard"):
+        PlanSettings(protected=["{a,b}" * 40])
