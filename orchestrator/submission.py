@@ -16,7 +16,7 @@ from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator import notifications
-from tierwork.orchestrator.briefs import fitting
+from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
 from tierwork.orchestrator.git import snapshot
@@ -224,9 +224,7 @@ def _with_inherited(plan: Plan, found: FoundCommands, earlier: Job | None) -> tu
 def _start_from_workspace(store: Store, workspace: Path, output_dir: Path, history: int) -> Start:
     database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] if store.is_sqlite else []
     taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database], history=history)
-    own = [workspace / name for name in ("AGENTS.md", "CLAUDE.md") if name in taken.files]
-    texts = [path.read_text(encoding="utf-8-sig", errors="replace") for path in own if not path.is_symlink()]
-    commit, documents = taken.pack.commit, {"instructions": "".join(texts[:1])}
+    commit, documents = taken.pack.commit, instructions.collect(workspace, taken.files)
     return Start(taken.source, commit, commit, taken.files, [*taken.packs.values()], documents, taken.warnings)
 
 
@@ -242,7 +240,7 @@ def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSe
     story = [opening, *known, result_of(view) or "", *done]
     theirs = blobs.load_documents(store, earlier.id)
     documents = {
-        "instructions": theirs.get("instructions", ""),
+        **{name: theirs.get(name, "") for name in (instructions.GENERAL, instructions.SCOPED)},
         "earlier": "\n".join([*story, theirs.get("earlier", "")]),
     }
     source, clone = earlier.source, around(workspace)

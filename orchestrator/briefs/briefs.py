@@ -5,7 +5,7 @@ from functools import cache
 
 from tierwork.config.files import data_folders, read_text
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.briefs import fitting
+from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
 from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store.queries import BriefInputs
@@ -45,7 +45,7 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
         Part("earlier_job", 0.04, [documents.get("earlier", "")]),
         Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
-        Part("project_instructions", 0.10, [documents.get("instructions", "")]),
+        Part("project_instructions", 0.10, instructions.for_agent(inputs, paths)),
         Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
         Part("git", 0.01, _about_git(job)),
         Part("scope", 0.03, _scope(job, subtask) if writes else []),
@@ -99,7 +99,7 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
         settled_facts(inputs),
         Part("earlier_job", 0.2, [documents.get("earlier", "")]),
         Part("last_try", 0.4, [step.handoff or ""]),
-        Part("project_instructions", 0.10, [documents.get("instructions", "")]),
+        Part("project_instructions", 0.10, instructions.for_agent(inputs, [])),
         Part("workspace", 0.15, [documents.get("layout") or "It is empty.", *user_settings]),
         Part(
             "roles", 0.2, [listing("Known roles:", (f"{role.name} ({role.family}): {role.summary}" for role in roles))]

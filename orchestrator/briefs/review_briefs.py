@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tierwork.orchestrator.briefs import instructions
 from tierwork.orchestrator.briefs.briefs import prompt, settled_facts, subtask_requirement, user_words
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
 from tierwork.orchestrator.store.queries import BriefInputs
@@ -36,7 +37,7 @@ class StillFailing:
 def for_reviewer(inputs: BriefInputs, subtask: Subtask, work: UnderReview) -> Brief:
     job = inputs.job
     parts = [
-        *_what_was_asked(inputs),
+        *_what_was_asked(inputs, work),
         Part("goal", 0.05, [job.plan_settings.goal] if job.plan_settings.goal != job.request.task else []),
         Part("requirement", 0.25, subtask_requirement(job, subtask)),
         Part("checks", 0.03, [listing("These passed:", work.passed) or "No check covers this work."]),
@@ -75,7 +76,7 @@ def for_final_reviewer(
         "" if work.passed or red else "No check covers this work.",
     ]
     parts = [
-        *_what_was_asked(inputs),
+        *_what_was_asked(inputs, work),
         Part("earlier_job", 0.04, [inputs.documents.get("earlier", "")]),
         Part("planned_criteria", 0.1, planned),
         Part("how_to_review", 0.1, [prompt("final_review")]),
@@ -87,12 +88,13 @@ def for_final_reviewer(
     return replace(brief, attachments=brief.attachments | outputs)
 
 
-def _what_was_asked(inputs: BriefInputs) -> list[Part]:
+def _what_was_asked(inputs: BriefInputs, work: UnderReview) -> list[Part]:
+    changed = [path for file in parse_diff(work.diff) for path in (file.path, file.old_path) if path]
     return [
         user_words(inputs.job),
         Part("requirements", 0.2, [inputs.documents.get("requirements", "")], whole=True),
         settled_facts(inputs),
-        Part("project_instructions", 0.1, [inputs.documents.get("instructions", "")]),
+        Part("project_instructions", 0.1, instructions.for_reviewer(inputs, changed)),
     ]
 
 
