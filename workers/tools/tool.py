@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tierwork.config.schema import Tier, explain
+from tierwork.config.schema import Tier, explain, plain_key
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block
 from tierwork.orchestrator.store.fencing import Lease
@@ -61,7 +62,7 @@ class ToolContext:
     keeps_changes: bool = False
     max_files: int | None = None
     command_timeout: float | None = None
-    seen: dict[str, str] = field(default_factory=dict)  # by path, a hash of the content that the agent last saw
+    seen: dict[str, str] = field(default_factory=dict)  # by path, what the agent last saw, as files.py records it
     read: set[str] = field(default_factory=set)  # the files that count toward `max_files`
 
 
@@ -94,7 +95,7 @@ def tool(
     def decorate(function: Callable[[Input, ToolContext], Output | Submitted[T]]) -> Tool[T]:
         def handler(given: object, context: ToolContext) -> Output | Submitted[T]:
             try:
-                args = fields.model_validate(given)
+                args = fields.model_validate(decode_json_strings(given, schema, schema.get("$defs", {})))
             except ValidationError as error:
                 raise MalformedInput("bad input", f"{explain(error)}\nCall it again with that fixed.") from error
             return function(args, context)
@@ -104,6 +105,28 @@ def tool(
         return Tool(function.__name__, " ".join((function.__doc__ or "").split()), schema, handler, submits_result)
 
     return decorate
+
+
+def decode_json_strings(value: Any, schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
+    """Models often send a list or an object as a string of JSON. It is decoded only where the schema takes one."""
+    options = [
+        definitions[option["$ref"].rpartition("/")[2]] if "$ref" in option else option
+        for option in schema.get("anyOf", [schema])
+    ]
+    array, mapping = (next((one for one in options if one.get("type") == kind), None) for kind in ("array", "object"))
+    if isinstance(value, str) and (array or mapping):
+        with suppress(ValueError, RecursionError):
+            decoded = json.loads(value, strict=False)  # models leave line breaks in such strings unescaped
+            if isinstance(decoded, list | dict):
+                value = decoded
+    if isinstance(value, list) and array:
+        return [decode_json_strings(item, array.get("items", {}), definitions) for item in value]
+    if isinstance(value, dict) and mapping:
+        fields = mapping.get("properties", {})
+        return {
+            key: decode_json_strings(item, fields.get(plain_key(key), {}), definitions) for key, item in value.items()
+        }
+    return value
 
 
 def _untitled(schema: Any) -> Any:

@@ -1,0 +1,26 @@
+import json
+
+from tierwork.workers.steps.plan import submit_plan
+from tierwork.workers.steps.verdict import submit_verdict
+from tierwork.workers.tools.tool import decode_json_strings
+
+
+def test_a_verdict_may_hold_lists_and_objects_as_json_strings():
+    requirement = {"text": '["stays text"]', "met": False}
+    given = {"passed": True, "requirements": json.dumps([json.dumps(requirement)]), "findings": '["one\ntwo", "{}"]'}
+
+    verdict = submit_verdict.handler(given, None).value
+
+    assert (verdict.passed, verdict.findings) == (False, ["one\ntwo", "{}"])
+    assert verdict.requirements[0].text == '["stays text"]'
+
+
+def test_a_plan_is_decoded_only_where_its_schema_takes_no_plain_text():
+    subtask = {"id": "A", "brief": '{"a": 1}', "for_each": ["a", "b"], "checks": "[ -f a ]", "outputs": "[id]"}
+    sent = [subtask | {"for_each": '["a", "b"]'}]
+    given = {"goal": "[1]", "spec": '{"non_goals": "[\\"x\\"]"}', "subtasks": json.dumps(sent)}
+    schema = submit_plan.input_schema
+
+    decoded = decode_json_strings(given, schema, schema["$defs"])
+
+    assert decoded == {"goal": "[1]", "spec": {"non_goals": ["x"]}, "subtasks": [subtask]}
