@@ -8,6 +8,7 @@ import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,6 +17,7 @@ from pydantic import Field
 from tierwork.config.secrets import MASK, redact
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.routing.diff.scope import Forbidden, is_text
+from tierwork.workers.tools import text_edits
 from tierwork.workers.tools.tool import (
     Finished,
     Output,
@@ -30,7 +32,25 @@ MAX_CHARS = 40_000
 MAX_LINE_CHARS = 2000
 MAX_EDIT_BYTES = 10 * 2**20
 MAX_IMAGE_BYTES = 3_500_000
+_LINE_CUT = " [the line is cut here]"
 _IMAGES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What an agent has seen of a file. It is stored with the conversation as `digest` or `digest:lines`."""
+
+    digest: str
+    lines: int | None = None  # how many lines from the top it saw uncut, or None if that is all of them
+
+    @classmethod
+    def recall(cls, context: ToolContext, name: str, digest: str) -> "_Seen | None":
+        """None unless the agent has read the file as it is now."""
+        stored, _, lines = context.seen.get(name, "").partition(":")
+        return cls(digest, int(lines) if lines else None) if stored == digest else None
+
+    def remember(self, context: ToolContext, name: str) -> None:
+        context.seen[name] = self.digest if self.lines is None else f"{self.digest}:{self.lines}"
 
 
 class ReadFileInput(ToolInput):
@@ -48,15 +68,20 @@ def read_file(args: ReadFileInput, context: ToolContext) -> Output:
             if context.max_files and name not in context.read and len(context.read) >= context.max_files:
                 raise Finished(limit_reached(context.tier, f"It needs to read more than {context.max_files} files."))
             context.read.add(name)
-        context.seen[name] = digest
+        seen = _Seen.recall(context, name, digest) or _Seen(digest, 0)
+        seen.remember(context, name)
         with file.open("rb") as data:
             start = data.read(4096)
         if image := _image(file, start):
             return [image]
+        if start.startswith(text_edits.WIDE_BOMS):
+            return f"{name} is UTF-16 or UTF-32 text, which the file tools cannot read or change. Use iconv."
         if not is_text(start.decode(errors="replace")):
             return f"{name} is a binary file of {file.stat().st_size:,} bytes."
         with file.open(encoding="utf-8-sig", errors="replace") as text:
-            return _numbered(text, args.offset, args.limit)
+            shown, seen = _numbered(text, args.offset, args.limit, seen)
+        seen.remember(context, name)
+        return shown
 
 
 class WriteFileInput(ToolInput):
@@ -66,15 +91,31 @@ class WriteFileInput(ToolInput):
 
 @tool(WriteFileInput)
 def write_file(args: WriteFileInput, context: ToolContext) -> str:
-    """Creates a file, or replaces all of one that you have read. Folders are made as needed."""
+    """Creates a file, or replaces one that you have read in full. Folders are made as needed. A file keeps its line
+    ends."""
     with _located(context, args.path) as (file, name):
-        _allow_change(context, file, name)
-        old = file.read_bytes() if file.exists() and file.stat().st_size <= MAX_EDIT_BYTES else b""
+        _allow_change(context, name, args.content)
+        old = _replaceable_content(context, file, name) if os.path.lexists(file) else b""
         if MASK in args.content and redact(text := old.decode(errors="replace")) != text:
             raise ToolError("denied", f"{name} holds a secret that you saw as {MASK}. Use edit_file around it.")
-        data = args.content.encode(errors="replace")
-        _write(context, file, name, _with_crlf(data) if _is_crlf(old) else data)
-    return f"Wrote {name}."
+        _write(context, file, name, text_edits.rewrite(old, args.content))
+        _Seen(_digest(file, name)).remember(context, name)
+        return f"Wrote {name}.{_delivery_warning(context, name)}"
+
+
+def _replaceable_content(context: ToolContext, file: Path, name: str) -> bytes:
+    """The file's bytes, if the agent has seen all that a rewrite would replace."""
+    if not (seen := _Seen.recall(context, name, _digest(file, name))):
+        raise _stale_read(name)
+    data = _content(file, name)
+    text_edits.require_utf8(name, data)
+    if seen.lines is not None:
+        raise ToolError(
+            "denied",
+            f"You have seen only part of {name}: from line {seen.lines + 1} on, some was cut or not read, and a "
+            "rewrite would lose that. Use edit_file. To replace the file whatever it holds, delete it first.",
+        )
+    return data
 
 
 class EditFileInput(ToolInput):
@@ -86,41 +127,43 @@ class EditFileInput(ToolInput):
 
 @tool(EditFileInput)
 def edit_file(args: EditFileInput, context: ToolContext) -> str:
-    """Replaces text in a file that you have read. `old` must match exactly, without line numbers, and only once."""
+    """Replaces text in a file. `old` must match exactly, without line numbers, and only once. With `all`, read the
+    file first."""
     with _located(context, args.path) as (file, name):
-        if file.stat().st_size > MAX_EDIT_BYTES:
-            raise ToolError("denied", f"{name} is too large to edit here. Change it with a command.")
-        _allow_change(context, file, name)
-        data, old, new = file.read_bytes(), args.old.encode(errors="replace"), args.new.encode(errors="replace")
-        if _is_crlf(data) or old not in data:
-            old, new = _with_crlf(old), _with_crlf(new)
-        if not (matches := data.count(old)):
+        seen = _Seen.recall(context, name, _digest(file, name))
+        _allow_change(context, name, args.new)
+        data = _content(file, name)
+        text_edits.require_safe_edit(name, data, args.old, args.new)
+        edited, matches = text_edits.replace(data, args.old, args.new)
+        if not matches:
             raise ToolError("not found", f"`old` is not in {name}. Copy it exactly, with its white space.")
         if matches > 1 and not args.all:
             raise ToolError("bad input", f"`old` is in {name} {matches} times. Add lines around it, or set `all`.")
-        _write(context, file, name, data.replace(old, new))
-    return f"Edited {name}."
+        if matches > 1 and not seen:
+            raise _stale_read(name)
+        _write(context, file, name, edited)
+        if seen:  # the edit may have moved lines, so a count of those that were seen no longer holds
+            _Seen(_digest(file, name), None if seen.lines is None else 0).remember(context, name)
+        return f"Edited {name}.{_delivery_warning(context, name)}"
 
 
-def _numbered(text: TextIO, offset: int, limit: int) -> str:
+def _numbered(text: TextIO, offset: int, limit: int, seen: _Seen) -> tuple[str, _Seen]:
+    """The lines to show, and what the agent has seen once it has them."""
     shown: list[str] = []
-    size = 0
+    size, number, uncut = 0, 0, seen.lines
     for number, line in enumerate(_lines(text), 1):
         if len(shown) == limit or size > MAX_CHARS:
-            return "\n".join([*shown, f"[The file goes on. Read on with offset={number}, or search it with grep.]"])
+            shown.append(f"[The file goes on. Read on with offset={number}, or search it with grep.]")
+            break
         if number >= offset:
             shown.append(f"{number}\t{line}")
             size += len(shown[-1])
-    return "\n".join(shown) or "[There are no lines here.]"
-
-
-def _is_crlf(data: bytes) -> bool:
-    """`read_file` hides carriage returns, so an agent leaves them out, and they must be put back for it."""
-    return 0 < data.count(b"\r\n") == data.count(b"\n")
-
-
-def _with_crlf(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+            if uncut == number - 1 and len(line) <= MAX_LINE_CHARS:
+                uncut = number
+    else:
+        if uncut == number:
+            uncut = None
+    return "\n".join(shown) or "[There are no lines here.]", _Seen(seen.digest, uncut)
 
 
 @contextmanager
@@ -161,7 +204,7 @@ def _lines(text: TextIO) -> Iterator[str]:
             rest = text.readline(2**20)
             cut = cut or bool(rest.rstrip("\n"))
         line = line.removesuffix("\n")
-        yield f"{line} [the line is cut here]" if cut else line
+        yield line + _LINE_CUT if cut else line
 
 
 def _image(file: Path, start: bytes) -> dict[str, Any] | None:
@@ -174,12 +217,32 @@ def _image(file: Path, start: bytes) -> dict[str, Any] | None:
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
-def _allow_change(context: ToolContext, file: Path, name: str) -> None:
+def _allow_change(context: ToolContext, name: str, text: str) -> None:
     if why := context.workdir.bounds.forbids(name):
         advice = "Call `widen` if the work needs it." if why is Forbidden.OUTSIDE_OUTPUTS else "Find another way."
         raise ToolError("denied", f"{name} {why}. {advice}")
-    if os.path.lexists(file) and context.seen.get(name) != _digest(file, name):
-        raise ToolError("stale read", f"You have not read {name} as it is now. Read it, then change it.")
+    if any(len(line) > MAX_LINE_CHARS // 2 and line.endswith(_LINE_CUT) for line in text.splitlines()):
+        raise ToolError("denied", "This holds a line that read_file showed cut. Edit around it, or use a command.")
+
+
+def _stale_read(name: str) -> ToolError:
+    return ToolError("stale read", f"You have not read {name} as it is now. Read it, then change it.")
+
+
+def _content(file: Path, name: str) -> bytes:
+    if file.stat().st_size > MAX_EDIT_BYTES:
+        raise ToolError("denied", f"{name} is too large to edit here. Change it with a command.")
+    return file.read_bytes()
+
+
+def _delivery_warning(context: ToolContext, name: str) -> str:
+    checkout = context.workdir.checkout
+    if checkout.tracked([name]) or name in checkout.changed():
+        return ""
+    return (
+        " It will not be delivered, and checks will not see it: git ignores this path, or it is in a cache. "
+        "If it is part of your work, use another path or change the ignore rule."
+    )
 
 
 def _write(context: ToolContext, file: Path, name: str, data: bytes) -> None:
@@ -195,4 +258,3 @@ def _write(context: ToolContext, file: Path, name: str, data: bytes) -> None:
         draft.unlink(missing_ok=True)
     if file.read_bytes() != data:
         raise ToolError("failed", f"{name} did not read back as it was written. Write it again.")
-    context.seen[name] = _digest(file, name)

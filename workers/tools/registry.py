@@ -2,15 +2,15 @@
 
 from typing import Never
 
-from tierwork.workers.tools import control, files, shell
+from tierwork.workers.tools import control, files, search, shell
 from tierwork.workers.tools.tool import Tool
 
 _BUILT_IN: list[Tool[Never]] = [
     files.read_file,
     files.write_file,
     files.edit_file,
-    shell.grep,
-    shell.glob,
+    search.grep,
+    search.glob,
     shell.bash,
     control.todo,
     control.widen,
