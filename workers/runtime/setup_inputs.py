@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -18,6 +19,8 @@ from tierwork.routing.paths import is_a
 Entries = Mapping[str, str]  # a commit's files: by path, the mode, kind and id
 
 _BRANCH = ".git/refs/heads/work"  # git reads it on the way to any file's content, which leaves no other trace
+# Build tools look for `version.py`, `_version.py` and `__about__.py` by name, so those are not ordinary modules.
+_MODULE = re.compile(r"/(?!__|_?version)\w+\.py$")
 
 
 class Inputs(BaseModel, frozen=True, defer_build=True):
@@ -26,6 +29,9 @@ class Inputs(BaseModel, frozen=True, defer_build=True):
     # that it listed, these are the top one and those that it read from or wrote to.
     folders: dict[str, str]
     listed: list[str]
+    # Folders in which it only read `__init__.py`, as an editable install does for the version. Python lists a folder
+    # before it imports from it, so no other module there can have mattered.
+    packages: list[str] = []
     whole_tree: str | None = None  # set if what it read cannot be told, so that any change counts
 
     def difference(self, entries: Entries, tree: str) -> str | None:
@@ -41,7 +47,7 @@ class Inputs(BaseModel, frozen=True, defer_build=True):
     def _difference(self, entries: Entries, folders: Collection[str]) -> str | None:
         if path := next((path for path, entry in self.files.items() if entries.get(path) != entry), None):
             return f"it reads {path}, which has changed"
-        names = _names_in(folders, entries)
+        names = _names_in(folders, entries, self.packages)
         changed = (folder for folder in folders if names[folder] != self.folders[folder])
         return next((f"files were added to or removed from {folder or '.'}/" for folder in changed), None)
 
@@ -86,7 +92,10 @@ class Watch:
         files = {path: entries[path] for path in (*self._read, *written) if path in entries}
         listed = self._read & self._folders
         folders = {"", *listed, *map(posixpath.dirname, [*files, *written])}
-        return Inputs(files=files, folders=_names_in(folders, entries), listed=sorted(listed))
+        others = (path for path in (*files, *written) if path in written or not path.endswith("/__init__.py"))
+        packages = sorted(folders - {"", *listed, *map(posixpath.dirname, others)})
+        names = _names_in(folders, entries, packages)
+        return Inputs(files=files, folders=names, listed=sorted(listed), packages=packages)
 
     def _forget(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -106,9 +115,11 @@ def _parents(path: str) -> Iterable[str]:
         yield path
 
 
-def _names_in(folders: Collection[str], entries: Entries) -> dict[str, str]:
+def _names_in(folders: Collection[str], entries: Entries, packages: Collection[str]) -> dict[str, str]:
     names: dict[str, set[str]] = defaultdict(set)
     for path in entries:
+        if packages and _MODULE.search(path) and posixpath.dirname(path) in packages:
+            continue
         suffix = ""  # a folder's name gets a slash, so that a link cannot pass for one
         while path:
             path, _, name = path.rpartition("/")
