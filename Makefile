@@ -2,7 +2,7 @@
 UV := $(shell command -v uv || echo .uv/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test lint format short-chaos chaos benchmarks wheel
+.PHONY: demo test lint format short-chaos chaos benchmark-projects benchmarks wheel
 
 demo: $(UV)
 	$(RUN) --no-dev tierwork demo
@@ -27,9 +27,14 @@ short-chaos: $(UV)
 chaos: $(UV)
 	$(RUN) pytest tests/chaos --long -s
 
+# COMMANDER and CLICK are clones of those projects. Without them, only memory is measured.
+benchmark-projects: $(UV)
+	PYTHONPATH=tests $(RUN) python -m benchmarks.projects --memory --repeats $(or $(REPEATS),3) \
+		$(if $(COMMANDER),--commander $(COMMANDER)) $(if $(CLICK),--click $(CLICK))
+
 # PLAN is a real plan file whose graph is run as well. ARGS may be, say, "--only Tierwork DBOS".
 PLAN ?= $(wildcard ../shared/data/plans/resourcer.tasks.json)
-benchmarks: $(UV)
+benchmarks: $(UV) $(if $(ARGS),,benchmark-projects)
 	PYTHONPATH=tests $(RUN) --group benchmarks python -m benchmarks $(if $(PLAN),--plan $(PLAN)) $(ARGS)
 
 wheel: $(UV)

@@ -5,12 +5,11 @@ import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from benchmarks import deployments, footprints, graphs, peers
 from benchmarks.graphs import Graph
-from benchmarks.rig import Rig, Run
+from benchmarks.rig import Rig, Run, spread
 
 Figures = list[float]  # one row of the table, from one round
 DBOS = "DBOS queues, PostgreSQL"
@@ -79,16 +78,12 @@ def _print_table(shapes: list[Graph], rounds: list[dict[str, Figures]]) -> None:
     columns += [(f"{graph.name.title()}, times its critical path", 2) for graph in shapes[2:]]
     print("|", "|", " | ".join(title for title, _ in columns), "|\n" + "|---" * (len(columns) + 1) + "|")
     for name in rounds[0]:
-        cells = (_spread([one[name][index] for one in rounds], digits) for index, (_, digits) in enumerate(columns))
+        cells = (spread([one[name][index] for one in rounds], digits) for index, (_, digits) in enumerate(columns))
         print("|", " | ".join([name, *cells]), "|")
     print(flush=True)
     for name in (name for name in rounds[0] if name.startswith("Tierwork") and DBOS in rounds[0]):
-        chain, cpu = (_spread([one[name][index] / one[DBOS][index] for one in rounds], 2) for index in (0, 2))
+        chain, cpu = (spread([one[name][index] / one[DBOS][index] for one in rounds], 2) for index in (0, 2))
         print(f"- {name} against DBOS: {chain} times the chain's time, {cpu} times the fan's CPU.", flush=True)
-
-
-def _spread(values: list[float], digits: int) -> str:
-    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 if __name__ == "__main__":

@@ -8,12 +8,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import psutil
 from support.processes import Postgres, Redis
 
+from benchmarks import toolchains
 from benchmarks.graphs import Graph, delay
 from tierwork.workers.providers import replay_server
 
@@ -62,6 +64,10 @@ class Rig(ExitStack):
         return total
 
 
+def spread(values: list[float], digits: int) -> str:
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
 @contextmanager
 def _model() -> Iterator[str]:
     ours, theirs = multiprocessing.Pipe()
@@ -82,13 +88,16 @@ def _serve(pipe: Connection) -> None:
 def _respond(request: replay_server.Request) -> replay_server.Response:
     node, turn = request.speaker, len(request.body["messages"]) // 2
     time.sleep(delay(node))
-    calls: dict[str, Any] = {"finish": {"summary": "Done."}}
-    if node.startswith("edit"):
-        calls = {"write_file": {"path": f"{node}.txt", "content": node}, **calls}
+    files = {f"{node}.txt": node} if node.startswith("edit") else toolchains.files_of(node)
+    calls: list[tuple[str, Any]] = [("write_file", {"path": path, "content": text}) for path, text in files.items()]
+    calls.append(("finish", {"summary": "Done."}))
+    if node.startswith("review of"):
+        calls = [("submit_verdict", {"passed": True, "findings": []})]
     elif node == "long" and turn < LONG_AGENT_TURNS - 1:
-        calls = {"todo": {"items": [{"text": f"Step {turn:03}. " * 50}]}}
+        calls = [("todo", {"items": [{"text": f"Step {turn:03}. " * 50}]})]
     content = [
-        {"type": "tool_use", "id": f"{name}{turn}", "name": name, "input": given} for name, given in calls.items()
+        {"type": "tool_use", "id": f"call{turn}_{index}", "name": name, "input": given}
+        for index, (name, given) in enumerate(calls)
     ]
     return replay_server.Response(
         "".join(replay_server.events(content, "tool_use", {"input_tokens": 100, "output_tokens": 10}))
