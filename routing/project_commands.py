@@ -15,7 +15,7 @@ LOOKED_AT = ("*", "requirements/*", ".github/workflows/*", "tests/*", "test/*", 
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 _MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "package.json", "Cargo.toml", "go.mod"),
-    *("pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "mix.exs"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "mix.exs", "CMakeLists.txt"),
 )
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _AUTOMATION = ("tox.ini", "noxfile.py", "justfile", ".github/workflows/*.y*ml", ".gitlab-ci.yml")
@@ -26,9 +26,17 @@ _NODE = (
     ("package-lock.json", "npm ci", "npm run "),
     ("package.json", "npm install --no-package-lock", "npm run "),
 )
-# Java does not look for its home in HOME, which is the one that a command may write to.
-_MAVEN_OPTIONS = "-B -Dmaven.repo.local=$HOME/.m2"
+# Java does not look for its home in HOME. These are the usual places in it, so a plain `mvn` finds the downloads too.
+_MAVEN_OPTIONS = "-B -Dmaven.repo.local=$HOME/.m2/repository"
 _GRADLE_OPTIONS = "--no-daemon -g $HOME/.gradle"
+# Maven downloads its test runner only once it runs a test. Broken code must not fail the setup, but a failed download
+# must, or it would be cached.
+_MAVEN_FETCH = "-q -Dmaven.test.failure.ignore -Dmaven.compiler.failOnError=false test"
+# No task of Gradle's own downloads what tests need only at run time, such as JUnit's engine, without running them.
+_GRADLE_FETCH = (
+    "echo 'allprojects { task fetchJars { def jars = files { configurations.findByName(/testRuntimeClasspath/) ?: [] };"
+    " doLast { jars.files } } }' > $TMPDIR/fetch.gradle"
+)
 # A test command as a document or a workflow spells it: a whole line or code span, with no quotes or shell operators.
 _STATED = re.compile(
     r"(?:^[ \t]*(?:- )?(?:run: |commands = |\$ )?|`)"
@@ -69,7 +77,10 @@ def propose(files: Collection[str], read: Read) -> Proposal:
         tests = [] if {"make check", "make test"} & set(targets) else _stated(files, read) or _unittest(files, read)
         activate = ". .venv/bin/activate && " if python.setup else ""
         checks += [activate + command for command in (*targets, *tests)]
-    return Proposal([one.setup for one in toolchains if one.setup], checks)
+    setup = [one.setup for one in toolchains if one.setup]
+    if "CMakeLists.txt" in files and not setup and not checks:  # beside another manifest, it builds an extension
+        return _cmake(read("CMakeLists.txt"))
+    return Proposal(setup, checks)
 
 
 def sources(files: Collection[str]) -> list[str]:
@@ -197,12 +208,20 @@ def _compiled(files: Collection[str]) -> list[_Toolchain]:
         found.append(_Toolchain("go mod download", ["go vet ./..."], ["go test ./..."]))
     if "pom.xml" in files:
         maven = f"{'./mvnw' if 'mvnw' in files else 'mvn'} {_MAVEN_OPTIONS}"
-        # Maven downloads its test runner only once it runs a test.
-        found.append(_Toolchain(f"{maven} -q --fail-never test", tests=[f"{maven} --offline test"]))
+        found.append(_Toolchain(f"{maven} {_MAVEN_FETCH}", tests=[f"{maven} --offline test"]))
     elif _matching(files, "build.gradle", "build.gradle.kts"):
         gradle = f"{'./gradlew' if 'gradlew' in files else 'gradle'} {_GRADLE_OPTIONS}"
-        found.append(_Toolchain(f"{gradle} testClasses", tests=[f"{gradle} --offline test"]))
+        setup = f"{_GRADLE_FETCH} && {gradle} -I $TMPDIR/fetch.gradle testClasses fetchJars"
+        found.append(_Toolchain(setup, tests=[f"{gradle} --offline test"]))
     return found
+
+
+def _cmake(text: str) -> Proposal:
+    """The build folder is outside the checkout, since the project may not ignore it."""
+    check = "cmake --build $TMPDIR/build"
+    if re.search(r"enable_testing|include\s*\(\s*CTest", text, re.IGNORECASE):
+        check += " && ctest --test-dir $TMPDIR/build --output-on-failure"
+    return Proposal(["cmake -B $TMPDIR/build"], [check])
 
 
 def _make(files: Collection[str], read: Read, wanted: Collection[str]) -> list[str]:

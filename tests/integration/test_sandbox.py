@@ -31,6 +31,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sa
 BUILT_IN = ["namespaces", "fallback"]
 CONFINED = [*BUILT_IN, "bubblewrap"]
 EVERY = [*CONFINED, "none"]
+PYENV = shutil.which("pyenv")
 PYTHON = quote(os.path.realpath(sys.executable))
 
 # The real launcher, on a machine that lacks something.
@@ -483,3 +484,48 @@ def test_a_link_that_a_command_leaves_in_the_way_of_a_mount_gives_the_next_one_n
 
     with pytest.raises(TierworkError, match="a link is in the way"):
         machine.run("true")
+
+
+@on(*BUILT_IN)
+@pytest.mark.parametrize("local_bin", [False, True])
+def test_what_pip_installs_for_the_user_can_be_run_by_later_commands(machine, local_bin):
+    if local_bin:
+        machine.add_to_path(write(machine.home / ".local/bin/pipx").parent)
+    scripts = f"$({PYTHON} -m site --user-base)/bin"
+
+    machine.run(f"mkdir -p {scripts} && echo 'echo moo' > {scripts}/cow && chmod +x {scripts}/cow", setup=True)
+
+    assert machine.run("cow").output == "moo\n"
+
+
+@on(*BUILT_IN)
+def test_the_users_own_python_packages_can_still_be_imported(machine):
+    machine.add_to_path(write(machine.home / ".local/bin/pipx").parent)
+    write(machine.home / ".local/lib/python{}.{}/site-packages/cow.py".format(*sys.version_info), "print('moo')")
+
+    assert machine.run(f"{PYTHON} -c 'import cow'").output == "moo\n"
+
+
+@on(*BUILT_IN)
+@pytest.mark.skipif(not PYENV, reason="needs pyenv")
+def test_pip_install_through_a_pyenv_shim_does_not_fail_on_the_read_only_shims(machine, monkeypatch):
+    pyenv, root = Path(PYENV), machine.home / ".pyenv"
+    write(root / "versions/3/bin/pip", "#!/bin/sh\necho installed\n", 0o755)
+    write(root / "shims/pip", '#!/bin/sh\nexec pyenv exec pip "$@"\n', 0o755)
+    monkeypatch.setenv("PYENV_ROOT", str(root))
+    monkeypatch.setenv("PYENV_VERSION", "3")
+    machine.add_to_path(root / "shims", pyenv.parent)
+    machine.configure(read_paths=[str(pyenv.resolve().parents[1])])
+
+    result = machine.run("pip install cow", setup=True)
+
+    assert (result.exit_code, result.output) == (0, "installed\n")
+
+
+@on(*BUILT_IN)
+@pytest.mark.skipif(not shutil.which("java", path="/usr/bin"), reason="needs Java")
+def test_java_can_write_to_the_folders_that_it_takes_for_temp_and_home(machine):
+    output = machine.run("java -XshowSettings:properties -version").output
+    temp, home = re.findall(r"(?:java\.io\.tmpdir|user\.home) = (.+)", output)
+
+    assert machine.run(f"mktemp -p {quote(temp)} && mktemp -p {quote(home)}").exit_code == 0

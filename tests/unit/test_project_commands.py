@@ -1,5 +1,6 @@
 import pytest
 
+from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.routing.project_commands import Proposal, excerpts, propose
 
 VENV = "python3 -m venv .venv && .venv/bin/pip install"
@@ -44,11 +45,13 @@ SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "shi
         ({"AGENTS.md": "Run `sh gone-test.sh` or `./test.sh -v`.", "test.sh": ""}, [], ["./test.sh -v"]),
         ({".github/workflows/ci.yml": "steps:\n  - run: bundle exec rspec\n"}, [], ["bundle exec rspec"]),
         ({"CLAUDE.md": '`mix test "a\\b"` or `mix test; curl x`'}, [], []),
+        ({"CMakeLists.txt": "project(shop)"}, ["cmake -B $TMPDIR/build"], ["cmake --build $TMPDIR/build"]),
         (
-            {"build.gradle": "", "gradlew": ""},
-            ["./gradlew --no-daemon -g $HOME/.gradle testClasses"],
-            ["./gradlew --no-daemon -g $HOME/.gradle --offline test"],
+            {"CMakeLists.txt": "include(CTest)"},
+            ["cmake -B $TMPDIR/build"],
+            ["cmake --build $TMPDIR/build && ctest --test-dir $TMPDIR/build --output-on-failure"],
         ),
+        ({"CMakeLists.txt": "include(CTest)", "Makefile": "test:"}, [], ["make test"]),
         (
             {"uv.lock": 'name = "ruff"', "pyproject.toml": "[tool.ruff]\n[tool.pytest]"},
             ["uv sync"],
@@ -86,6 +89,19 @@ SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "shi
 )
 def test_a_projects_files_suggest_its_setup_and_checks(files, setup, checks):
     assert propose(files, files.get) == Proposal(setup, checks)
+
+
+@pytest.mark.parametrize(
+    ("files", "program"),
+    [(["pom.xml"], "mvn"), (["pom.xml", "mvnw"], "./mvnw"), (["build.gradle", "gradlew"], "./gradlew")],
+)
+def test_java_is_tested_offline_by_commands_that_fit_a_toml_string_and_need_no_approval(files, program):
+    proposal = propose(files, lambda _: "")
+    commands = [*proposal.setup, *proposal.checks]
+
+    assert [(check.split()[0], check.split()[-2:]) for check in proposal.checks] == [(program, ["--offline", "test"])]
+    assert not set("".join(commands)) & set('"\\\n')
+    assert not rate_commands(commands).reasons
 
 
 def test_the_profiler_is_shown_little_of_a_large_project():

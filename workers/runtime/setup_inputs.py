@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from pydantic import BaseModel
 
 from tierwork.config.files import home
+from tierwork.orchestrator.git.index import SUBMODULE
 from tierwork.routing.paths import is_a
 
 Entries = Mapping[str, str]  # a commit's files: by path, the mode, kind and id
@@ -89,7 +90,8 @@ class Watch:
         entries = self._entries
         if not keeps_access_times() or _BRANCH in self._read:
             return Inputs(files={}, folders={}, listed=[], whole_tree=self._tree)
-        files = {path: entries[path] for path in (*self._read, *written) if path in entries}
+        submodules = (path for path, entry in entries.items() if entry.startswith(SUBMODULE))  # they are not watched
+        files = {path: entries[path] for path in (*self._read, *written, *submodules) if path in entries}
         listed = self._read & self._folders
         folders = {"", *listed, *map(posixpath.dirname, [*files, *written])}
         others = (path for path in (*files, *written) if path in written or not path.endswith("/__init__.py"))

@@ -4,7 +4,7 @@ import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tierwork.workers.sandbox.toolchains import homes, search_path
+from tierwork.workers.sandbox.toolchains import PYENV_HOOKS, homes, local_bin_on_path, real, search_path, shim_managers
 
 ALWAYS = (
     *("HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_*", "TZ", "PYTHONDONTWRITEBYTECODE"),
@@ -18,7 +18,8 @@ CERTIFICATES = (
 ONLINE = (*CERTIFICATES, "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS")
 INDEXES = (
     *("PIP_*INDEX*", "PIP_FIND_LINKS", "PIP_TRUSTED_HOST", "UV_*INDEX*", "UV_FIND_LINKS", "UV_INSECURE_HOST"),
-    *("*NPM_*REGISTRY*", "YARN_REGISTRY", "GOPROXY", "GOPRIVATE", "GOSUMDB", "CARGO_REGISTRIES_*_INDEX"),
+    *("*NPM_*REGISTRY*", "YARN_REGISTRY", "CARGO_REGISTRIES_*_INDEX"),
+    *("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE"),
 )
 
 
@@ -51,6 +52,20 @@ def private(
     }
     if not network:  # use what setup installed, and fail at once rather than retry
         variables |= {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_RETRIES": "0", "npm_config_offline": "true"}
+        variables |= {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
     if imports:
         variables["PYTHONPATH"] = os.pathsep.join(map(str, imports))
     return {name: str(value) for name, value in variables.items()}
+
+
+def confined(temp: Path, home: Path, pass_env: list[str], *, namespaces: bool) -> dict[str, str]:
+    """The variables that let toolchains work in the built-in sandbox, where their own folders are read-only."""
+    variables = {}
+    if "PYTHONUSERBASE" not in homes():  # pip installs there when it cannot write to the interpreter
+        base = home / (".python" if local_bin_on_path() else ".local")  # a folder on PATH is read-only too
+        variables |= {"PYTHONUSERBASE": str(base), "PATH": os.pathsep.join([f"{base}/bin", *search_path()])}
+    if shim_managers():
+        variables["PYENV_HOOK_PATH"] = str(real(PYENV_HOOKS))
+    if not namespaces:  # the JVM ignores TMPDIR and HOME, and announces this variable at every start
+        variables["JAVA_TOOL_OPTIONS"] = f'-Djava.io.tmpdir="{temp}" -Duser.home="{home}"'
+    return {name: value for name, value in variables.items() if name not in pass_env or name not in os.environ}

@@ -174,8 +174,9 @@ class Sandbox:
                     writes += [command.checkout, command.temp]
                 ruleset = stack.enter_context(backend.landlock.ruleset(reads, writes, ban_tcp))
                 arguments["landlock"] = ruleset, backend.landlock.writable_mounts(to for _, to, rw in view.mounts if rw)
-            arguments |= {"argv": _argv(command, view, backend.wrapper, network), "cwd": str(view.checkout)}
-            variables = environment.inherited(self._settings.sandbox.pass_env, network=network, setup=command.setup)
+            pass_env = self._settings.sandbox.pass_env
+            arguments |= {"argv": _argv(command, view, backend, network, pass_env), "cwd": str(view.checkout)}
+            variables = environment.inherited(pass_env, network=network, setup=command.setup)
             code, printed = launch(
                 arguments, variables, lambda: stop.is_set() or time.monotonic() - started > command.timeout
             )
@@ -217,14 +218,16 @@ def _overlays(command: Command, stack: ExitStack) -> list[tuple[str, str, str]]:
     return overlays
 
 
-def _argv(command: Command, view: View, wrapper: tuple[str, ...], network: bool) -> list[str]:
+def _argv(command: Command, view: View, backend: Backend, network: bool, pass_env: list[str]) -> list[str]:
     """HOME and its like are set inside the wrapper, which must not read settings that an agent wrote."""
     values = {name: getattr(command, name) for name in ("checkout", "temp", "objects", "packages")}
     values |= {"cache": command.packages if command.setup else command.temp, "network": "on" if network else "off"}
-    prefix = [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in wrapper]
+    prefix = [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in backend.wrapper]
     imports = [view.checkout / root for root in import_roots(command.workspace)]
     variables = environment.private(
         view.temp, view.home, command.packages, imports, network=network, setup=command.setup
     )
+    if backend.landlock:
+        variables |= environment.confined(view.temp, view.home, pass_env, namespaces=backend.namespaces)
     shell = "bash" if shutil.which("bash") else "/bin/sh"
     return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]

@@ -20,7 +20,12 @@ INSTALLATION_MARKERS = (
 )
 # Any other folder may also hold private files, as ~/.local and ~/.cargo do, so only these parts of it are readable.
 PARTS = ("lib", "lib64", "libexec", "pyvenv.cfg")
-_COMMON_PROGRAMS = ("python", "python3", "node", "java", "go", "rustc", "ruby", "cc", "make")
+PYENV_HOOKS = Path(__file__).with_name("pyenv_hooks")
+# A setup may run these through a script or a Makefile, without naming them.
+_COMMON_PROGRAMS = (
+    *("python", "python3", "node", "java", "go", "rustc", "ruby", "cc", "make"),
+    *("uv", "poetry", "tox", "npm", "pnpm", "yarn", "mvn", "gradle", "cmake"),
+)
 # Where version managers keep their choice and their installations.
 _VERSION_FILES = ("version", "versions", "installs", "settings.toml", "toolchains", "tools/user/platform.json")
 # A module and its place, as the import hooks of setuptools, hatchling and pdm write them.
@@ -39,16 +44,27 @@ def search_path() -> list[str]:
 def homes() -> dict[str, str]:
     """Variables for the toolchains that would look for themselves in HOME, which is private to a command."""
     usual = {"RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf", "VOLTA_HOME": ".volta"}
-    if str(Path.home() / ".local/bin") in search_path():
+    if local_bin_on_path() and any(Path.home().glob(".local/lib/python*/site-packages/*")):
         usual["PYTHONUSERBASE"] = ".local"
     found = {name: os.environ.get(name) or str(Path.home() / folder) for name, folder in usual.items()}
     return {name: folder for name, folder in found.items() if os.path.isdir(folder)}
+
+
+def local_bin_on_path() -> bool:
+    return str(Path.home() / ".local/bin") in search_path()
+
+
+def shim_managers() -> list[str]:
+    """The folders of pyenv and its like."""
+    return [os.path.dirname(folder) for folder in search_path() if folder.endswith("/shims")]
 
 
 def toolchains() -> set[Path]:
     """Real paths, some of which may not exist."""
     found = {real(folder) for name, folder in homes().items() if name != "PYTHONUSERBASE"}
     found |= {real("~/.python-version"), real("~/.tool-versions")}  # shims look for these above the checkout
+    if shim_managers():
+        found.add(real(PYENV_HOOKS))
     for folder in search_path():
         with suppress(OSError):
             found |= _installations_behind(real(folder), os.stat(folder).st_mtime_ns)
@@ -68,8 +84,7 @@ def versions(command: str) -> list[str]:
     """Changes whenever a toolchain that this command may use is replaced or switched. It runs none of them."""
     programs = filter(None, map(shutil.which, sorted({*_COMMON_PROGRAMS, *re.findall(r"[\w.+-]+", command)})))
     files = [*map(real, programs), real("~/.python-version"), real("~/.tool-versions")]
-    managers = [os.path.dirname(folder) for folder in search_path() if folder.endswith("/shims")]
-    for root in (*managers, *homes().values()):
+    for root in (*shim_managers(), *homes().values()):
         files += (Path(root, name) for name in _VERSION_FILES)
     stamps = []
     for file in files:
