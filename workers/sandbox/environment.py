@@ -60,7 +60,7 @@ def private(
 
 def confined(temp: Path, home: Path, pass_env: list[str], *, namespaces: bool) -> dict[str, str]:
     """The variables that let toolchains work in the built-in sandbox, where their own folders are read-only."""
-    variables = {}
+    variables: dict[str, str] = {}
     if "PYTHONUSERBASE" not in homes():  # pip installs there when it cannot write to the interpreter
         base = home / (".python" if local_bin_on_path() else ".local")  # a folder on PATH is read-only too
         variables |= {"PYTHONUSERBASE": str(base), "PATH": os.pathsep.join([f"{base}/bin", *search_path()])}
