@@ -93,6 +93,7 @@ class QuestionKind(StrEnum):
     ASK = auto()  # an agent's own question
     FACT = auto()  # a fact that the job's risk requires
     WIDEN = auto()  # whether a subtask may change more files
+    FILTER = auto()  # whether a subtask may change git filters, or a file that agents saw only encrypted
     CRITERION = auto()  # whether a criterion that only a person can confirm is met
     REQUIREMENTS = auto()  # how to go on when the requirements cannot be read
 

@@ -4,8 +4,16 @@ import os
 import shutil
 from pathlib import Path
 
+from tierwork.orchestrator.git.attributes import honour_line_ends
 from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir
 from tierwork.orchestrator.git.repository import Repository
+
+
+def init_for_work_tree(repository: Repository, folder: Path) -> None:
+    """Makes `folder` a git folder with the ignore rules and the line ends of the user's workspace."""
+    init_git_dir(folder, like=repository.base, ignore=repository.ignore)
+    if (source := repository.source) and source.attributes:
+        honour_line_ends(folder, source.attributes, source.prefix, source.submodules)
 
 
 def lay_out(repository: Repository, folder: Path, head: str, index: Path | None) -> None:
@@ -13,7 +21,7 @@ def lay_out(repository: Repository, folder: Path, head: str, index: Path | None)
 
     `index` is an index of exactly that commit, if there is one. Its file times spare git from reading every file.
     """
-    init_git_dir(folder, like=head, ignore=repository.ignore)
+    init_for_work_tree(repository, folder)
     borrow_objects(folder / "objects", repository.objects)
     refs = repository.refs()
     shown = repository.as_committed(head, onto=refs.head if refs else None)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import agent_git, cleaning, index, insertions
+from tierwork.orchestrator.git.attributes import is_attributes_file
 from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, init_git_dir, terminated
 from tierwork.orchestrator.git.repository import Repository
 
@@ -40,13 +41,15 @@ class Checkout:
         # It runs before the work tree is cleared, where a named pipe called .gitattributes would make it hang.
         self._git_for_index = Git(self._private, {**self._git.env, "GIT_WORK_TREE": str(self._private)})
         self.path.mkdir(parents=True, exist_ok=True)
-        init_git_dir(self._private, like=repository.base, ignore=repository.ignore)
+        agent_git.init_for_work_tree(repository, self._private)
 
     def reset(self, commit: str, head: str | None = None) -> None:
         """Makes the work tree exactly `commit`. To an agent's own git, it looks like uncommitted work on `head`."""
         self.repository.fetch(commit, head or commit)
         wanted = self.repository.entries(commit)
         inodes = {path: inode for path, inode in self._inodes.items() if wanted.get(path) == self._entries[path]}
+        if any(is_attributes_file(path) for path, _ in wanted.items() ^ self._entries.items()):
+            inodes = {}  # The same blobs may now have other line ends.
         self._inodes = {}  # if this fails halfway, the next reset trusts no file
         since_ns = self._last_reset.stat().st_ctime_ns if inodes else 0
         (self._private / "index.lock").unlink(missing_ok=True)  # A git that was killed may have left it.

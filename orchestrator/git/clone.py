@@ -57,12 +57,12 @@ def inherited_ignores(clone: Clone) -> list[str]:
         if file.is_file()
         for line in file.read_text("utf-8-sig", errors="replace").splitlines()
         if line.strip() and not line.startswith("#")
-        for pattern in _rebased(line, way_down)
+        for pattern in rebased(line, way_down)
     ]
 
 
-def _rebased(line: str, steps: tuple[str, ...]) -> list[str]:
-    """Rewrites an ignore pattern so that it means the same in the folder that `steps` lead down to."""
+def rebased(line: str, steps: tuple[str, ...]) -> list[str]:
+    """Rewrites an ignore or attribute pattern so that it means the same in the folder that `steps` lead down to."""
     pattern = line.removeprefix("!").rstrip(" /")
     if "/" not in pattern:
         return [line]

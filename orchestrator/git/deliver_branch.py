@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.git import filters
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError, borrow_objects, quoted
 from tierwork.orchestrator.git.packs import send
@@ -16,7 +17,8 @@ from tierwork.orchestrator.git.snapshot import Source
 def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, branch: str) -> str:
     """Writes the commits from `base` to `head` on top of `source.head`, and returns the branch that holds them.
 
-    The same history always gives the same ids. Only objects and that one branch are written.
+    The same history always gives the same ids. Only objects, that one branch, and what the user's filters store are
+    written.
     """
     clone = _target_clone(source, workspace)
     check_name(clone.git, branch)
@@ -25,13 +27,13 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
         base, head = repository.as_committed(base), repository.as_committed(head)
         borrow_objects(repository.objects, clone.file("objects"))
         git = repository.git
-        commits = git.records("log", "--reverse", "--format=%T %ct %B", head)
+        commits = git.records("log", "--reverse", "--format=%H %T %ct %B", head)
         if source.head:
             # The user's history is not needed, and a shallow clone does not have it.
             (git.folder / "shallow").write_text(f"{source.head}\n")
             if repository.tree(base) == (clone.resolve(f"{source.head}:{source.prefix}") or git.text("mktree")):
                 del commits[0]
-        tip = _graft(git, source, commits)
+        tip = _graft(git, source, commits, filters.for_branch(clone, repository, source, base, head))
         wanted = f"{tip}\n^{source.head}\n" if source.head else f"{tip}\n"
         send(git, clone.git, wanted)
     return _update_branch(clone, branch, tip)
@@ -49,15 +51,15 @@ def _target_clone(source: Source, workspace: Path) -> Clone:
     return clone
 
 
-def _graft(git: Git, source: Source, commits: list[str]) -> str:
-    """Remakes each commit with its tree under the workspace's prefix, and returns the last."""
+def _graft(git: Git, source: Source, commits: list[str], filtered: dict[str, str]) -> str:
+    """Remakes each commit with its tree, or its filtered one, under the workspace's prefix, and returns the last."""
     script = b"reset refs/heads/work\n" + (f"from {source.head}\n".encode() if source.head else b"")
     for commit in commits:
-        tree, time, message = commit.split(" ", 2)
+        id, tree, time, message = commit.split(" ", 3)
         script += os.fsencode(
             f"commit refs/heads/work\ncommitter {NAME} <{EMAIL}> {time} +0000\n"
             f"data {len(os.fsencode(message))}\n{message}\n"
-            f"M 040000 {tree} {quoted(source.prefix)}\n"
+            f"M 040000 {filtered.get(id, tree)} {quoted(source.prefix)}\n"
         )
     git.run("fast-import", "--quiet", stdin=script)
     return git.text("rev-parse", "refs/heads/work")

@@ -6,15 +6,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import index
+from tierwork.orchestrator.git import filters, index
 from tierwork.orchestrator.git.clone import Clone, around, temporary_clone
 from tierwork.orchestrator.git.command import GitError, quoted
+from tierwork.orchestrator.git.repository import Repository
 
+_ATTRIBUTES_FILES = (".gitattributes", "*/.gitattributes")
 _NEW_BLOB = re.compile(rb"^index [0-9a-f]+\.\.([0-9a-f]+)", re.MULTILINE)
 
 
-def apply(workspace: Path, patch: bytes) -> None:
-    """Applies a binary diff whole or not at all, and leaves the index alone."""
+def apply_commits(workspace: Path, repository: Repository, old: str, new: str) -> None:
+    """Applies the change between two of a job's commits, through the user's filters."""
+    clone = around(workspace.resolve())
+    filtered = filters.for_apply(clone, repository, old, new) if clone else None
+    apply(workspace, repository.diff(*filtered or (old, new), binary=True), attributes_last=bool(filtered))
+
+
+def apply(workspace: Path, patch: bytes, *, attributes_last: bool = False) -> None:
+    """Applies a binary diff whole or not at all, and leaves the index alone.
+
+    With `attributes_last`, files are written under their old attributes, even if the patch changes those.
+    """
     workspace = workspace.resolve()
     found = around(workspace)
     if not patch:
@@ -28,7 +40,11 @@ def apply(workspace: Path, patch: bytes) -> None:
             message = f"Nothing was applied: the change no longer fits {index.named(blocked)}."
             raise TierworkError("conflict", f"{message} Undo your own changes there, or take it from `tierwork diff`.")
         before = change.file_states()
-        change.run()
+        if attributes_last:
+            change.run(*(f"--exclude={pattern}" for pattern in _ATTRIBUTES_FILES))
+            change.run(*(f"--include={pattern}" for pattern in _ATTRIBUTES_FILES))
+        else:
+            change.run()
         workspace.mkdir(parents=True, exist_ok=True)  # Git removes a folder with its last file.
         if change.file_states() == before:
             raise _already_applied()

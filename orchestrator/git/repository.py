@@ -33,6 +33,7 @@ class Repository:
     def __init__(self, path: Path, load: Load, base: str, source: Source | None = None) -> None:
         path = path.resolve()
         self.base = base
+        self.source = source
         self.ignore = source.ignore if source else []
         self.submodules = source.submodules if source else {}
         self._history = source.history if source else None

@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 from pydantic import BaseModel
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import index
+from tierwork.orchestrator.git import attributes, index
+from tierwork.orchestrator.git.attributes import Attributes
 from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, temporary_clone
 from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.history import History, pack_history
@@ -31,6 +32,7 @@ class Source(BaseModel, frozen=True):
     head: str | None
     prefix: str
     ignore: list[str]
+    attributes: Attributes | None = None  # None for a plain folder, and in a job of the first release
     history: History | None = None
     submodules: dict[str, str] = {}  # by path, the commit of each one whose files are in the snapshot
 
@@ -96,6 +98,7 @@ def take(workspace: Path, exclude: Sequence[Path] = (), history: int = 0) -> Sna
             head=head,
             prefix=clone.prefix,
             ignore=inherited_ignores(clone),
+            attributes=attributes.read(git, clone) if found else None,
             history=past.history if past else None,
             submodules=staged.submodules,
         )
@@ -156,7 +159,7 @@ def _stage(git: Git, clone: Clone, exclude: Sequence[Path], room: _Room) -> _Sta
     lfs = {path for path, name in zip(answers[::3], answers[2::3], strict=True) if name == "lfs"}
     sizes = {path: size for path, size in present.items() if path not in lfs}
     _refuse_large(sizes, room)
-    index.record(git, sorted(changed), present)
+    index.record(attributes.requiring_filters(git, changed & present.keys()), sorted(changed), present)
     notes = {
         "Untracked files that may hold secrets are left out, so agents will not see them": [*secrets],
         "Nested git repositories are left out, so agents will not see them": [*nested],

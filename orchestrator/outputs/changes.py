@@ -48,7 +48,7 @@ def apply(store: Store, job: Job, workspace: Path | None = None) -> list[str]:
 
         def apply_since(old: str) -> list[str]:
             if paths := [change.path for change in commits.changes(old, job.head)]:
-                patches.apply(workspace or Path(job.source.path), commits.diff(old, job.head, binary=True))
+                patches.apply_commits(workspace or Path(job.source.path), commits, old, job.head)
             return paths
 
         try:

@@ -97,7 +97,8 @@ def details_of(view: JobView) -> JobDetails:
     job, status = view.job, status_of(view)
     rows = [*view.steps, *(subtask for layer in view.layers for subtask in layer)]
     open_ids = set() if job.ended_at else {question.id for question in view.open_questions}
-    yes_or_no = (one for one in view.questions if one.kind in (QuestionKind.CRITERION, QuestionKind.WIDEN))
+    consents = (QuestionKind.CRITERION, QuestionKind.WIDEN, QuestionKind.FILTER)
+    yes_or_no = (one for one in view.questions if one.kind in consents)
     return JobDetails(
         status=status,
         workspace=job.source.path,

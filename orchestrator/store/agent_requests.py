@@ -12,6 +12,8 @@ from tierwork.orchestrator.store.tables import Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing.paths import matches, overlap
 
+_MOST_ACTS = 20
+
 
 @dataclass(frozen=True)
 class Granted:
@@ -45,6 +47,24 @@ def _ask(tx: Tx, subtask: Subtask, kind: QuestionKind, text: str, fact: str, con
         fault_policy.hold(tx, subtask, SubtaskWait.ANSWER, questions.open_notice(question))
         subtask.question = question.number
     return question
+
+
+@leased
+def allow_filter_change(tx: Tx, subtask: Subtask, acts: Sequence[str]) -> Granted | Denied | AwaitsAnswer:
+    """Only a person can allow these, in any plan. Each of `acts` completes "May it ..."."""
+    more = f"; and {len(acts) - _MOST_ACTS} more" if len(acts) > _MOST_ACTS else ""
+    listed = "; ".join(acts[:_MOST_ACTS]) + more
+    text = f"May {subtask.id} {listed}? Answer yes or no."
+    context = (
+        "Git filters keep files encrypted or out of the repository. What an agent wrote is taken as a file's whole "
+        f"plain text. To see it: tierwork diff {tx.job.id} {subtask.id}"
+    )
+    question = _ask(tx, subtask, QuestionKind.FILTER, text, f"{subtask.id} {acts}", context, "no")
+    if question.answer is None:
+        return AwaitsAnswer()
+    if is_yes(question.answer):
+        return Granted(subtask)
+    return Denied(f"The user did not allow it to {listed} ({question.answer}).")
 
 
 @leased

@@ -34,7 +34,8 @@ def asked(tx: Tx) -> Sequence[Question]:
 
 def settled(tx: Tx) -> list[Question]:
     """Of two answers about one fact, the later: a person's, in place of an assumption."""
-    answered = (question for question in asked(tx) if question.answer and question.kind != QuestionKind.WIDEN)
+    permissions = (QuestionKind.WIDEN, QuestionKind.FILTER)
+    answered = (question for question in asked(tx) if question.answer and question.kind not in permissions)
     return list({(question.kind in FACTUAL, question.fact): question for question in answered}.values())
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from test_git_round_trip import POEM, Job, git, on_disk, project, trap, write
+from test_git_round_trip import POEM, Job, git, on_disk, project, trap, write, commit, git, project, write
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git.checkout import Checkout
@@ -212,3 +212,40 @@ def test_a_tangle_of_renames_links_and_folders_is_a_conflict(tmp_path):
 def test_a_change_onto_an_unmoved_head_is_taken_as_it_is(job):
     merged = job.checkout.merge(job.base, job.base, job.accept({"new": ""}))
     assert (merged.tree, merged.conflicts) == (job.checkout.repository.tree(job.head), [])
+
+
+@pytest.mark.parametrize("folder", ["", "shop"])
+def test_line_ends_follow_the_attributes_there_and_back(folder, tmp_path):
+    top = project(tmp_path / "project", {".gitattributes": "**/bin/*.bat text eol=crlf\n*.sh text\n", "shop/a": ""})
+    commit(top / folder, {"bin/old.bat": "one\r\n"})
+    job = Job(top / folder, tmp_path)
+    assert (job.path / "bin/old.bat").read_bytes() == b"one\r\n"
+    assert job.checkout.changed() == []
+    os.utime(job.path / "bin/old.bat", (1, 1))
+    assert git(job.path, "status", "--porcelain") == ""
+
+    job.accept({"bin/old.bat": "two\r\n", "bin/new.bat": "new\n", "run.sh": "hi\r\n", "raw.txt": "raw\r\n"})
+    branch = job.deliver()
+    stored = [git(top / folder, "show", f"{branch}:./{path}") for path in ("bin/old.bat", "run.sh", "raw.txt")]
+    assert stored == ["two", "hi", "raw\r"]
+    job.checkout.reset(job.head)
+    job.apply()
+    assert (job.path / "bin/new.bat").read_bytes() == (top / folder / "bin/new.bat").read_bytes() == b"new\r\n"
+
+
+def test_a_reused_checkout_follows_a_change_of_line_ends(tmp_path):
+    job = Job(project(tmp_path / "project", {"a.bat": "one\n"}), tmp_path)
+    job.checkout.reset(job.accept({".gitattributes": "*.bat eol=crlf\n"}))
+    assert (job.path / "a.bat").read_bytes() == b"one\r\n"
+    job.checkout.reset(job.base)
+    assert (job.path / "a.bat").read_bytes() == b"one\n"
+
+
+def test_a_file_committed_with_crlf_in_spite_of_its_attributes_is_not_taken_for_changed(tmp_path):
+    workspace = project(tmp_path / "project", {"[old] é.txt": "one\r\n"})
+    os.utime(workspace / "[old] é.txt", (1, 1))
+    git(workspace, "add", "-A")
+    job = Job(write(workspace, {".gitattributes": "* text\n"}), tmp_path)
+    os.utime(job.path / "[old] é.txt", (2, 2))
+    assert (job.path / "[old] é.txt").read_bytes() == b"one\r\n"
+    assert job.checkout.changed() == []

@@ -10,7 +10,7 @@ import pytest
 
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.deliver_branch import deliver
-from tierwork.orchestrator.git.patches import apply
+from tierwork.orchestrator.git.patches import apply_commits
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.git.snapshot import Source, take
 
@@ -115,7 +115,7 @@ class Job:
         return deliver(self.source, workspace or self.workspace, self.packs.__getitem__, self.base, self.head, branch)
 
     def apply(self):
-        apply(self.workspace, self.empty_cache().diff(self.base, self.head, binary=True))
+        apply_commits(self.workspace, self.empty_cache(), self.base, self.head)
 
 
 FILES = {

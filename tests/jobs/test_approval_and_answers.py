@@ -152,3 +152,22 @@ def test_plan_show_prints_exactly_what_the_agent_gets_before_and_after_it_has_st
     assert user("plan", "show", job.id, "--brief", "A") == before
     assert all(words in before["brief"] for words in ("Use tabs.", "src/: till.py"))
     assert [part["part"] for part in before["parts"] if part["cut"]] == ["project_instructions"]
+
+
+def test_only_a_person_can_allow_a_change_to_an_encrypted_file_or_to_its_filter(user, model):
+    user.git("config", "filter.vault.clean", "base64")
+    user.git("config", "filter.vault.smudge", "base64 -d")
+    user.commit({".gitattributes": "*.secret filter=vault\n", "rates.secret": "vat = 25\n"})
+    model.script("A", bash("echo 'vat = 12' > rates.secret"))
+    model.script("B", bash("rm .gitattributes"), finish(), bash("git checkout .gitattributes; echo 1 > b"))
+    job = user.run(subtask("A"), subtask("B", deps=["A"]))
+
+    assert (job.code, job["branch"]) == (3, None)
+    assert "replace 'rates.secret', which it saw only encrypted" in job["questions"][0]["question"]
+    user("answer", job.id, "Q-001", "yes")
+    assert "change the git filters" in user("resume", job.id)["questions"][1]["question"]
+    user("answer", job.id, "Q-002", "no")
+    job = user("resume", job.id)
+    assert job["state"] == "succeeded"
+    assert user.git("diff", "--name-only", "HEAD", job["branch"]).split() == ["b", "rates.secret"]
+    assert user.git("show", f"{job['branch']}:rates.secret").strip() == "dmF0ID0gMTIK"

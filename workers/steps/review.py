@@ -11,10 +11,11 @@ from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.states import FINAL, SubtaskState
+from tierwork.orchestrator.git import filters
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.plans.programs import scripts
-from tierwork.orchestrator.store import outcomes, queries, routes
+from tierwork.orchestrator.store import agent_requests, outcomes, queries, routes
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult
 from tierwork.orchestrator.store.tables import Event, Subtask
 from tierwork.routing.diff import scope
@@ -68,6 +69,8 @@ class _Review:
             violations = [one.encode(errors="backslashreplace").decode() for one in violations[:200]]  # names are bytes
             return outcomes.reject(self.lease, Rejection(f"{'; '.join(violations[:5])}.", listing("Fix:", violations)))
         if self.changes:
+            if stopped := self._ask_about_filters():
+                return stopped
             self.job.route = routes.rate_change(self.lease, list(self.changes))
             if conflict := self._merge(self.base, self.work, self.job.head):
                 return conflict
@@ -95,6 +98,17 @@ class _Review:
         violations = scope.violations(self.changes, bounds)
         missing = scope.missing(bounds.required_outputs, self.changes, files)
         return [*violations, *missing, *self._removed_outputs(), *scope.markers(self.diff)]
+
+    def _ask_about_filters(self) -> StepResult | None:
+        """None if the change may go on. After a person's answer, the review starts again."""
+        if not (acts := filters.needs_consent(self.repository, self.job.source, self.base, self.work)):
+            return None
+        match agent_requests.allow_filter_change(self.lease, acts):
+            case agent_requests.AwaitsAnswer():
+                return StepResult(None, self.lease.attempt.cost_usd, waiting=True, again=None)
+            case agent_requests.Denied(reason):
+                return outcomes.reject(self.lease, Rejection(reason, "Undo that, and do the work without it."))
+        return None
 
     def _removed_outputs(self) -> list[str]:
         """A repair may change any file that is not protected, but the plan's outputs must stay."""
