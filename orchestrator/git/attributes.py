@@ -112,7 +112,9 @@ def _unnormalized(git: Git, paths: Iterable[str]) -> list[str]:
     if not any(text == "set" or (text == "unspecified" and eol in ("lf", "crlf")) for text, eol in pairs):
         return []  # This spares reading every file.
     records = (record.partition("\t") for record in git.records("ls-files", "--eol"))
-    return [_pattern(path) for about, _, path in records if re.match(r"i/(crlf|mixed|-text) .*attr/text(?!=auto)", about)]
+    return [
+        _pattern(path) for about, _, path in records if re.match(r"i/(crlf|mixed|-text) .*attr/text(?!=auto)", about)
+    ]
 
 
 def _pattern(path: str) -> str:

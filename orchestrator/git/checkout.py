@@ -10,7 +10,7 @@ from pathlib import Path
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import agent_git, cleaning, index, insertions
 from tierwork.orchestrator.git.attributes import is_attributes_file
-from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, init_git_dir, terminated
+from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, terminated
 from tierwork.orchestrator.git.repository import Repository
 
 MAX_BYTES = 100 * index.MEGABYTE

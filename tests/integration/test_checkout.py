@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from test_git_round_trip import POEM, Job, git, on_disk, project, trap, write, commit, git, project, write
+from test_git_round_trip import POEM, Job, commit, git, on_disk, project, trap, write
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git.checkout import Checkout
