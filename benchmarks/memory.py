@@ -25,6 +25,7 @@ class Measured:
         self._name, self._report = arguments[0], workspace.with_name(f"{arguments[0]}.peak")
         command = ["time", "--format=%M", f"--output={self._report}", TIERWORK, *arguments]
         self._process = psutil.Popen(command, cwd=workspace, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.output = b""
 
     def stop(self) -> None:
         if self._process.poll() is None:
@@ -34,9 +35,9 @@ class Measured:
 
     def peak_mb(self) -> float:
         """Waits for the command to end."""
-        output, _ = self._process.communicate()
+        self.output, _ = self._process.communicate()
         if self._process.returncode:
-            raise RuntimeError(f"`tierwork {self._name}` failed:\n{output.decode()[-3000:]}")
+            raise RuntimeError(f"`tierwork {self._name}` failed:\n{self.output.decode()[-3000:]}")
         return int(self._report.read_text()) * 1024 / MB
 
 
@@ -50,10 +51,11 @@ def measure(rig: Rig) -> str:
     # The fleet starts with nothing stored and nothing cached.
     os.environ["TIERWORK_HOME"] = str(rig.folder / "fleet")
     os.environ |= {"TIERWORK_BROKER_URL": rig.redis(), "TIERWORK_DATABASE_URL": f"sqlite:///{database}"}
-    peaks["submit"] = Measured(workspace, "submit", *job).peak_mb()
+    submit = Measured(workspace, "submit", *job, "--json")
+    peaks["submit"] = submit.peak_mb()
     worker = Measured(workspace, "worker")
     rig.callback(worker.stop)
-    id = json.loads(subprocess.check_output([TIERWORK, "status", "--json"], cwd=workspace))["job"]
+    id = json.loads(submit.output)["job"]
     peaks["wait"] = Measured(workspace, "wait", id, "--timeout", "600").peak_mb()
     peaks["diff"] = Measured(workspace, "diff", id).peak_mb()
     after_one = _used_mb(database)
