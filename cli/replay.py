@@ -1,6 +1,7 @@
 """Exports a job's model replies, and plays them again with no key."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ def export(prefix: str) -> dict[str, Any]:
     store, job = open_job(prefix)
     replies: dict[str, list[_Reply]] = {}
     for message in conversations.replies(store, job.id):
+        if message.notes.handoff:  # a replay never fills its context, so it asks for none
+            continue
         reply = _Reply(content=message.content, stop_reason=message.notes.stop or "")
         replies.setdefault(message.notes.speaker, []).append(reply)
     return Recording(replies=replies, final_review=job.request.needs_proof).model_dump()
@@ -68,9 +71,8 @@ def replaying(settings: Settings, file: Path) -> Iterator[Replay]:
         raise TierworkError(
             "invalid-option", f"{file} is not the output of `tierwork log JOB --replay`: {why}"
         ) from error
-    tiers = {
-        name: tier.model_copy(update={"model": REPLAY, "backup_model": None}) for name, tier in settings.tiers.items()
-    }
+    replayed = {"model": REPLAY, "backup_model": None, "context_tokens": sys.maxsize}
+    tiers = {name: tier.model_copy(update=replayed) for name, tier in settings.tiers.items()}
     free = {REPLAY: Price(input=0, output=0, cache_read=0, cache_write=0)}
     settings = settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None})
     with played(recording) as provider:

@@ -1,8 +1,8 @@
-"""What a model call costs."""
+"""What a model call costs, and how long it may be."""
 
 from dataclasses import dataclass
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveInt
 
 from tierwork.config.schema import StrictModel
 
@@ -32,6 +32,7 @@ class Price(StrictModel):
     web_search: NonNegativeFloat = 0.01
     long_prompt_tokens: int = 0
     long_prompt_factor: NonNegativeFloat = 1
+    context_tokens: PositiveInt = 200_000  # the model's context window
 
     def cost(self, usage: Usage) -> float:
         tokens = (

@@ -15,7 +15,7 @@ class TierSettings(StrictModel):
     tokens_per_minute: PositiveInt | None = None
     effort: str | None = None
     max_tokens: PositiveInt = 32_000
-    context_tokens: PositiveInt = 200_000
+    context_tokens: PositiveInt | None = None  # in place of the model's own window
     max_turns: PositiveInt
     max_files: PositiveInt | None = None
     command_timeout: PositiveFloat | None = None

@@ -51,5 +51,7 @@ class Notes(_Stored):
     truncated_by_budget: bool = Field(default=False, alias="excused")
     hidden_from_model: bool = Field(default=False, alias="dropped")  # the API would not take it back
 
+    # On either: the request for a handoff, or the reply to it. Neither is a turn of the work.
+    handoff: bool = False
     # On either: the reply, or the result that it submitted, was malformed.
     format_error: Literal["reply", "result"] | None = Field(default=None, alias="slip")

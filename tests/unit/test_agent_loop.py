@@ -1,5 +1,6 @@
 """The agent loop by itself: the real SDK and a scripted server, with no database, lease or checkout."""
 
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -9,16 +10,18 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Price
 from tierwork.config.settings import TierSettings
 from tierwork.routing import roles
+from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, prompt_limits
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import MemoryLedger
 from tierwork.workers.agent.loop import Agent, Limits
 from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.anthropic import AnthropicProvider
+from tierwork.workers.providers.replay_server import refusal
 from tierwork.workers.tools import registry
 from tierwork.workers.tools import tool as tools
 
-PRICE = Price(input=1, output=5, cache_read=0.1, cache_write=1.25)
+PRICE = Price(input=1, output=5, cache_read=0.1, cache_write=1.25, long_prompt_tokens=50_000, long_prompt_factor=5)
 SHOUT = tools.Tool("shout", "Shouts.", {"type": "object"}, lambda given, _: given["words"].upper())
 
 
@@ -111,6 +114,72 @@ def test_a_call_that_the_budget_cannot_cover_is_never_sent(model):
         agent(model, budget_usd=0.001).run()
 
     assert (caught.value.code, model.calls) == ("budget", [])
+
+
+def filling(tokens):
+    """Two turns, after which the conversation has this many tokens."""
+    usage = {"input_tokens": tokens, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+    return tool("shout", words="one"), replace(tool("shout", words="two"), usage=usage)
+
+
+@pytest.mark.parametrize(
+    ("context_tokens", "price", "opening", "restart"),
+    [
+        (None, {}, 5000, 148_000),
+        (None, {"context_tokens": 1_000_000}, 5000, 868_000),
+        (100_000, {"context_tokens": 1_000_000}, 5000, 58_000),
+        (None, {"long_prompt_tokens": 100_000, "long_prompt_factor": 5}, 5000, 80_000),
+        (None, {"long_prompt_tokens": 100_000, "long_prompt_factor": 5}, 85_000, 148_000),
+        (None, {"long_prompt_tokens": 100_000}, 5000, 148_000),
+    ],
+)
+def test_the_model_decides_when_a_conversation_restarts(context_tokens, price, opening, restart):
+    tier = TierSettings(model="any", max_turns=1, context_tokens=context_tokens)
+    price = Price(input=1, output=5, cache_read=0.1, cache_write=1.25, **price)
+
+    assert prompt_limits(tier, price, opening).restart == restart
+
+
+def test_an_agent_writes_its_handoff_once_whichever_message_a_crash_follows(model):
+    def respond(call):
+        if ASK_FOR_HANDOFF in call.prompt:
+            return text("Two are counted.")
+        return tool("submit_number", number=3) if "Two are counted." in call.prompt else filling(46_000)[call.turn]
+
+    model.script("count", respond, respond, respond)
+    first, stored = agent(model, turns=3), []
+    add = first.conversation.add
+    first.conversation.add = lambda message: (stored.append(message), add(message))
+    assert first.run().value == 3
+    assert [call.turn for call in model.calls] == [0, 1, 2, 0]
+
+    for kept in range(1, len(stored)):
+        model.calls.clear()
+        resumed = replace(first, conversation=Conversation("job", "count", "agent", stored[:kept]))
+
+        assert resumed.run().value == 3
+        assert len(model.calls) == sum(message.role == "assistant" for message in stored[kept:])
+        assert model.calls[-1].prompt.count("Two are counted.") == 1
+
+
+@pytest.mark.parametrize(
+    ("tokens", "answers"),
+    [
+        (46_000, [tool("submit_number", number=0)]),
+        (46_000, [refusal(400, "no")]),
+        (46_000, [text("Half a thought", "refusal")]),
+        (51_000, []),
+    ],
+    ids=["calls a tool", "call fails", "refuses", "already at the higher price"],
+)
+def test_without_a_handoff_an_agent_goes_on_from_the_record(model, tokens, answers):
+    model.interject("count", *filling(tokens), *answers, tool("submit_number", number=3))
+
+    assert agent(model).run().value == 3
+    fresh = model.calls[-1]
+    assert (fresh.turn, len(model.calls)) == (0, 3 + len(answers))
+    assert "Your last tool calls:" in fresh.prompt
+    assert "Half a thought" not in fresh.prompt
 
 
 def test_every_tool_that_a_family_names_is_in_the_registry():

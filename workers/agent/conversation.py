@@ -13,6 +13,8 @@ from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.store.tables import Message
 
 IMAGE_TOKENS = 20_000  # well above what the API counts for one, once it has scaled it down
+BYTES_PER_TOKEN = 2.5
+NOTHING = "(Nothing.)"  # stands in for the text of a reply that only thought
 
 
 def text_block(text: str) -> Block:
@@ -22,6 +24,10 @@ def text_block(text: str) -> Block:
 def size(value: object) -> int:
     """Its size in bytes as JSON. That bounds its tokens, since no token is shorter than a byte."""
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _text(message: Message) -> str:
+    return "\n".join(block["text"] for block in message.content if block["type"] == "text" and block["text"] != NOTHING)
 
 
 def _token_bound(block: Block) -> int:
@@ -43,6 +49,9 @@ class Conversation:
         self._unsaved_opening: Message | None = None
         self.counted_tokens = 0  # the size of the history up to the last reply, by the API's count
         self.uncounted_bytes = 0
+        self.opening_tokens = 0  # an estimate of what the history began with
+        self.handoff_asked = False  # since the opening
+        self.handoff = ""  # the last one that the agent wrote
         for message in stored:
             self.add(message)
 
@@ -67,8 +76,14 @@ class Conversation:
         if notes.opening:
             self.opening, self.history, self.seen = notes, [], {}
             self.counted_tokens, self.uncounted_bytes = 0, size([notes.system, notes.tools])
+            self.opening_tokens = int((self.uncounted_bytes + size(message.content)) / BYTES_PER_TOKEN)
+            self.handoff_asked = False
         if notes.starts_round:
             self.round = []
+        if notes.handoff:
+            self.handoff_asked = True
+            if notes.stop in ("end_turn", "max_tokens"):
+                self.handoff = _text(message) or self.handoff
         self.round.append(notes)
         self.seen |= notes.seen
         self.revision = self.revision if notes.revision is None else notes.revision
@@ -79,8 +94,13 @@ class Conversation:
             self.uncounted_bytes += sum(map(_token_bound, message.content))
 
     @property
+    def tokens(self) -> int:
+        """An estimate of the next prompt's size."""
+        return self.counted_tokens + int(self.uncounted_bytes / BYTES_PER_TOKEN)
+
+    @property
     def turns(self) -> int:
-        return sum(notes.stop is not None for notes in self.round)
+        return sum(notes.stop is not None and not notes.handoff for notes in self.round)
 
     @property
     def format_errors(self) -> int:

@@ -1,6 +1,7 @@
 """The one agent loop. Planner, executor and reviewer differ only in their prompts and tools."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,6 +11,7 @@ from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store.tables import Message
+from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, handoff, prompt_limits
 from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
@@ -18,7 +20,6 @@ from tierwork.workers.tools.tool import limit_reached
 
 T = TypeVar("T")
 MAX_CORRECTIONS = 2
-CONTEXT_SHARE = 0.9
 _ONLY_THINKING = "Your reply was cut off at its token limit before it said anything. Think less, and take a small step."
 
 
@@ -56,16 +57,26 @@ class Agent(Generic[T]):
         while True:
             last = self.conversation.last
             assert last
-            if result := self._ask() if last.role == "user" else self._answer(last):
+            if self.conversation.handoff_asked:
+                result = self._hand_off(last)
+            else:
+                result = self._ask() if last.role == "user" else self._answer(last)
+            if result:
                 return result
 
     def _ask(self) -> AgentResult[T] | None:
         if ending := self._limit():
             return AgentResult(ending)
-        conversation, tier = self.conversation, self.model.settings
-        tokens = conversation.counted_tokens + conversation.uncounted_bytes // 4
-        if tokens + tier.max_tokens > CONTEXT_SHARE * tier.context_tokens and len(conversation.history) > 3:
-            return self._restart()
+        conversation = self.conversation
+        limits = prompt_limits(self.model.settings, self.model.price, conversation.opening_tokens)
+        if conversation.tokens > limits.restart and len(conversation.history) > 3:
+            paused = conversation.history[-1]["role"] == "assistant"  # the API takes no text in the middle of a turn
+            if paused or conversation.tokens + len(ASK_FOR_HANDOFF) > limits.ceiling:
+                return self._restart()
+            request = conversation.draft("user", [text_block(ASK_FOR_HANDOFF)], Notes(handoff=True))
+            self.save(request, None)
+            conversation.add(request)
+            return None
         try:
             conversation.add(self.model.next_reply(conversation))
         except CallFailed as failure:
@@ -73,6 +84,13 @@ class Agent(Generic[T]):
                 return self._restart()
             return AgentResult(AttemptResult(kind="error", text=failure.cause))
         return None
+
+    def _hand_off(self, last: Message) -> AgentResult[T] | None:
+        """The agent is asked once. Whatever comes of that, the conversation restarts, and no tool call is run."""
+        if last.role == "user" and last.notes.handoff:
+            with suppress(CallFailed):
+                self.conversation.add(self.model.next_reply(self.conversation))
+        return self._restart()
 
     def _answer(self, reply: Message) -> AgentResult[T] | None:
         stop = reply.notes.stop
@@ -113,26 +131,15 @@ class Agent(Generic[T]):
             return limit_reached(self.model.tier, f"It spent its cap of {dollars(limits.usd)} without finishing.")
         return None
 
-    def _open(self, handoff: str) -> None:
+    def _open(self, work_so_far: str) -> None:
         tools = [*self.tools.definitions(), *self.server_tools]
-        self.conversation.open(self.system, tools, [self.brief, handoff], self.revision)
+        self.conversation.open(self.system, tools, [self.brief, work_so_far], self.revision)
 
     def _restart(self) -> AgentResult[T] | None:
         """History is append-only, so a full context window means a new start, with the files as they are."""
-        history = self.conversation.history
-        if len(history) == 1:
+        if len(self.conversation.history) == 1:
             return AgentResult(AttemptResult(kind="error", text=f"its brief alone is too long for {self.model.name}."))
-        blocks = [block for message in history if message["role"] == "assistant" for block in message["content"]]
-        notes = [block["text"][:1000] for block in blocks if block["type"] == "text"]
-        calls = [f"{call.text} (failed)" if call.error else call.text for call in self.conversation.calls()]
-        todo = [block["input"] for block in blocks if block.get("name") == "todo"]
-        parts = [
-            "You were already working on this, and your context filled up. Your changes are in the checkout.",
-            listing("Your last to-do list:", map(str, todo[-1:])),
-            listing("Your last notes:", notes[-5:]),
-            listing("Your last tool calls:", calls[-40:]),
-        ]
-        self._open("\n\n".join(filter(None, parts)))
+        self._open(handoff(self.conversation))
         return None
 
     def _say(self, content: list[Block], notes: Notes, work: Pack | None = None) -> None:

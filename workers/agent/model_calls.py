@@ -14,7 +14,7 @@ from tierwork.config.settings import TierSettings
 from tierwork.orchestrator.domain.messages import Notes
 from tierwork.orchestrator.store.budget import CallRequest
 from tierwork.orchestrator.store.tables import Message
-from tierwork.workers.agent.conversation import Conversation, text_block
+from tierwork.workers.agent.conversation import NOTHING, Conversation, text_block
 from tierwork.workers.agent.ledger import Ledger
 from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed, Reply, worst_case
 from tierwork.workers.providers.replay_server import speaker
@@ -99,7 +99,7 @@ class BudgetedModel:
         content = [block for block in reply.content if block["type"] != "text" or block["text"].strip()]
         cut_thought = any(block["type"] == "thinking" and not block.get("signature") for block in content)
         if content and content[-1]["type"].endswith("thinking"):  # the API rejects a turn that ends in thinking
-            content.append(text_block("(Nothing.)"))
+            content.append(text_block(NOTHING))
         # With a server tool, the usage is the sum of several passes, so it does not give the history's size.
         used_server_tool = any(block["type"] == "server_tool_use" for block in content)
         notes = Notes(
@@ -110,7 +110,9 @@ class BudgetedModel:
             tokens=None if used_server_tool else reply.usage.prompt_tokens + reply.usage.output_tokens,
             truncated_by_budget=shrunk and reply.stop_reason == "max_tokens",
             hidden_from_model=reply.stop_reason in _UNUSABLE or cut_thought or not content,
+            handoff=conversation.handoff_asked,
         )
-        if reply.stop_reason == "schema_enforcement_failed":  # no correction follows, so the error counts here
+        if reply.stop_reason == "schema_enforcement_failed" and not notes.handoff:
+            # No correction follows, so the error counts here.
             notes.format_error = "reply"
         return conversation.draft("assistant", content, notes)
