@@ -3,14 +3,15 @@
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, StringConstraints, ValidationError
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.schema import TIERS, AnyCase, explain
+from tierwork.config.schema import TIERS, AnyCase, Tier, explain
 from tierwork.routing.ladder import Ladder, Policy, Try
 from tierwork.routing.route import OpenAnswer
 from tierwork.routing.strategies import Category, strategies
@@ -29,6 +30,7 @@ Line = TypeVar("Line", bound=BaseModel)
 class _Outcome(BaseModel):
     solved: bool
     cost_usd: float = Field(ge=0, allow_inf_nan=False)
+    calls: NonNegativeInt = 0
 
 
 class _Recorded(BaseModel):
@@ -37,42 +39,68 @@ class _Recorded(BaseModel):
     high: _Outcome
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    """A recorded outcome as it would have ended under a limit. A stopped attempt has no result for the checks."""
+
+    solved: bool
+    cost_usd: float
+    stopped: bool = False
+
+
+_Task = Mapping[Tier, _Attempt]
+
+
 class _Labelled(BaseModel):
     task: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     category: Annotated[Literal[Category, OpenAnswer], AnyCase]
 
 
-def evaluate_ladder(text: str, file: str) -> list[dict[str, Any]]:
-    """The share solved and the mean cost per task: of each tier alone, and of each policy of the ladder."""
-    tasks = _read_lines(text, file, _Recorded, _RECORDED)
-    shuffles = min(MAX_SHUFFLES, max(1, TASKS_TO_REPLAY // len(tasks)))
-    results: dict[str, list[_Outcome]] = {tier: [getattr(task, tier) for task in tasks] for tier in TIERS}
-    results["thorough"] = _replay("thorough", tasks, seed=0)  # it learns nothing, so the order does not matter
-    results["balanced"] = [result for seed in range(shuffles) for result in _replay("balanced", tasks, seed)]
+def evaluate_ladder(
+    text: str, file: str, max_turns: Mapping[Tier, int] | None = None, false_accept: float = 0
+) -> list[dict[str, Any]]:
+    """The share solved and the mean cost per task: of each tier alone, and of each policy of the ladder.
+
+    The checks pass a wrong result with the probability `false_accept`.
+    """
+    tasks = [
+        {tier: _within_turns(getattr(line, tier), max_turns[tier] if max_turns else None) for tier in TIERS}
+        for line in _read_lines(text, file, _Recorded, _RECORDED)
+    ]
+    seeds = range(min(MAX_SHUFFLES, max(1, TASKS_TO_REPLAY // len(tasks))))
+    results: dict[str, list[_Attempt]] = {tier: [task[tier] for task in tasks] for tier in TIERS}
+    for policy in ("thorough", "balanced"):
+        results[policy] = [result for seed in seeds for result in _replay(policy, tasks, false_accept, seed)]
     return [
         {"name": name, "solved": fmean(r.solved for r in ends), "cost_usd": fmean(r.cost_usd for r in ends)}
         for name, ends in results.items()
     ]
 
 
-def _replay(policy: Policy, tasks: list[_Recorded], seed: int) -> list[_Outcome]:
+def _within_turns(recorded: _Outcome, max_turns: int | None) -> _Attempt:
+    if max_turns is not None and recorded.calls > max_turns:
+        return _Attempt(False, recorded.cost_usd * (max_turns / recorded.calls), stopped=True)
+    return _Attempt(recorded.solved, recorded.cost_usd)
+
+
+def _replay(policy: Policy, tasks: Sequence[_Task], false_accept: float, seed: int) -> list[_Attempt]:
     """One pass of a ladder that starts with no history."""
     ladder, rng = Ladder(policy), random.Random(seed)
-    return [_work(task, ladder, rng) for task in rng.sample(tasks, len(tasks))]
+    return [_work(task, ladder, false_accept, rng) for task in rng.sample(tasks, len(tasks))]
 
 
-def _work(task: _Recorded, ladder: Ladder, rng: random.Random) -> _Outcome:
-    """The ladder sees only the attempts that it chose, and one that would pass its cap fails at the cap."""
+def _work(task: _Task, ladder: Ladder, false_accept: float, rng: random.Random) -> _Attempt:
+    """The ladder sees only the attempts that it chose, and learns what the checks said of them, right or wrong."""
     tier, spent, first = ladder.start(rng), 0.0, True
     while True:
-        recorded, cap = getattr(task, tier), ladder.cap(tier)
-        solved, cost = recorded.solved, recorded.cost_usd
-        if cap is not None and cost > cap:
-            solved, cost = False, cap
-        ladder.learn(Try(tier, solved, cost, first))
-        spent += cost
-        if solved or tier == "high":
-            return _Outcome(solved=solved, cost_usd=spent)
+        attempt, cap = task[tier], ladder.cap(tier)
+        if cap is not None and attempt.cost_usd > cap:
+            attempt = _Attempt(False, cap, stopped=True)
+        accepted = attempt.solved or (not attempt.stopped and rng.random() < false_accept)
+        ladder.learn(Try(tier, accepted, attempt.cost_usd, first))
+        spent += attempt.cost_usd
+        if accepted or tier == "high":
+            return _Attempt(attempt.solved, spent)
         tier, first = ladder.climb(tier, rng), False
 
 

@@ -69,8 +69,10 @@ class Ladder:
 
     def cap(self, tier: Tier) -> float | None:
         """The most that one attempt on this tier should spend, in USD; None if there is no cap."""
+        if not self._adapts():
+            return None
         costs = sorted(self._costs[tier, True, True] + self._costs[tier, False, True], reverse=True)
-        if not self._adapts() or len(costs) < CAP_AFTER:
+        if len(costs) < CAP_AFTER:
             return None
         # Lower tiers solve a few subtasks that the top one would not. That makes up for its costliest few.
         outliers = int(self._accepted(TIERS[:-1]) * OUTLIER_SHARE) if tier == "high" else 0

@@ -4,12 +4,12 @@ from pydantic import ValidationError
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import explain
-from tierwork.config.settings import Settings
 from tierwork.orchestrator.briefs.briefs import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief
+from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.route import Profile
 from tierwork.workers.agent.conversation import Conversation
-from tierwork.workers.agent.ledger import MemoryLedger
+from tierwork.workers.agent.ledger import CommandLedger
 from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
 from tierwork.workers.steps.plan import submit_profile
@@ -18,12 +18,13 @@ MAX_TOKENS = 4096
 
 
 class Profiler:
-    """Makes one call for each task. All its calls together stay within `budget_usd`."""
+    """Makes one call for each task. All its calls together stay within `budget_usd` and the daily budget."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, store: Store) -> None:
+        settings = store.settings
         tier = settings.tiers["low"]
         price = settings.prices[tier.model]
-        self._ledger = MemoryLedger(price, settings.job.budget_usd)
+        self._ledger = CommandLedger(store, price)
         self._model = BudgetedModel(
             provider=AnthropicProvider(),
             ledger=self._ledger,
@@ -52,3 +53,5 @@ class Profiler:
         except ValidationError as error:
             message = f"{self._model.name} gave no usable profile. Try again.\n{explain(error)}"
             raise TierworkError("model", message) from error
+        finally:
+            self._ledger.end_call()  # a call that Ctrl-C cut off may have been billed

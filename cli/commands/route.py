@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Command, Group, Json, app
+from tierwork.cli.app import Command, Group, Json, app, open_store
 from tierwork.cli.terminal import table
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
@@ -20,6 +20,7 @@ from tierwork.routing.roles import catalogue
 from tierwork.routing.route import by_rules, decide
 
 PANEL = "Routing"
+FALSE_ACCEPTS = (0, 0.2, 0.8)  # perfect checks, good ones, and about what a project's existing tests do
 _FROM_RULES = {"risk", "mode", "reasons"}
 _FROM_MODEL = {"category", "confidence", "alternatives", "assumptions", "strategy_version"}
 evaluate = typer.Typer(cls=Group, help="Measure the ladder or the routes on recorded data.")
@@ -41,7 +42,7 @@ def route(
     else:
         from tierwork.workers.profiler import Profiler  # it loads the SDK
 
-        chosen = decide(Profiler(load_settings()).read(task), rating)
+        chosen = decide(Profiler(open_store()).read(task), rating)
     category = "" if rules_only else f", {chosen.category}"
     terminal.result(
         chosen.model_dump(include=_FROM_RULES if rules_only else _FROM_RULES | _FROM_MODEL),
@@ -62,13 +63,31 @@ def roles(json: Json = False) -> None:
 
 @evaluate.command(cls=Command)
 def ladder(
-    file: Annotated[Path, Argument(help="JSON Lines: each task's outcome on each tier.")], json: Json = False
+    file: Annotated[Path, Argument(help="JSON Lines: each task's outcome on each tier.")],
+    false_accept: Annotated[
+        float, Option(metavar="P", help="The probability, from 0 to 1, that the checks pass a wrong result.")
+    ] = 0,
+    json: Json = False,
 ) -> None:
-    """Replay recorded outcomes through the ladder's policies."""
-    policies = evaluation.evaluate_ladder(read_text(file, "invalid-input"), str(file))
-    rows = ((policy["name"], f"{policy['solved']:.1%}", f"${policy['cost_usd']:.3f}") for policy in policies)
-    caveat = "A replay with perfect checks. It models neither fixes on the same tier nor work handed upward."
-    terminal.result({"policies": policies}, *table(("Policy", "Solved", "Per task"), rows), caveat)
+    """Replay recorded outcomes through the ladder's policies, under your tiers' max_turns."""
+    if not 0 <= false_accept <= 1:
+        raise TierworkError("invalid-option", "--false-accept is a probability from 0 to 1, such as 0.2.")
+    text = read_text(file, "invalid-input")
+    max_turns = {name: tier.max_turns for name, tier in load_settings().tiers.items()}
+    shares = [false_accept] if terminal.as_json else sorted({*FALSE_ACCEPTS, false_accept})
+    replays = {share: evaluation.evaluate_ladder(text, str(file), max_turns, share) for share in shares}
+    rows = (
+        [same[0]["name"], *(f"{policy['solved']:6.1%} at ${policy['cost_usd']:.3f}" for policy in same)]
+        for same in zip(*replays.values(), strict=True)
+    )
+    terminal.result(
+        {"policies": replays[false_accept]},
+        "Tasks solved and cost per task, by the share of wrong results that the checks pass:",
+        "",
+        *table(("Policy", *(f"{share * 100:g}% pass" for share in shares)), rows),
+        "",
+        "This is a replay. It leaves out planning, reviews, fixes on the same tier and work handed upward.",
+    )
 
 
 @evaluate.command(cls=Command)
@@ -77,7 +96,7 @@ def routes(file: Annotated[Path, Argument(help="JSON Lines of task and category.
     labelled = evaluation.read_labelled(read_text(file, "invalid-input"), str(file))
     from tierwork.workers.profiler import Profiler  # it loads the SDK
 
-    profiler = Profiler(load_settings())
+    profiler = Profiler(open_store())
     read = ((label, profiler.read(task)) for task, label in labelled)
     scores = evaluation.evaluate_routes([(label, profile.category, profile.confidence) for label, profile in read])
     terminal.result(

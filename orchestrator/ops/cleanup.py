@@ -130,6 +130,7 @@ def _disks() -> list[tuple[int, int, int]]:
 class Garbage:
     jobs: Sequence[Job]
     folders: Sequence[Path]
+    days: float  # the age from which things count as garbage
 
 
 def find(store: Store, days: float) -> Garbage:
@@ -140,7 +141,7 @@ def find(store: Store, days: float) -> Garbage:
     unwanted = sorted(set(packages_folder().glob("*")) - wanted)
     stale = [folder for folder in unwanted if folder.stat().st_mtime <= time.time() - days * DAY]
     setups = filter(Path.exists, (setups_folder() / folder.name for folder in stale))
-    return Garbage(old, [*outputs, *setups, *stale, *abandoned_folders()])
+    return Garbage(old, [*outputs, *setups, *stale, *abandoned_folders()], days)
 
 
 def delete(store: Store, garbage: Garbage) -> None:
@@ -148,6 +149,6 @@ def delete(store: Store, garbage: Garbage) -> None:
         remove(folder)
     for job in garbage.jobs:
         maintenance.delete_job(store, job.id)
-    maintenance.delete_orphan_calls(store)
+    maintenance.delete_orphan_calls(store, garbage.days)
     chunks.delete_unused(store)
     maintenance.compact(store)

@@ -11,7 +11,7 @@ from tierwork.orchestrator.domain.states import CallState, EventKind
 from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.db import lock_fleet
 from tierwork.orchestrator.store.fencing import Lease, leased
-from tierwork.orchestrator.store.tables import Call, Message, Subtask, Throttle
+from tierwork.orchestrator.store.tables import NO_JOB, Call, Message, Subtask, Throttle
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 
 DAY = 86_400
@@ -119,21 +119,29 @@ def _affordable(price: Price, request: CallRequest, usd: float) -> int:
 
 
 def _budgets(tx: Tx, price: Price, request: CallRequest) -> list[Budget]:
-    job, daily = tx.job, tx.store.settings.daily_budget_usd
+    job = tx.job
     reserved = tx.scalar(_RESERVED, {"job": job.id}) or 0
     least = price.worst(request.prompt_tokens, min(request.max_tokens, MIN_TOKENS), request.web_searches)
     short = OutOfBudget(shortage(job.budget_usd, job.spent_usd, least))
-    budgets = [Budget(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)]
-    if daily:
-        lock_fleet(tx.connection())
-        today = Call.started_at >= midnight(tx)
-        reason = f"The fleet's daily_budget_usd of ${daily:g} is used up until midnight UTC."
-        # The calls of a `run` that was killed stay open until it is resumed, so they are not worth waiting for.
-        caller = (Subtask.job_id == Call.job_id, Subtask.id == Call.subtask_id)
-        alive = exists().where(*caller, Subtask.lease_until > tx.now)
-        in_flight = _total(tx, today, Call.state == CallState.OPEN, alive) > 0
-        budgets.append(Budget(daily, daily - _total(tx, today), in_flight, OutOfBudget(reason, midnight(tx) + DAY)))
-    return budgets
+    own, daily = (
+        Budget(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short),
+        _daily_budget(tx),
+    )
+    return [own, daily] if daily else [own]
+
+
+def _daily_budget(tx: Tx) -> Budget | None:
+    limit = tx.store.settings.daily_budget_usd
+    if not limit:
+        return None
+    lock_fleet(tx.connection())
+    today = Call.started_at >= midnight(tx)
+    reason = f"The fleet's daily_budget_usd of ${limit:g} is used up until midnight UTC."
+    # The calls of a `run` that was killed stay open until it is resumed, so they are not worth waiting for.
+    caller = (Subtask.job_id == Call.job_id, Subtask.id == Call.subtask_id)
+    alive = exists().where(*caller, Subtask.lease_until > tx.now)
+    in_flight = _total(tx, today, Call.state == CallState.OPEN, alive) > 0
+    return Budget(limit, limit - _total(tx, today), in_flight, OutOfBudget(reason, midnight(tx) + DAY))
 
 
 def midnight(tx: Tx) -> float:
@@ -159,9 +167,7 @@ def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message, act
     """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
     call, subtask = tx.existing(Call, call_id), lease.held(tx)
     _restate(tx, call, CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage))
-    for counter, count in vars(usage).items():
-        setattr(call, counter, count)
-    call.tokens = usage.prompt_tokens + usage.output_tokens
+    _count_tokens(call, usage)
     if subtask:
         reply.notes.latest_revision = tx.job.revision
         conversations.append(tx, subtask, reply)
@@ -179,6 +185,54 @@ def settle_without_usage(tx: Tx, lease: Lease, call_id: str, cause: str, *, mayb
         _restate(tx, call, CallState.FREED, 0)
         call.tokens = 0
     tx.record(EventKind.API_ERROR, cause, lease.subtask, estimated=maybe_billed)
+
+
+@fleet_transition
+def reserve_without_job(tx: Tx, request: CallRequest) -> Reserved | Delay | OutOfBudget:
+    """Reserves the worst case of a command's own call, within the daily budget and the rate limits."""
+    if tx.repeated and tx.row(Call, request.id):
+        return Reserved(request.max_tokens)
+    if seconds := _rate_limit_delay(tx, request.model, request.likely_tokens):
+        return Delay(seconds)
+    price = tx.store.settings.prices[request.model]
+    worst = price.worst(request.prompt_tokens, request.max_tokens, request.web_searches)
+    if (daily := _daily_budget(tx)) and worst > daily.left:
+        return Delay(0.2) if daily.in_flight else daily.exhausted
+    tx.add(
+        Call(
+            id=request.id,
+            job_id=NO_JOB,
+            subtask_id="",
+            attempt=0,
+            model=request.model,
+            tier=request.tier,
+            role=request.role,
+            category=NO_JOB,
+            cost_usd=worst,
+            tokens=request.likely_tokens,
+            started_at=tx.now,
+        )
+    )
+    return Reserved(request.max_tokens)
+
+
+@fleet_transition
+def settle_without_job(tx: Tx, call_id: str, usage: Usage | None, *, maybe_billed: bool = True) -> None:
+    """Ends a command's own call: at its usage, or else at its reservation if it may have been billed."""
+    call = tx.existing(Call, call_id)
+    if usage:
+        call.state, call.cost_usd = CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage)
+        _count_tokens(call, usage)
+    elif maybe_billed:
+        call.state = CallState.ESTIMATED
+    else:
+        call.state, call.cost_usd, call.tokens = CallState.FREED, 0, 0
+
+
+def _count_tokens(call: Call, usage: Usage) -> None:
+    for counter, count in vars(usage).items():
+        setattr(call, counter, count)
+    call.tokens = usage.prompt_tokens + usage.output_tokens
 
 
 def _restate(tx: Tx, call: Call, state: CallState, cost_usd: float) -> None:

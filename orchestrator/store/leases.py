@@ -39,6 +39,7 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
     if queue in TIERS and subtask.tier and not subtask.spec.run:
         lease.cap_usd = tiers.spending_cap(tx, subtask)
         lease.attempt.model = lease.model(subtask.tier)  # read again each time, since the operator may have fixed it
+        lease.attempt.effort = tx.store.settings.tiers[subtask.tier].effort
         lease.brief_inputs = queries.load_brief_inputs(tx, subtask.spec.deps)
     tx.record(EventKind.CLAIMED, queue, subtask, worker=worker, waited=tx.now - (subtask.queued_at or tx.now))
     return lease

@@ -18,7 +18,7 @@ from tierwork.orchestrator.domain.states import (
 )
 from tierwork.orchestrator.store import chunks
 from tierwork.orchestrator.store.budget import DAY, midnight
-from tierwork.orchestrator.store.tables import Attempt, Base, Call, Event, Job, Manifest, PackPart, Subtask
+from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Base, Call, Event, Job, Manifest, PackPart, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
 
 
@@ -119,9 +119,13 @@ def delete_job(tx: Tx, job_id: str) -> None:
 
 
 @fleet_transition
-def delete_orphan_calls(tx: Tx) -> None:
-    """Deletes the calls of deleted jobs, but for today's, which the daily budget still counts."""
-    tx.execute(delete(Call).where(Call.started_at < midnight(tx), Call.job_id.not_in(select(Job.id))))
+def delete_orphan_calls(tx: Tx, days: float = 0) -> None:
+    """Deletes the calls of deleted jobs, and those that commands made more than `days` ago.
+
+    Today's are kept, since the daily budget still counts them.
+    """
+    expired = (Call.job_id != NO_JOB) | (Call.started_at <= tx.now - days * DAY)
+    tx.execute(delete(Call).where(Call.started_at < midnight(tx), Call.job_id.not_in(select(Job.id)), expired))
 
 
 def compact(store: Store) -> None:

@@ -33,6 +33,7 @@ from tierwork.routing.route import Route
 
 FLEET = "fleet"
 REPLAY = "replay"  # the model of a replay, whose calls and attempts count toward no total across jobs
+NO_JOB = "(no job)"  # stands for the job and the category of a call that a command such as `route` made
 
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
@@ -206,6 +207,7 @@ class Attempt(Base, kw_only=True):
     number: Mapped[int] = mapped_column(primary_key=True)
     tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
     model: Mapped[str | None] = mapped_column(default=None)
+    effort: Mapped[str | None] = mapped_column(default=None)
     category: Mapped[str]
     family: Mapped[str | None] = mapped_column(default=None)
     role: Mapped[str | None] = mapped_column(default=None)

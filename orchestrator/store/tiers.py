@@ -3,7 +3,7 @@
 import random
 from functools import lru_cache
 
-from sqlalchemy import select
+from sqlalchemy import and_, or_, select
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.domain.states import AttemptOutcome
@@ -56,16 +56,21 @@ def _ladder(tx: Tx, subtask: Subtask) -> Ladder:
 
 
 def history(tx: Tx, category: str, family: str) -> list[Try]:
-    columns = (Attempt.tier, Attempt.model, Attempt.outcome, Attempt.cost_usd, Attempt.first)
+    """The latest attempts, oldest first, that were made with the model and the effort that their tier has now."""
+    rungs = (
+        and_(Attempt.tier == name, Attempt.model == tier.model, Attempt.effort == tier.effort)
+        for name, tier in tx.store.settings.tiers.items()
+    )
     latest = (
-        select(*columns)
+        select(Attempt.tier, Attempt.outcome, Attempt.cost_usd, Attempt.first)
         .where(Attempt.category == category, Attempt.family == family, Attempt.model != REPLAY, ~Attempt.inconclusive)
         .where(Attempt.outcome.in_((AttemptOutcome.ACCEPTED, AttemptOutcome.REJECTED, AttemptOutcome.PROMOTED)))
+        .where(or_(*rungs))
         .order_by(Attempt.ended_at.desc())
         .limit(MEMORY)
     )
     return [
         Try(tier, outcome == AttemptOutcome.ACCEPTED, cost_usd, first)
-        for tier, model, outcome, cost_usd, first in reversed(tx.execute(latest).all())
-        if tier and model == tx.store.settings.tiers[tier].model
+        for tier, outcome, cost_usd, first in reversed(tx.execute(latest).all())
+        if tier
     ]

@@ -213,6 +213,10 @@ def test_route_and_eval_look_into_routing(user, model):
     assert user("eval", "routes", labels)["confusion"] == {"refactor": {"refactor": 1}, "simple": {"refactor": 1}}
     assert "Accuracy: 0.500" in user.shell("eval", "routes", labels).stdout
     assert "line 1" in user("eval", "ladder", labels).error.lower()
+    assert "from 0 to 1" in user("eval", "ladder", labels, "--false-accept", "80").error
+
+    [row] = user("usage", "--by", "job")["rows"]
+    assert (row["key"], row["calls"], row["cost_usd"]) == ("(no job)", 5, pytest.approx(model.bill))
 
 
 def test_one_question_gets_one_agent_with_a_shell_whose_changes_are_thrown_away(user, model):

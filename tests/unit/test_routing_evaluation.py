@@ -12,7 +12,9 @@ from tierwork.routing.evaluation import evaluate_ladder, evaluate_routes, read_l
 
 
 def line(*outcomes):
-    return json.dumps({t: {"solved": s, "cost_usd": c} for t, (s, c) in zip(TIERS, outcomes, strict=True)}) + "\n"
+    """An outcome is whether it solved the task, its cost, and perhaps its calls."""
+    named = (dict(zip(("solved", "cost_usd", "calls"), outcome, strict=False)) for outcome in outcomes)
+    return json.dumps(dict(zip(TIERS, named, strict=True))) + "\n"
 
 
 def outcomes(rates, mean_costs, spread=0.5):
@@ -27,8 +29,8 @@ def outcomes(rates, mean_costs, spread=0.5):
     return text
 
 
-def policies(text):
-    return {row["name"]: (row["solved"], row["cost_usd"]) for row in evaluate_ladder(text, "runs.jsonl")}
+def policies(text, **options):
+    return {row["name"]: (row["solved"], row["cost_usd"]) for row in evaluate_ladder(text, "runs.jsonl", **options)}
 
 
 @pytest.mark.parametrize(
@@ -75,6 +77,28 @@ def test_an_attempt_that_would_pass_its_cap_fails_at_the_cap():
     assert rows["balanced"][1] < rows["low"][1] / 2
 
 
+@pytest.mark.parametrize("false_accept", [0, 1])
+def test_an_attempt_past_its_turn_limit_fails_there_however_weak_the_checks_are(false_accept):
+    text = line((True, 1, 40), (True, 2, 20), (True, 4))
+
+    assert policies(text, max_turns={"low": 10, "medium": 20, "high": 1}, false_accept=false_accept) == {
+        "low": (0, 0.25),
+        "medium": (1, 2),
+        "high": (1, 4),
+        "thorough": (1, 2.25),
+        "balanced": (1, 4.25),
+    }
+
+
+@pytest.mark.parametrize("false_accept", [0, 0.3, 1])
+def test_a_wrong_result_that_passes_the_checks_ends_the_climb_and_is_not_solved(false_accept):
+    rows = policies(line((False, 1), (True, 2), (True, 4)) * 50, false_accept=false_accept)
+
+    climbed = 1 - false_accept
+    assert rows["thorough"] == pytest.approx((climbed, 1 + 2 * climbed), abs=0.05)
+    assert (rows["low"], rows["high"]) == ((0, 1), (1, 4))
+
+
 @pytest.mark.parametrize(
     ("bad", "fault"),
     [
@@ -82,6 +106,7 @@ def test_an_attempt_that_would_pass_its_cap_fails_at_the_cap():
         ("[1]", "Line 2: "),
         ('{"low": {"solved": true, "cost_usd": 1}}', "Line 2: medium: Field required"),
         (line((True, -1), (True, 1), (True, 1)), "Line 2: low.cost_usd"),
+        (line((True, 1, -1), (True, 1), (True, 1)), "Line 2: low.calls"),
         (line((True, 1), (True, math.nan), (True, 1)), "Line 2: medium.cost_usd"),
         (line((True, 1), (True, 1), ("perhaps", 1)), "Line 2: high.solved"),
     ],

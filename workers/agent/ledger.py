@@ -13,6 +13,7 @@ from tierwork.orchestrator.store import budget, leases
 from tierwork.orchestrator.store.budget import CallRequest, Reserved
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Message
+from tierwork.orchestrator.store.transactions import Store
 from tierwork.workers.providers.anthropic import CallFailed
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.tools.tool import summarize
@@ -114,3 +115,38 @@ class MemoryLedger:
 
     def _worst(self, call: CallRequest) -> float:
         return self.price.worst(call.prompt_tokens, call.max_tokens, call.web_searches)
+
+
+class CommandLedger(MemoryLedger):
+    """Also books a command's calls in the database, where `usage`, the daily budget and the rate limits count them."""
+
+    def __init__(self, store: Store, price: Price) -> None:
+        super().__init__(price, store.settings.job.budget_usd)
+        self._store = store
+        self._open_call: str | None = None
+
+    def reserve(self, call: CallRequest, opening: Message | None, recount: Callable[[], int | None]) -> Reserved:
+        super().reserve(call, opening, recount)
+        while True:
+            match reservation := budget.reserve_without_job(self._store, call):
+                case Reserved():
+                    self._open_call = call.id
+                    return reservation
+                case budget.Delay(seconds):
+                    time.sleep(seconds)
+                case budget.OutOfBudget(reason):
+                    raise TierworkError("budget", f"{reason} Raise it, or try again then.")
+
+    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
+        super().settle(call, usage, reply)
+        self.end_call(usage)
+
+    def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
+        super().settle_failure(call, failure)
+        self.end_call(maybe_billed=failure.maybe_billed)
+
+    def end_call(self, usage: Usage | None = None, *, maybe_billed: bool = True) -> None:
+        """Settles the call that is under way, if there is one."""
+        if self._open_call:
+            budget.settle_without_job(self._store, self._open_call, usage, maybe_billed=maybe_billed)
+            self._open_call = None
