@@ -80,9 +80,7 @@ def follow(
     after: int = 0,
 ) -> JobStatus:
     """With `asks`, a person at the terminal is asked for what the job waits for."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
     while True:
         with watching(client, job_id, after) as show:
             job = client.wait(job_id, timeout, workspace, on_events=show)
@@ -91,6 +89,13 @@ def follow(
         after = last_event(client, job_id)
         if not prompts.resolve(client, job, after):
             return client.status(job_id)
+
+
+def interrupt_on_signals() -> None:
+    """Being terminated, or losing the terminal, then counts as Ctrl-C."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
 
 
 def last_event(client: Client, job: str) -> int:

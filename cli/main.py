@@ -13,7 +13,7 @@ from tierwork.cli.app import app
 from tierwork.config.errors import TierworkError
 
 # Each adds its commands to the app, in the order of the help page.
-for _module in ("run", "decide", "show", "plan", "usage", "route", "up", "fleet", "admin", "demo"):
+for _module in ("run", "decide", "show", "plan", "usage", "route", "eval_history", "up", "fleet", "admin", "demo"):
     import_module(f"tierwork.cli.commands.{_module}")
 
 

@@ -89,11 +89,14 @@ class Submission:
         return self.job.id
 
 
-def prepare(store: Store, task: str | None, options: Options) -> Submission:
+def prepare(
+    store: Store, task: str | None, options: Options, *, id: str | None = None, start: Start | None = None
+) -> Submission:
+    """With `start`, the job begins with those files, and only its settings come from the workspace."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"unknown option {unknown[0]!r}.{suggestion(unknown[0], Options.__optional_keys__)}")
     check_overrides()
-    id, workspace = secrets.token_hex(4), Path(options.get("workspace", ".")).expanduser().resolve()
+    id, workspace = id or secrets.token_hex(4), Path(options.get("workspace", ".")).expanduser().resolve()
     budget = [] if (usd := options.get("budget_usd")) is None else [f"budget_usd={usd}"]
     settings = load_settings(workspace, [*options.get("settings", ()), *budget]).job
     earlier = _finished(store, prefix) if (prefix := options.get("follows")) else None
@@ -102,7 +105,7 @@ def prepare(store: Store, task: str | None, options: Options) -> Submission:
     request = _job_request(id, task, options, earlier)
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
-    start = (
+    start = start or (
         _start_from_job(store, earlier, workspace, settings)
         if earlier
         else _start_from_workspace(store, workspace, Path(request.output_dir), settings.history)

@@ -35,6 +35,12 @@ class Source(BaseModel, frozen=True):
     attributes: Attributes | None = None  # None for a plain folder, and in a job of the first release
     history: History | None = None
     submodules: dict[str, str] = {}  # by path, the commit of each one whose files are in the snapshot
+    cache_scope: str = ""  # set for jobs that must not see what the project's other jobs have built
+
+    @property
+    def project(self) -> str:
+        """Jobs of one project share their caches and the commands that worked."""
+        return f"{self.path}\0{self.cache_scope}" if self.cache_scope else self.path
 
 
 @dataclass

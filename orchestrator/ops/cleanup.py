@@ -137,7 +137,7 @@ def find(store: Store, days: float) -> Garbage:
     """A package cache and what `setup` built from it are garbage once that old, if their project has no job left."""
     old, kept = maintenance.by_age(store, days)
     outputs = [folder for job in old if (folder := home() / "jobs" / job.id).exists()]
-    wanted = {packages_of(job.source.path) for job in kept}
+    wanted = {packages_of(job.source.project) for job in kept}
     unwanted = sorted(set(packages_folder().glob("*")) - wanted)
     stale = [folder for folder in unwanted if folder.stat().st_mtime <= time.time() - days * DAY]
     setups = filter(Path.exists, (setups_folder() / folder.name for folder in stale))

@@ -144,6 +144,7 @@ class JobRequest(StrictModel):
     yes: bool = False
     unattended: bool = False
     tier: Annotated[Tier, AnyCase] | None = None
+    stays_on_tier: bool = False  # no subtask leaves `tier`, since the job is there to measure that tier
     mode: Annotated[Mode, AnyCase] | None = None
     category: Annotated[Category, AnyCase] | None = None
     branch: str

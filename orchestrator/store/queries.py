@@ -126,6 +126,11 @@ def events_after(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
 
 
 @fleet_query
+def jobs_with_prefix(tx: Tx, prefix: str) -> Sequence[Job]:
+    return tx.all(select(Job).where(Job.id.startswith(prefix)))
+
+
+@fleet_query
 def recent_jobs(tx: Tx, limit: int) -> Sequence[Job]:
     return tx.all(select(Job).order_by(Job.created_at.desc()).limit(limit))
 

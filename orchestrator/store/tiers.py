@@ -20,6 +20,8 @@ def choose(tx: Tx, subtask: Subtask, *, climb: bool = False) -> Tier:
     job, spec = tx.job, subtask.spec
     if spec.run:  # no agent works on it, so any queue would do
         return "low"
+    if job.request.stays_on_tier and job.request.tier:
+        return job.request.tier
     return pick_tier(
         job.route,
         job.role(spec),

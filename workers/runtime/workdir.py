@@ -137,7 +137,7 @@ class Workdir(ExitStack):
 
     @cached_property
     def _cache(self) -> SetupCache:
-        return self.enter_context(SetupCache(self.context.job.source.path, self.context.job.id))
+        return self.enter_context(SetupCache(self.context.job.source.project, self.context.job.id))
 
     @property
     def _slot(self) -> Path | None:
@@ -225,7 +225,7 @@ class Workdir(ExitStack):
             checkout=self.checkout.path,
             temp=self._temp,
             objects=self.checkout.repository.objects,
-            packages=cleanup.packages_of(job.source.path),
+            packages=cleanup.packages_of(job.source.project),
             workspace=Path(job.source.path),
             timeout=min(timeout or job.settings.command_timeout, job.settings.command_timeout),
             network=job.plan_settings.network,

@@ -33,7 +33,7 @@ def _agent(context: TaskContext, workdir: Workdir) -> AgentResult[AttemptResult]
     settings = store.settings.tiers[tier]
     names = roles.tools(role.family, tier, job.plan_settings.web)
     tools = registry.named(*(name for name in names if name not in WEB_TOOLS), "ask")
-    if tier != "high":
+    if tier != "high" and not job.request.stays_on_tier:
         tools += registry.named("promote")
     inputs = context.lease.brief_inputs
     assert inputs

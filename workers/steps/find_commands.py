@@ -31,7 +31,7 @@ class CommandFinder:
         job, entries = self._job, self._repository.entries(self._job.start)
         manifests = [path for path in self.files if is_a("manifests", path) or is_a("locks", path)]
         read = {path: entries[path] for path in (*project_commands.sources(self.files), *manifests)}
-        described = [job.source.path, job.user_setup, read, vars(self._by_rules)]
+        described = [job.source.project, job.user_setup, read, vars(self._by_rules)]
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
     def for_profiler(self) -> list[str]:

@@ -35,11 +35,11 @@ def review(context: TaskContext) -> StepResult:
     lease, result = context.lease, context.lease.attempt.result
     assert result
     match result.kind:
-        case "promote":
+        case "promote" if not context.job.request.stays_on_tier:
             return outcomes.promote(lease, result.text)
         case "split":
             return outcomes.split(lease, result.parts)
-        case "stuck":
+        case "stuck" | "promote":
             return outcomes.reject(lease, Rejection(result.text))
         case "fault" | "error":
             return outcomes.give_up(lease, result.text, inconclusive=result.kind == "error")
