@@ -45,6 +45,7 @@ class Notes(_Stored):
     stop: str | None = None  # the API's stop reason
     model: str = ""
     usd: float = 0
+    sent_at: float = 0  # when its request began, which is when the prompt cache was last used
     tokens: int | None = None  # the history's size with this reply, by the API's count
     speaker: str = ""  # its key in a replay file
     latest_revision: int = 0  # of the job's answers when the reply came

@@ -92,6 +92,26 @@ def reserve(
         if room < min(request.max_tokens, MIN_TOKENS, max(64, budget.limit / 16 / (price.output / 1e6 or 1e-12))):
             return budget.exhausted
     subtask.activity = None
+    _open_call(tx, subtask, request, price.worst(request.prompt_tokens, tokens, request.web_searches))
+    return Reserved(tokens)
+
+
+@leased
+def reserve_refresh(tx: Tx, subtask: Subtask, request: CallRequest) -> bool:
+    """Reserves a refresh of the prompt cache, but only if the budgets and the rate limits allow it right now."""
+    if tx.repeated and tx.row(Call, request.id):
+        return True
+    price = tx.store.settings.prices[request.model]
+    worst = price.worst(request.prompt_tokens, 0, 0)
+    if _rate_limit_delay(tx, request.model, request.likely_tokens):
+        return False
+    if any(worst > budget.left for budget in _budgets(tx, price, request)):
+        return False
+    _open_call(tx, subtask, request, worst)
+    return True
+
+
+def _open_call(tx: Tx, subtask: Subtask, request: CallRequest, usd: float) -> None:
     tx.add(
         Call(
             id=request.id,
@@ -102,12 +122,11 @@ def reserve(
             tier=request.tier,
             role=request.role,
             category=tx.job.route.category,
-            cost_usd=price.worst(request.prompt_tokens, tokens, request.web_searches),
+            cost_usd=usd,
             tokens=request.likely_tokens,
             started_at=tx.now,
         )
     )
-    return Reserved(tokens)
 
 
 def _affordable(price: Price, request: CallRequest, usd: float) -> int:
@@ -163,12 +182,12 @@ def _total(tx: Tx, *conditions: Any) -> float:
 
 
 @transition
-def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message, activity: str | None) -> bool:
+def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message | None, activity: str | None) -> bool:
     """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
     call, subtask = tx.existing(Call, call_id), lease.held(tx)
     _restate(tx, call, CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage))
     _count_tokens(call, usage)
-    if subtask:
+    if subtask and reply:
         reply.notes.latest_revision = tx.job.revision
         conversations.append(tx, subtask, reply)
         subtask.activity = activity

@@ -129,6 +129,19 @@ def test_a_full_context_restarts_from_a_handoff_with_the_files(user, model):
     assert [call.turn for call in model.of("review of stopped")] == [0, 1, 0]
 
 
+def test_an_agent_goes_on_from_its_own_handoff_and_a_replay_leaves_that_reply_out(user, model):
+    nearly_full = replace(read(1), usage={"input_tokens": 150_000})
+    model.interject("A", write("A.txt"), nearly_full, text("Only the summary is left."))
+
+    job = user.run(subtask("A"))
+
+    assert (job.attempts("A"), [call.turn for call in model.of("A")]) == (["low accepted"], [0, 1, 2, 0])
+    assert "Only the summary is left." in model.of("A")[-1].prompt
+    recording = user.shell("log", job.id, "--replay").stdout
+    assert "A.txt" in recording
+    assert "Only the summary is left." not in recording
+
+
 def test_turn_caps_and_timeouts_end_what_would_not(user, model):
     user.env |= {f"TIERWORK_TIERS__{tier}__MAX_TURNS": "2" for tier in ("LOW", "MEDIUM", "HIGH")}
     model.script("endless", *map(read, range(9)))

@@ -111,7 +111,7 @@ class FakeModel:
     """With no script, agents finish, reviewers pass, and the profile is a confident medium_change."""
 
     def __init__(self):
-        self.calls, self.objections = [], []
+        self.calls, self.refreshes, self.objections = [], [], []
         self._scripts, self._interjections, self._ids = {}, defaultdict(deque), itertools.count()
         self.profile()
         self.server = Server(self._respond)
@@ -140,7 +140,7 @@ class FakeModel:
 
     @property
     def bill(self):
-        return sum(call.cost for call in self.calls)
+        return sum(call.cost for call in [*self.calls, *self.refreshes])
 
     def _respond(self, request):
         body = request.body
@@ -156,10 +156,12 @@ class FakeModel:
         call = Call(request.speaker, request.headers["x-tierwork-job"], body)
         if "submit_profile" in call.tools:
             call.speaker = "@profile"
-        self.calls.append(call)
-        if objection := _objection(body["messages"]):
+        (self.calls if body["max_tokens"] else self.refreshes).append(call)
+        if objection := _objection(body["messages"]) or _objection_to_refresh(body):
             self.objections.append(objection)
             return refusal(400, objection)
+        if not body["max_tokens"]:
+            return _refreshed(call)
         step = self._step(call)
         step = step(call) if callable(step) else step
         return self._stream(call, step) if isinstance(step, Reply) else step
@@ -192,6 +194,25 @@ class FakeModel:
         blocks = [{"id": f"toolu_{next(self._ids)}", **block} if "input" in block else block for block in reply.content]
         stream = list(events([THOUGHT, *blocks], reply.stop, usage))
         return Response("".join(stream[:-2] if reply.cut else stream))
+
+
+def _refreshed(call):
+    """`max_tokens: 0` reads the prompt from the cache, and has no reply."""
+    tokens = len(json.dumps(call.body)) // 4
+    call.cost = TIERS[call.tier] * FACTORS["cache_read"] * tokens / 1e6
+    usage = {"input_tokens": 0, "output_tokens": 0, "cache_read_input_tokens": tokens}
+    message = {"type": "message", "role": "assistant", "content": [], "stop_reason": "max_tokens", "usage": usage}
+    return Response(json.dumps(message))
+
+
+def _objection_to_refresh(body):
+    needs_output = (
+        body.get("stream")
+        or body.get("thinking", {}).get("type") == "enabled"
+        or body.get("output_config", {}).get("format")
+        or body.get("tool_choice", {}).get("type") in ("any", "tool")
+    )
+    return "max_tokens: must be at least 1" if needs_output and not body["max_tokens"] else None
 
 
 def _objection(messages):

@@ -50,6 +50,8 @@ class Conversation:
         self.counted_tokens = 0  # the size of the history up to the last reply, by the API's count
         self.uncounted_bytes = 0
         self.opening_tokens = 0  # an estimate of what the history began with
+        self.last_sent_messages = 0  # how much of the history the last request held
+        self.last_sent_at = 0.0
         self.handoff_asked = False  # since the opening
         self.handoff = ""  # the last one that the agent wrote
         for message in stored:
@@ -80,6 +82,8 @@ class Conversation:
             self.handoff_asked = False
         if notes.starts_round:
             self.round = []
+        if message.role == "assistant":
+            self.last_sent_messages, self.last_sent_at = len(self.history), notes.sent_at
         if notes.handoff:
             self.handoff_asked = True
             if notes.stop in ("end_turn", "max_tokens"):

@@ -1,7 +1,7 @@
 """The one agent loop. Planner, executor and reviewer differ only in their prompts and tools."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -49,6 +49,7 @@ class Agent(Generic[T]):
     answers_since: Callable[[int], Iterable[str]]  # the answers that the user changed after this revision
     revision: int = 0  # of the answers in the brief
     server_tools: Sequence[Block] = ()
+    keep_cache_alive: Callable[[], AbstractContextManager[None]] = nullcontext  # entered while tools run
 
     def run(self) -> AgentResult[T]:
         """Goes on from the conversation's last message, whichever worker stored it."""
@@ -106,7 +107,8 @@ class Agent(Generic[T]):
             return None
         if stop == "pause_turn" and reply.content[-1]["type"] == "server_tool_use":
             return self._ask()
-        turn = self.tools.answer(reply, self.conversation)
+        with self.keep_cache_alive():
+            turn = self.tools.answer(reply, self.conversation)
         outdated = reply.notes.latest_revision > self.conversation.revision  # an answer changed during the call
         if turn.value is not None and not outdated:
             return AgentResult(turn.value, self.conversation.draft("user", turn.content, turn.notes), turn.work)

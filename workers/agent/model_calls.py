@@ -41,11 +41,12 @@ class BudgetedModel:
 
     def next_reply(self, conversation: Conversation) -> Message:
         """Returns the reply once the ledger has it. Raises `CallFailed` for a call that will not be retried."""
-        request = self._request(conversation)
+        request = self.request(conversation)
         failing_since, garbled = 0.0, 0
         for tries in count():
-            call = self._bound(conversation)
+            call = self.bound(conversation)
             reserved = self.ledger.reserve(call, conversation.pop_unsaved_opening(), lambda: self._recount(request))
+            sent_at = time.time()
             try:
                 reply = self.provider.stream(
                     {**request, "max_tokens": reserved.max_tokens}, self.stream_timeout, self.stop
@@ -60,11 +61,12 @@ class BudgetedModel:
                 self.ledger.wait_before_retry(call, failure, tries, time.monotonic() - failing_since)
             else:
                 message = self._message(conversation, reply, shrunk=reserved.max_tokens < call.max_tokens)
+                message.notes.sent_at = sent_at
                 self.ledger.settle(call, reply.usage, message)
                 return message
         raise AssertionError
 
-    def _request(self, conversation: Conversation) -> dict[str, Any]:
+    def request(self, conversation: Conversation) -> dict[str, Any]:
         headers = {"X-Tierwork-Job": self.job_id}
         if self.subtask_id:
             headers["X-Tierwork-Subtask"] = quote(self.subtask_id, safe=" /:+,()[]#")
@@ -80,7 +82,7 @@ class BudgetedModel:
             request["output_config"] = {"effort": self.settings.effort}
         return request
 
-    def _bound(self, conversation: Conversation) -> CallRequest:
+    def bound(self, conversation: Conversation) -> CallRequest:
         """The most that the next call can be billed for."""
         counted, uncounted = conversation.counted_tokens, conversation.uncounted_bytes
         prompt_tokens, searches = worst_case(conversation.opening.tools, counted + uncounted + API_OVERHEAD_TOKENS)

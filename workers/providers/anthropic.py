@@ -1,4 +1,4 @@
-"""The Messages API: its web tools and what they can cost, one streamed call, and what a failure means.
+"""The Messages API: its web tools and what they can cost, its calls, and what a failure means.
 
 Nothing is retried here.
 """
@@ -20,6 +20,7 @@ from tierwork.orchestrator.store.fencing import Interrupted
 
 NO_KEY = "No API key is set. Set ANTHROPIC_API_KEY where the workers run, or try `tierwork demo`, which needs none."
 WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
+REFRESH_TIMEOUT = 30
 T = TypeVar("T")
 # The SDK has no error of its own for a stream that makes no sense.
 _BROKEN = (anthropic.APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError)
@@ -79,19 +80,16 @@ class AnthropicProvider:
         """Raises `CallFailed`, also after `silence` seconds without a byte; and `Interrupted` once `stop` is set."""
         if not self.has_key:
             raise CallFailed("account", NO_KEY)
-        try:
-            message = self._await(self._stream(request, silence), stop)
-        except anthropic.APIStatusError as error:
-            raise _failure(error, request["model"]) from error
-        except ValueError as error:
-            raise CallFailed("garbled", "its reply could not be parsed.", maybe_billed=True) from error
-        except _BROKEN as error:
-            unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-            what = f"cannot reach {self._client.base_url.host}" if unsent else "the stream broke or stalled"
-            raise CallFailed("transient", f"{what} ({type(error).__name__})", maybe_billed=not unsent) from error
+        message = self._send(self._stream(request, silence), request["model"], stop)
         if message.stop_reason is None:
             raise CallFailed("transient", "the stream ended early", maybe_billed=True)
         return Reply([block.to_dict(mode="json") for block in message.content], message.stop_reason, _usage(message))
+
+    def refresh_cache(self, request: dict[str, Any], stop: threading.Event) -> Usage:
+        """Has the prompt read, with no reply. The API refuses `max_tokens: 0` in a stream. Raises as `stream` does."""
+        if not self.has_key:
+            raise CallFailed("account", NO_KEY)
+        return self._send(self._refresh(request), request["model"], stop)
 
     def count_tokens(self, request: dict[str, Any], stop: threading.Event) -> int | None:
         """The prompt's size by the API's own count, which is free. None if it cannot be had."""
@@ -116,6 +114,25 @@ class AnthropicProvider:
             self._messages.stream(**request, timeout=httpx2.Timeout(silence, connect=10)) as stream,
         ):
             return await stream.get_final_message()
+
+    async def _refresh(self, request: dict[str, Any]) -> Usage:
+        async with asyncio.timeout(REFRESH_TIMEOUT):
+            message = await self._messages.create(**request, max_tokens=0)
+        if not isinstance(message, Message) or not message.usage:  # the SDK passes on whatever a proxy answers
+            raise ValueError("not a message")
+        return _usage(message)
+
+    def _send(self, call: Coroutine[Any, Any, T], model: str, stop: threading.Event) -> T:
+        try:
+            return self._await(call, stop)
+        except anthropic.APIStatusError as error:
+            raise _failure(error, model) from error
+        except ValueError as error:
+            raise CallFailed("garbled", "its reply could not be parsed.", maybe_billed=True) from error
+        except _BROKEN as error:
+            unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            what = f"cannot reach {self._client.base_url.host}" if unsent else "the stream broke or stalled"
+            raise CallFailed("transient", f"{what} ({type(error).__name__})", maybe_billed=not unsent) from error
 
     def _await(self, call: Coroutine[Any, Any, T], stop: threading.Event) -> T:
         future = asyncio.run_coroutine_threadsafe(call, self._loop)

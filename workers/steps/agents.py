@@ -1,17 +1,21 @@
 """Builds an agent for a step, with the job's ledger and its stored conversation, and runs it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TypeVar
 
+from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.domain.messages import Block
 from tierwork.orchestrator.store import conversations, queries
+from tierwork.routing.retries import after_rejection
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import JobLedger
 from tierwork.workers.agent.loop import Agent, AgentResult, Limits
 from tierwork.workers.agent.model_calls import BudgetedModel
+from tierwork.workers.agent.prompt_cache import CHANCE_OF_FIX_ROUND, CacheKeeper
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.tools.tool import Tool, ToolContext
@@ -36,25 +40,14 @@ def run_agent(
 ) -> AgentResult[T]:
     """Resumes the `conversation` of this name, if it is stored. `subtask_id` is what the agent works on or reviews."""
     lease, store, job, tier = context.lease, context.lease.store, context.job, tool_context.tier
-    model = model or lease.model(tier)
     key = job.id, context.subtask.id, conversation
     tool_context.workdir.attachments = brief.attachments
+    caller = budgeted_model(context, tier, model or lease.model(tier), role, subtask_id)
+    stored = Conversation(*key, stored=() if lease.first else conversations.load(store, *key))
     return Agent(
-        model=BudgetedModel(
-            provider=context.worker.provider,
-            ledger=JobLedger(context),
-            name=model,
-            price=store.settings.prices[model],
-            tier=tier,
-            settings=store.settings.tiers[tier],
-            stream_timeout=job.settings.stream_timeout,
-            role=role,
-            job_id=job.id,
-            subtask_id=subtask_id,
-            stop=lease.stop,
-        ),
+        model=caller,
         tools=ToolRunner(tools, tool_context),
-        conversation=Conversation(*key, stored=() if lease.first else conversations.load(store, *key)),
+        conversation=stored,
         system=system,
         brief=brief.text,
         limits=limits,
@@ -62,4 +55,37 @@ def run_agent(
         answers_since=lambda since: map(briefs.fact, queries.revised_since(store, job.id, since)),
         revision=revision,
         server_tools=server_tools,
+        keep_cache_alive=CacheKeeper(lease, caller, lambda: stored).keep_alive,
     ).run()
+
+
+def keep_cache_for_fix(context: TaskContext) -> AbstractContextManager[None]:
+    """For a review: keeps the prompt cache of the subtask's agent, if a rejection would go back to that agent."""
+    lease, subtask, attempt = context.lease, context.subtask, context.lease.attempt
+    next_move = after_rejection(subtask.fix_rounds, context.job.settings.max_fix_rounds)
+    same_agent = next_move == "fix" or (next_move == "climb" and subtask.tier == "high")
+    if not (same_agent and subtask.tier and attempt.role and attempt.model in lease.store.settings.prices):
+        return nullcontext()
+    key = context.job.id, subtask.id, conversations.agent_conversation(subtask)
+    caller = budgeted_model(context, subtask.tier, str(attempt.model), attempt.role, subtask.id)
+    keeper = CacheKeeper(
+        lease, caller, lambda: Conversation(*key, stored=conversations.load(lease.store, *key)), CHANCE_OF_FIX_ROUND
+    )
+    return keeper.keep_alive()
+
+
+def budgeted_model(context: TaskContext, tier: Tier, model: str, role: str, subtask_id: str | None) -> BudgetedModel:
+    lease, store, job = context.lease, context.lease.store, context.job
+    return BudgetedModel(
+        provider=context.worker.provider,
+        ledger=JobLedger(context),
+        name=model,
+        price=store.settings.prices[model],
+        tier=tier,
+        settings=store.settings.tiers[tier],
+        stream_timeout=job.settings.stream_timeout,
+        role=role,
+        job_id=job.id,
+        subtask_id=subtask_id,
+        stop=lease.stop,
+    )

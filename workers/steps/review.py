@@ -27,6 +27,7 @@ from tierwork.routing.tier_choice import highest
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.steps import checks
+from tierwork.workers.steps.agents import keep_cache_for_fix
 from tierwork.workers.steps.proof import FINAL_REVIEWER, Proof
 from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, bring_in_specialists, judge, origin
 
@@ -74,7 +75,9 @@ class _Review:
             self.job.route = routes.rate_change(self.lease, list(self.changes))
             if conflict := self._merge(self.base, self.work, self.job.head):
                 return conflict
-        if rejection := self._join_locks() or self._check() or self._judge():
+        with keep_cache_for_fix(self.context):
+            rejection = self._join_locks() or self._check() or self._judge()
+        if rejection:
             return outcomes.reject(self.lease, rejection, self.merged)
         return self._land()
 
