@@ -32,7 +32,9 @@ def test_passing_errors_repeat_the_call_and_nothing_else(user, model):
         model.interject(speaker, trouble)
     for speaker in ("@profile", "@plan", "review of judged"):
         model.interject(speaker, refusal(500, "Internal error"))
-    model.plan(*map(subtask, list(troubles)[:-1]), subtask("stalled", deps=["judged"]), subtask("judged", checks=[]))
+    model.plan(
+        *map(subtask, list(troubles)[:-1]), subtask("stalled", deps=["judged"]), subtask("judged", review="always")
+    )
 
     job = user("run", "Tidy the shop", "--yes", "--set=stream_timeout=2", "--set=max_fix_rounds=0")
 
