@@ -16,8 +16,9 @@ from tierwork.orchestrator.store.budget import CallRequest
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import NOTHING, Conversation, text_block
 from tierwork.workers.agent.ledger import Ledger
-from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed, Reply, worst_case
+from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed, Reply
 from tierwork.workers.providers.replay_server import speaker
+from tierwork.workers.providers.server_tools import worst_case
 
 GARBLED_RETRIES = 2  # each is paid for, and the model may well say the same again
 API_OVERHEAD_TOKENS = 1000  # the API adds a prompt of its own for tools

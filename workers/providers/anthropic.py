@@ -1,11 +1,11 @@
-"""The Messages API: its web tools and what they can cost, its calls, and what a failure means.
+"""The Messages API: its calls, and what a failure means.
 
 Nothing is retried here.
 """
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,23 +24,6 @@ REFRESH_TIMEOUT = 30
 T = TypeVar("T")
 # The SDK has no error of its own for a stream that makes no sense.
 _BROKEN = (anthropic.APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError)
-
-WEB_USES = 3
-PAGE_TOKENS = 10_000
-TOKENS_PER_WEB_USE = 15_000  # a page or a search's results, and what the model wrote on the way
-
-_WEB_LIMITS = {"max_uses": WEB_USES, "allowed_callers": ["direct"]}
-WEB_TOOLS: dict[str, dict[str, Any]] = {
-    "web_search": {"type": "web_search_20260318", "name": "web_search", **_WEB_LIMITS},
-    "web_fetch": {"type": "web_fetch_20260318", "name": "web_fetch", "max_content_tokens": PAGE_TOKENS, **_WEB_LIMITS},
-}
-
-
-def worst_case(tools: Sequence[dict[str, Any]], prompt_tokens: int) -> tuple[int, int]:
-    """The prompt tokens and the searches that one call may be billed for. Each use reads the whole prompt again."""
-    uses = {tool["name"]: tool["max_uses"] for tool in tools if "max_uses" in tool}
-    passes = sum(uses.values()) + 1
-    return sum(prompt_tokens + done * TOKENS_PER_WEB_USE for done in range(passes)), uses.get("web_search", 0)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from tierwork.routing import roles
 from tierwork.routing.check_output import condense
 from tierwork.routing.paths import is_a
 from tierwork.workers.agent.loop import AgentResult, Limits
-from tierwork.workers.providers.anthropic import WEB_TOOLS
+from tierwork.workers.providers.server_tools import WEB_TOOLS
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
 from tierwork.workers.steps.agents import run_agent
