@@ -30,11 +30,14 @@ INTERRUPTED = 130
 
 
 @contextmanager
-def own_worker(store: Store, job: Job, model: "AnthropicProvider | None" = None) -> Iterator[None]:
+def own_worker(
+    store: Store, job: Job, model: "AnthropicProvider | None" = None, *, starts_with_setup: bool = False
+) -> Iterator[None]:
     """A worker in this process, for this job alone, with slots for a batch of agents and their reviews."""
-    from tierwork.workers.worker import Worker  # it loads the SDK
+    from tierwork.workers.worker import Worker  # it loads Celery
 
-    with Worker(store, QUEUES, job.settings.batch_size, model, needs_key=not job.request.unattended):
+    slots, needs_key = job.settings.batch_size, not job.request.unattended
+    with Worker(store, QUEUES, slots, model, needs_key=needs_key, starts_with_setup=starts_with_setup):
         yield
         notifications.flush(store)
 
@@ -51,7 +54,8 @@ def run_here(
     client, submission = Client(_store=store), prepare(store, task, options)
     if not needs_proof:
         submission.job.request = submission.job.request.model_copy(update={"needs_proof": False})
-    with ExitStack() as afterwards, own_worker(store, submission.job, model):
+    has_setup = bool(submission.plan and submission.plan.setup)
+    with ExitStack() as afterwards, own_worker(store, submission.job, model, starts_with_setup=has_setup):
         id = submission.store(store)
         afterwards.enter_context(interruptible(id, stops_job=True))  # its message must come after the worker stops
         return client, follow(client, id, asks=True)

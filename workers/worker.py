@@ -3,6 +3,8 @@
 The three small classes before `Worker` adapt Celery and kombu. tests/unit/test_celery_internals.py pins what they use.
 """
 
+import atexit
+import gc
 import logging
 import math
 import os
@@ -107,14 +109,20 @@ class Worker(ExitStack):
         model: AnthropicProvider | None = None,
         *,
         needs_key: bool = True,
+        starts_with_setup: bool = False,
     ) -> None:
-        """Raises `TierworkError` if this machine could not do the work."""
+        """Raises `TierworkError` if this machine could not do the work.
+
+        With `starts_with_setup`, the SDK is left for preflight to load while the setup runs.
+        """
         super().__init__()
         self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"
         self._store, self._queues, self._slots = store, queues, slots
         self._provider, self._sandbox = model or AnthropicProvider(), Sandbox(store.settings)
         if needs_key and not self._provider.has_key:
             raise TierworkError("no-key", NO_KEY)
+        if not starts_with_setup:
+            self._provider.load()
         require_git()
         self.sandbox = self._sandbox.describe()
         self._heartbeat = Heartbeat(store, self.name, queues, slots)
@@ -137,6 +145,7 @@ class Worker(ExitStack):
             self._every(1, lambda: sweep(store, canvas.is_empty))
             self._every(1, lambda: notifications.send_due(store))
         self.callback(self._leave)
+        atexit.register(gc.freeze)  # or Python spends a second at exit on collecting the SDK's classes
         return self
 
     @property

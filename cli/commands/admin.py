@@ -71,7 +71,7 @@ def doctor(
     json: Json = False,
 ) -> int:
     """Look for problems in the set-up, and say how to fix each. Exit 1 if there is one."""
-    from tierwork.workers.doctor import examine  # it loads the SDK
+    from tierwork.workers.doctor import examine  # it is slow to import
 
     checks = []
     for check in examine(workspace.absolute(), deep=deep):

@@ -83,7 +83,7 @@ def _workers(store: Store, slots: int) -> ExitStack:
     if store.settings.sandbox.mode == "none" and not store.settings.sandbox.wrapper:
         message = "Without a sandbox, agents could read the tests that judge them. Set sandbox.mode to auto."
         raise TierworkError("invalid-settings", message)
-    from tierwork.workers.worker import Worker  # it loads the SDK
+    from tierwork.workers.worker import Worker  # it loads Celery
 
     store.runner = fleet.this_run()
     return Worker(store, QUEUES, slots)

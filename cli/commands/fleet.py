@@ -43,7 +43,7 @@ def worker(
     check_overrides()
     connect(store).check()
     logs.to_terminal(logging.DEBUG if debug else logging.INFO, as_json=json)
-    from tierwork.workers.worker import Worker  # it loads the SDK
+    from tierwork.workers.worker import Worker  # it loads Celery
 
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -40,7 +40,7 @@ def route(
     if rules_only:
         chosen = by_rules(rating, mode="normal" if floor(rating.level).normal_mode else None)
     else:
-        from tierwork.workers.profiler import Profiler  # it loads the SDK
+        from tierwork.workers.profiler import Profiler  # it is slow to import
 
         chosen = decide(Profiler(open_store()).read(task), rating)
     category = "" if rules_only else f", {chosen.category}"
@@ -94,7 +94,7 @@ def ladder(
 def routes(file: Annotated[Path, Argument(help="JSON Lines of task and category.")], json: Json = False) -> None:
     """Score the model's categories against labels. It makes one call per task, on the low tier."""
     labelled = evaluation.read_labelled(read_text(file, "invalid-input"), str(file))
-    from tierwork.workers.profiler import Profiler  # it loads the SDK
+    from tierwork.workers.profiler import Profiler  # it is slow to import
 
     profiler = Profiler(open_store())
     read = ((label, profiler.read(task)) for task, label in labelled)

@@ -75,7 +75,7 @@ def _check(flower_port: int) -> None:
     check_overrides()
     with listening(LOOPBACK, flower_port):
         socket.create_server((LOOPBACK, flower_port)).close()
-    from tierwork.workers.worker import Worker  # it loads the SDK
+    from tierwork.workers.worker import Worker  # it loads Celery
 
     Worker(store, QUEUES, 1)
     store.engine.dispose()  # a connection must not cross a fork

@@ -173,6 +173,23 @@ def test_commands_that_call_no_model_do_not_load_the_sdk(fleet):
     assert ("--help" in ran.stdout, "<bool>" in ran.stdout) == (True, False)
 
 
+def test_a_worker_that_starts_with_a_setup_loads_the_sdk_only_during_preflight(user):
+    script = (
+        "import sys; from tierwork.cli.main import app; from tierwork.workers.steps import preflight\n"
+        "def seen(step): return lambda it: print('anthropic' in sys.modules, file=log, flush=True) or step(it)\n"
+        "log = open(sys.argv[1], 'w')\n"
+        "preflight.preflight, preflight._conclude = seen(preflight.preflight), seen(preflight._conclude)\n"
+        "sys.exit(app(['run', '-y', '--plan', sys.argv[2], '--setup', 'true'], standalone_mode=False))"
+    )
+    log = user.workspace.with_name("loaded")
+    command = [sys.executable, "-c", script, log, user.plan(subtask("A"))]
+
+    ran = subprocess.run(command, cwd=user.workspace, env=user.env, text=True, capture_output=True)
+
+    assert ran.returncode == 0, ran.stderr
+    assert log.read_text().split() == ["False", "True"]
+
+
 def test_status_loads_no_slow_library(user):
     job = user("run", "--plan", user.plan(subtask("A"))).id
     script = (

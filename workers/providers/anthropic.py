@@ -1,29 +1,30 @@
 """The Messages API: its calls, and what a failure means.
 
-Nothing is retried here.
+Nothing is retried here. The SDK takes seconds to import, so it is imported only where it is used.
 """
 
 import asyncio
+import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import wait
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import anthropic
 import httpx2
-from anthropic.types import Message
 
 from tierwork.config.prices import Usage
 from tierwork.orchestrator.store.fencing import Interrupted
+
+if TYPE_CHECKING:
+    from anthropic import APIStatusError, AsyncAnthropic
+    from anthropic.types import Message
 
 NO_KEY = "No API key is set. Set ANTHROPIC_API_KEY where the workers run, or try `tierwork demo`, which needs none."
 WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
 REFRESH_TIMEOUT = 30
 T = TypeVar("T")
-# The SDK has no error of its own for a stream that makes no sense.
-_BROKEN = (anthropic.APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError)
 
 
 @dataclass
@@ -50,14 +51,34 @@ class AnthropicProvider:
     """Serves all threads. The calls run on one event loop, because only there can a blocked read be cancelled."""
 
     def __init__(self, api_key: str | None = None, base_url: str | None = None) -> None:
-        self._client = anthropic.AsyncAnthropic(api_key=api_key, base_url=base_url, max_retries=0)
-        self._messages = self._client.messages  # it imports much, which should not happen under a lease
+        self._api_key, self._base_url = api_key, base_url
+        self._client: AsyncAnthropic | None = None
+        self._lock = threading.Lock()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="model", daemon=True).start()
 
     @property
     def has_key(self) -> bool:
-        return bool(self._client.api_key or self._client.auth_token or self._client.credentials)
+        if self._api_key or os.environ.get("ANTHROPIC_API_KEY"):
+            return True
+        client = self.load()  # only the SDK knows all the other places for credentials
+        return bool(client.api_key or client.auth_token or client.credentials)
+
+    def load(self) -> "AsyncAnthropic":
+        """The SDK's client. The first call imports the SDK."""
+        with self._lock:
+            if not self._client:
+                from anthropic import AsyncAnthropic
+
+                self._client = AsyncAnthropic(api_key=self._api_key, base_url=self._base_url, max_retries=0)
+            return self._client
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Loads the SDK while the block runs, and waits for it afterwards. The first call raises any error again."""
+        with ThreadPoolExecutor(1) as background:
+            background.submit(self.load)
+            yield
 
     def stream(self, request: dict[str, Any], silence: float, stop: threading.Event) -> Reply:
         """Raises `CallFailed`, also after `silence` seconds without a byte; and `Interrupted` once `stop` is set."""
@@ -76,45 +97,51 @@ class AnthropicProvider:
 
     def count_tokens(self, request: dict[str, Any], stop: threading.Event) -> int | None:
         """The prompt's size by the API's own count, which is free. None if it cannot be had."""
-        with suppress(*_BROKEN, TypeError, AttributeError):
-            return self._await(self._messages.count_tokens(**request, timeout=20), stop).input_tokens
+        with suppress(*_broken(), TypeError, AttributeError):
+            return self._await(self.load().messages.count_tokens(**request, timeout=20), stop).input_tokens
         return None
 
     def look_up(self, model: str) -> None:
         """Raises `CallFailed` unless the API takes the key and knows the model. It costs nothing."""
+        from anthropic import APIStatusError
+
         try:
-            self._await(self._client.models.retrieve(model, timeout=10), threading.Event())
-        except anthropic.APIStatusError as error:
+            self._await(self.load().models.retrieve(model, timeout=10), threading.Event())
+        except APIStatusError as error:
             raise _failure(error, model) from error
-        except _BROKEN as error:
+        except _broken() as error:
             raise CallFailed(
-                "transient", f"cannot reach {self._client.base_url.host} ({type(error).__name__})"
+                "transient", f"cannot reach {self.load().base_url.host} ({type(error).__name__})"
             ) from error
 
-    async def _stream(self, request: dict[str, Any], silence: float) -> Message:
+    async def _stream(self, request: dict[str, Any], silence: float) -> "Message":
         async with (
             asyncio.timeout(WHOLE_STREAM_TIMEOUTS * silence),
-            self._messages.stream(**request, timeout=httpx2.Timeout(silence, connect=10)) as stream,
+            self.load().messages.stream(**request, timeout=httpx2.Timeout(silence, connect=10)) as stream,
         ):
             return await stream.get_final_message()
 
     async def _refresh(self, request: dict[str, Any]) -> Usage:
+        from anthropic.types import Message
+
         async with asyncio.timeout(REFRESH_TIMEOUT):
-            message = await self._messages.create(**request, max_tokens=0)
+            message = await self.load().messages.create(**request, max_tokens=0)
         if not isinstance(message, Message) or not message.usage:  # the SDK passes on whatever a proxy answers
             raise ValueError("not a message")
         return _usage(message)
 
     def _send(self, call: Coroutine[Any, Any, T], model: str, stop: threading.Event) -> T:
+        from anthropic import APIStatusError
+
         try:
             return self._await(call, stop)
-        except anthropic.APIStatusError as error:
+        except APIStatusError as error:
             raise _failure(error, model) from error
         except ValueError as error:
             raise CallFailed("garbled", "its reply could not be parsed.", maybe_billed=True) from error
-        except _BROKEN as error:
+        except _broken() as error:
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-            what = f"cannot reach {self._client.base_url.host}" if unsent else "the stream broke or stalled"
+            what = f"cannot reach {self.load().base_url.host}" if unsent else "the stream broke or stalled"
             raise CallFailed("transient", f"{what} ({type(error).__name__})", maybe_billed=not unsent) from error
 
     def _await(self, call: Coroutine[Any, Any, T], stop: threading.Event) -> T:
@@ -125,7 +152,14 @@ class AnthropicProvider:
         return future.result()
 
 
-def _usage(message: Message) -> Usage:
+def _broken() -> tuple[type[Exception], ...]:
+    """The SDK has no error of its own for a stream that makes no sense."""
+    from anthropic import APIError
+
+    return APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError
+
+
+def _usage(message: "Message") -> Usage:
     usage = message.usage
     return Usage(
         usage.input_tokens,
@@ -136,7 +170,7 @@ def _usage(message: Message) -> Usage:
     )
 
 
-def _failure(error: anthropic.APIStatusError, model: str) -> CallFailed:
+def _failure(error: "APIStatusError", model: str) -> CallFailed:
     status, said = error.status_code, str(error.api_message or error.message)[:300].rstrip(".")
     words = f"{error.error_code} {said}".lower().replace("_", " ")
     if status == 200:

@@ -22,7 +22,8 @@ MAX_SUBTASK_CHECKS_TRIED = 40
 def preflight(context: TaskContext) -> StepResult:
     job, lease = context.job, context.lease
     specs = [subtask.spec for subtask in queries.subtasks(lease.store, job.id)]
-    trial = try_commands(context, specs)
+    with context.worker.provider.loading():
+        trial = try_commands(context, specs)
     if not job.request.needs_proof or trial.awaited:
         return _conclude(trial)
     if _can_be_corrected(trial) and (corrected := correct(trial)):
