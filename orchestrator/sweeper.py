@@ -36,7 +36,8 @@ def _lost_messages(store: Store, is_empty: Callable[[str], bool]) -> dict[str, f
     for queue, sent in oldest.items():
         if queue and sent < now - GRACE_SECONDS:
             claimed = [worker.claimed.get(queue, 0) for worker in fleet.workers(store, store.runner)]
-            overtaken = now if is_empty(queue) else max(claimed, default=0)
+            # A time in the future is from before the clock stepped back, and says nothing of the order.
+            overtaken = now if is_empty(queue) else max((time for time in claimed if time <= now), default=0)
             if sent <= (cutoff := max(overtaken - GRACE_SECONDS, 0)):
                 sent_before[queue] = cutoff
     return sent_before

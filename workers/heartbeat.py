@@ -43,5 +43,5 @@ class Heartbeat:
         if any(left[token] < 0.75 * timeout for token, timeout in timeouts.items()):
             leases.renew(self.store, self.name, timeouts)
         if now - self._reported > REPORT_SECONDS:
-            fleet.record_heartbeat(self.store, self.name, self.queues, self.slots, self._claimed.copy())
+            self._claimed = fleet.record_heartbeat(self.store, self.name, self.queues, self.slots, self._claimed.copy())
             self._reported = now

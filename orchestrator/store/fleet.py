@@ -26,9 +26,16 @@ class QueueState:
 
 
 @fleet_transition
-def record_heartbeat(tx: Tx, name: str, queues: Sequence[str], slots: int, claimed: dict[str, float]) -> None:
-    runner = tx.store.runner
+def record_heartbeat(
+    tx: Tx, name: str, queues: Sequence[str], slots: int, claimed: dict[str, float]
+) -> dict[str, float]:
+    """`claimed` says per queue when the newest message that the worker took was sent.
+
+    Returns the times that still hold: one in the future is from before the clock stepped back.
+    """
+    runner, claimed = tx.store.runner, {queue: sent for queue, sent in claimed.items() if sent <= tx.now}
     tx.merge(Worker(name=name, runner=runner, queues=list(queues), slots=slots, claimed=claimed, seen_at=tx.now))
+    return claimed
 
 
 @fleet_transition

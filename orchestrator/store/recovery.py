@@ -42,6 +42,7 @@ def jobs_due(tx: Tx) -> Sequence[str]:
         _own_jobs(tx, Job.state.in_(JOB_MOVING), late),
         _own_jobs(tx, Job.id.in_(select(Layer.job_id).where(layers.has_ended()))),
         _jobs_with_subtask(tx, Subtask.state == SubtaskState.WAITING, Subtask.not_before < tx.now),
+        _jobs_with_subtask(tx, in_queue(), Subtask.sent_at > tx.now),
     )
     return tx.execute(due).scalars().all()
 
@@ -51,6 +52,9 @@ def catch_up(tx: Tx) -> None:
     """Does what only the passing of time calls for, and what a lost chord callback would have done."""
     job = tx.job
     layers.close_ended(tx)
+    # After the clock has stepped back, older messages would otherwise seem to overtake the ones sent since.
+    for subtask in tx.subtasks(in_queue(), Subtask.sent_at > tx.now):
+        subtask.queued_at = subtask.sent_at = tx.now
     for subtask in tx.subtasks(Subtask.state == SubtaskState.WAITING, Subtask.not_before < tx.now):
         fault_policy.wake(tx, subtask)
     advance(tx)

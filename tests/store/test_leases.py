@@ -123,6 +123,34 @@ def test_a_lost_message_is_noticed_in_a_queue_that_never_runs_empty(records):
     assert [message.subtask for message in records.messages if message.job == first] == ["A"]
 
 
+@pytest.mark.parametrize("seconds", [10, 3600])
+def test_a_backlog_is_not_sent_again_after_the_clock_steps_back(records, monkeypatch, seconds):
+    monkeypatch.setattr("tierwork.workers.heartbeat.REPORT_SECONDS", -1)
+    heartbeat = Heartbeat(records.store, "worker", ["low"], 2)
+    before = records.submit("A", "B", heartbeat_timeout=600)
+    with heartbeat.claim(before, "A", "low"):
+        heartbeat.beat()
+        records.now -= seconds
+        records.submit("C")
+        records.wait(1)
+        with heartbeat.claim(before, "B", "low"):
+            for _ in range(4):
+                records.wait(4)
+                heartbeat.beat()
+
+    assert [message.subtask for message in records.messages] == ["A", "B", "C"]
+
+
+def test_a_message_lost_before_the_clock_steps_back_does_not_wait_for_it_to_catch_up(records):
+    records.submit("A")
+    records.messages.clear()
+
+    records.wait(-3600)
+    records.wait(4)
+
+    assert [message.subtask for message in records.messages] == ["A"]
+
+
 def test_layers_go_on_when_a_chords_callback_is_lost(records):
     records.submit("A", {"id": "B", "deps": ["A"]}, schedule="layers")
     records.complete("A")
