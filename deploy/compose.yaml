@@ -5,6 +5,9 @@ x-database: &database
   TIERWORK_DATABASE_URL: postgresql://tierwork:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres:5432/tierwork
 x-broker: &broker
   TIERWORK_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
+# The exporter needs the workers' settings too, since an alert compares the day's cost with the budget.
+x-settings: &settings
+  TIERWORK_DAILY_BUDGET_USD: ${TIERWORK_DAILY_BUDGET_USD:-}
 
 x-tierwork: &tierwork
   build: {context: .., dockerfile: deploy/Dockerfile}
@@ -19,7 +22,7 @@ x-tierwork: &tierwork
 x-worker: &worker
   <<: *tierwork
   environment:
-    <<: [*database, *broker]
+    <<: [*database, *broker, *settings]
     ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:?set it in deploy/.env}
   stop_grace_period: 45m  # the longest turn: a 30-minute reply, then a 10-minute command
   healthcheck:
@@ -56,7 +59,8 @@ services:
   metrics:
     <<: *tierwork
     command: metrics --address 0.0.0.0 --port 9464
-    environment: *database
+    environment:
+      <<: [*database, *settings]
     ports: ["127.0.0.1:9464:9464"]
 
   postgres:

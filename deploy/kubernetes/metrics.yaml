@@ -14,6 +14,8 @@ spec:
         - name: tierwork
           image: tierwork
           args: [metrics, --address, 0.0.0.0, --port, "9464"]
+          envFrom:
+            - configMapRef: {name: settings}  # an alert compares the day's cost with the daily budget
           env:
             - name: TIERWORK_DATABASE_URL
               valueFrom: {secretKeyRef: {name: tierwork, key: TIERWORK_DATABASE_URL}}

@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import pytest
 import yaml
 from support.model import KEY, Gate, write
 from support.processes import Command, free_port, is_listening, program, until
+from support.records import Records
 from support.user import subtask
 
 from tierwork.config.schema import QUEUES, TIERS
@@ -27,26 +31,34 @@ def compose_config(env_file):
     return subprocess.run(command, env={"PATH": os.environ["PATH"]}, text=True, capture_output=True)
 
 
-@pytest.fixture(scope="module")
-def services(tmp_path_factory):
+def compose_services(folder, more_lines=""):
     values = {"ANTHROPIC_API_KEY": KEY, "FLOWER_BASIC_AUTH": ":".join(LOGIN)}
     names = [line[:-1] for line in (DEPLOY / ".env.example").read_text().splitlines() if line.endswith("=")]
-    env_file = tmp_path_factory.mktemp("compose") / ".env"
-    env_file.write_text("".join(f"{name}={values.get(name, os.urandom(8).hex())}\n" for name in names))
+    env_file = folder / ".env"
+    env_file.write_text("".join(f"{name}={values.get(name, os.urandom(8).hex())}\n" for name in names) + more_lines)
     config = compose_config(env_file)
     assert (config.returncode, config.stderr) == (0, "")
     return yaml.safe_load(config.stdout)["services"]
 
 
-@pytest.fixture(scope="module")
-def manifests():
-    """By kind, then by name."""
-    built = subprocess.run([program("kubectl"), "kustomize", DEPLOY / "kubernetes"], text=True, capture_output=True)
+def kustomize(folder):
+    """The manifests by kind, then by name."""
+    built = subprocess.run([program("kubectl"), "kustomize", folder], text=True, capture_output=True)
     assert (built.returncode, built.stderr) == (0, "")
     found = {}
     for manifest in yaml.safe_load_all(built.stdout):
         found.setdefault(manifest["kind"], {})[manifest["metadata"]["name"]] = manifest
     return found
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    return compose_services(tmp_path_factory.mktemp("compose"))
+
+
+@pytest.fixture(scope="module")
+def manifests():
+    return kustomize(DEPLOY / "kubernetes")
 
 
 class Host:
@@ -194,3 +206,47 @@ def test_the_pods_finish_a_job_on_tiers_that_kedas_queries_wake(manifests, user,
     assert host.get(**pods["flower"]["livenessProbe"]["httpGet"]).status_code == 200
     assert "tierwork_work{" in host.get(pods["metrics"]["readinessProbe"]["tcpSocket"]["port"], "/metrics").text
     assert host.down() == {0}
+
+
+def with_daily_budget(file, usd):
+    """The file's example of a daily budget, switched on."""
+    (name,) = re.findall(r"^# (TIERWORK_DAILY_BUDGET_USD)=", file.read_text(), re.MULTILINE)
+    return f"{name}={usd}\n"
+
+
+def compose_variables(folder, usd):
+    services = compose_services(folder, with_daily_budget(DEPLOY / ".env.example", usd))
+    return services["low"]["environment"], services["metrics"]["environment"]
+
+
+def kubernetes_variables(folder, usd):
+    settings = shutil.copytree(DEPLOY / "kubernetes", folder / "kubernetes") / "settings.env"
+    settings.write_text(with_daily_budget(settings, usd))
+    manifests = kustomize(settings.parent)
+
+    def variables(name):
+        (container,) = manifests["Deployment"][name]["spec"]["template"]["spec"]["containers"]
+        maps = (manifests["ConfigMap"][source["configMapRef"]["name"]] for source in container.get("envFrom", []))
+        return {name: value for one in maps for name, value in one["data"].items()}
+
+    return variables("worker-low"), variables("metrics")
+
+
+@pytest.mark.parametrize("deployed", [compose_variables, kubernetes_variables])
+def test_the_daily_budget_alert_fires_on_the_budget_that_the_workers_have(deployed, user, monkeypatch):
+    worker, exporter = deployed(user.folder, 0.12)
+    database = f"sqlite:///{user.folder}/fleet.db"
+    records = Records(database, monkeypatch)
+    records.now = time.time()
+    records.submit("A")
+    (group,) = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"]
+    (rule,) = (rule for rule in group["rules"] if rule["alert"] == "TierworkDailyBudgetIsShort")
+    spent, share, budget = re.fullmatch(r"max\((\w+)\) > ([\d.]+) \* max\((\w+)\)", rule["expr"]).groups()
+    user.env |= exporter | {"TIERWORK_DATABASE_URL": database}
+
+    records.reserve(records.claim("A"))  # ten cents
+    metrics = {sample["name"]: sample["value"] for sample in user("metrics")["metrics"]}
+
+    assert metrics[budget] == float(worker["TIERWORK_DAILY_BUDGET_USD"])
+    assert metrics[spent] > float(share) * metrics[budget]
+    records.store.engine.dispose()
