@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery, Signature, chain
+from redis.exceptions import ClusterCrossSlotError, ClusterDownError
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.domain.states import FINAL, PLAN, PREFLIGHT
 from tierwork.orchestrator.store.transactions import Dispatch
 
@@ -56,6 +58,12 @@ def make_app(broker_url: str | None) -> Celery:
     return app
 
 
+class ClusterModeError(TierworkError):
+    def __init__(self, address: str) -> None:
+        advice = "Set broker_url to a Redis with cluster mode off, or unset it and use `tierwork up` or `tierwork run`."
+        super().__init__("broker", f"The Redis at {address} is in cluster mode, which Celery cannot use. {advice}")
+
+
 class Canvas:
     def __init__(self, broker_url: str | None) -> None:
         self.app = make_app(broker_url)
@@ -65,8 +73,13 @@ class Canvas:
         with self.app.connection_for_write() as connection:
             try:
                 connection.ensure_connection(max_retries=0)
+                # Workers read all queues in one command, which a cluster refuses. Asking with INFO takes more rights.
+                connection.default_channel.client.exists(*QUEUES)
             except Exception as error:  # kombu passes on whatever its transport raised
                 where, cause = connection.as_uri().partition("?")[0], str(error).rstrip(".")
+                # With a database other than 0, a cluster already refuses SELECT, and that error has no code.
+                if isinstance(error, ClusterCrossSlotError | ClusterDownError) or "in cluster mode" in cause:
+                    raise ClusterModeError(where) from error
                 advice = "Start it, or fix broker_url. With that unset, `tierwork run` needs no broker."
                 raise TierworkError("broker", f"Cannot reach the broker at {where}: {cause}. {advice}") from error
 

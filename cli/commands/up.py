@@ -70,6 +70,7 @@ def _check(flower_port: int) -> None:
     """Raises, once, what each of the children would."""
     store = open_store()
     if store.settings.broker_url:
+        _refuse_cluster(store.settings.broker_url)
         message = "broker_url is set, so jobs would not come here. Unset it, or join that fleet with `tierwork worker`."
         raise TierworkError("invalid-settings", message)
     check_overrides()
@@ -79,6 +80,17 @@ def _check(flower_port: int) -> None:
 
     Worker(store, QUEUES, 1)
     store.engine.dispose()  # a connection must not cross a fork
+
+
+def _refuse_cluster(broker_url: str) -> None:
+    """No worker could join a fleet there, so that must not be the advice."""
+    from tierwork.orchestrator.canvas import Canvas, ClusterModeError  # Celery is slow to import
+
+    try:
+        Canvas(broker_url).check()
+    except TierworkError as error:
+        if isinstance(error, ClusterModeError):
+            raise
 
 
 def _command(name: str, *arguments: str) -> Child:

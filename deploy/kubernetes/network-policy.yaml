@@ -1,4 +1,4 @@
-# Denies all ingress, and allows egress to DNS, PostgreSQL and Redis. Add a `to` with the addresses of yours.
+# Denies all ingress, and allows egress to DNS, PostgreSQL, PgBouncer and Redis. Add a `to` with the addresses of yours.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,7 +9,7 @@ spec:
   policyTypes: [Ingress, Egress]
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    - ports: [{port: 5432}, {port: 6379}, {port: 6380}]
+    - ports: [{port: 5432}, {port: 6432}, {port: 6379}, {port: 6380}]
 ---
 # The model's API, package indexes and webhooks, but not the cluster's own services or a cloud's metadata.
 apiVersion: networking.k8s.io/v1

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, create_engine, event, exc, inspect, make_url
+from sqlalchemy.engine import ExceptionContext
 
 from tierwork.config.errors import TierworkError
 
@@ -21,6 +22,7 @@ _SQLITE_OUTAGES = (
 # The SQLSTATE classes for connections, transaction state, logins, a missing database, rollbacks, resources, locks,
 # shutdowns and I/O.
 _POSTGRESQL_OUTAGES = ("08", "25", "28", "3D", "40", "53", "55", "57", "58")
+_READ_ONLY_TRANSACTION = "25006"
 log = logging.getLogger(__name__)
 R = TypeVar("R")
 
@@ -35,14 +37,16 @@ def connect(database_url: str) -> Engine:
         engine = create_engine(url, connect_args=driver, pool_use_lifo=True)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
+    # Behind a pooler such as PgBouncer, each transaction may get another session. So nothing may outlast its
+    # transaction: no prepared statement, no setting and no lock.
+    options = {"connect_timeout": 4, "tcp_user_timeout": 20_000, "prepare_threshold": None}
     try:
-        engine = create_engine(
-            url.set(drivername="postgresql+psycopg"), connect_args={"connect_timeout": 4, "tcp_user_timeout": 20_000}
-        )
+        engine = create_engine(url.set(drivername="postgresql+psycopg"), connect_args=options)
     except ImportError as error:
         message = "PostgreSQL needs the `postgres` extra. In Tierwork's clone, run: pipx install --force '.[postgres]'"
         raise TierworkError("database", message) from error
-    event.listen(engine, "connect", _prepare_postgresql)
+    event.listen(engine, "begin", _limit_idle_time)
+    event.listen(engine, "handle_error", _reconnect_if_read_only)
     return engine
 
 
@@ -56,9 +60,18 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA synchronous=NORMAL")
 
 
-def _prepare_postgresql(connection: Any, _: object) -> None:
-    connection.execute("SET idle_in_transaction_session_timeout = '20s'")  # a frozen worker loses its locks
-    connection.commit()
+def _limit_idle_time(connection: Connection) -> None:
+    """Makes a worker that freezes in this transaction lose its locks."""
+    connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '20s'")
+
+
+def _reconnect_if_read_only(context: ExceptionContext) -> None:
+    """A session can stay read-only after the database is writable again, or after its address has moved on.
+
+    The connection is closed in the middle of its transaction, which makes PgBouncer drop its own as well.
+    """
+    if getattr(context.original_exception, "sqlstate", None) == _READ_ONLY_TRANSACTION:
+        context.is_disconnect = True
 
 
 def lock_fleet(connection: Connection) -> None:

@@ -149,3 +149,27 @@ class Postgres:
     def _run(self, name, *arguments):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run([self._bin / name, "-D", self.folder, *arguments], user=self._user, cwd="/", check=True, **quiet)
+
+
+class PgBouncer:
+    """In transaction mode, with two sessions for each database, which its clients get in turn."""
+
+    def __init__(self, postgres):
+        self._server_port, self.port = postgres.port, free_port()
+        config = Path(postgres.folder, f"pgbouncer-{self.port}.ini")
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=tierwork\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        config.chmod(0o644)
+        command = [program("pgbouncer", "/usr/sbin"), "--quiet", config]
+        self._process = subprocess.Popen(command, user="nobody" if os.geteuid() == 0 else None, cwd="/")
+        until(lambda: is_listening(self.port))
+
+    def url(self, database_url):
+        return database_url.replace(f":{self._server_port}/", f":{self.port}/")
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
