@@ -46,6 +46,7 @@ class Price(StrictModel):
 
     def worst(self, prompt_tokens: int, output_tokens: int, web_searches: int) -> float:
         """The most that a call of this size can cost, however the cache behaves."""
+        output_tokens *= web_searches + 1  # the model may write that much again after each search
         return max(
             self.cost(Usage(prompt_tokens, output_tokens, 0, 0, web_searches)),
             self.cost(Usage(0, output_tokens, 0, prompt_tokens, web_searches)),

@@ -40,6 +40,7 @@ class Notes(_Stored):
     calls: list[ToolCall] = Field(default_factory=list)
     seen: dict[str, str] = Field(default_factory=dict)  # by path, a hash of the content that the agent has now seen
     read: list[str] = Field(default_factory=list)  # the files that it read for the first time in this attempt
+    withdraws_images: bool = False  # the API refused the newest images, so this message's text takes their place
 
     # On a model's reply.
     stop: str | None = None  # the API's stop reason

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from PIL import Image
 from support.model import Reply, bash, finish, tool, verdict, write
 from support.user import subtask
 
@@ -121,7 +122,7 @@ def test_a_planners_command_does_not_get_a_risky_change_past_review(user, model)
 
 
 def test_a_large_image_reaches_the_model(user, model):
-    (user.workspace / "shot.png").write_bytes(b"\x89PNG" + bytes(1_000_000))
+    Image.new("RGB", (1280, 9000)).save(user.workspace / "shot.png")
     model.script("A", tool("glob", pattern="*.png"), tool("read_file", path="shot.png"))
 
     user.run(subtask("A", role="vision"))

@@ -38,7 +38,7 @@ CALLS = {
     "read gigabytes": (read("scratch/sparse"), "binary file of 53,687,091,200 bytes"),
     "read a binary file": (read("src/blob"), "binary file of 500 bytes"),
     "read text with a NUL": (read("src/nul.txt"), "NUL in a text"),
-    "read an image": (read("src/logo.png"), "image/png"),
+    "read a damaged image": (read("src/logo.png"), "bad input:"),
     "read Latin-1": (read("src/latin.txt"), "caf\ufffd"),
     "read a committed key": (read("src/key.txt"), "key = [redacted]"),
     "read what is missing": (read("nope.txt"), "not found:"),

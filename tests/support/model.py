@@ -7,6 +7,7 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
+from support.content_rules import objection_to_content
 from tierwork.workers.providers.replay_server import Response, Server, events, refusal
 
 KEY = "sk-ant-test-0123456789abcdef"
@@ -157,7 +158,7 @@ class FakeModel:
         if "submit_profile" in call.tools:
             call.speaker = "@profile"
         (self.calls if body["max_tokens"] else self.refreshes).append(call)
-        if objection := _objection(body["messages"]) or _objection_to_refresh(body):
+        if objection := _objection(body["messages"]) or objection_to_content(body) or _objection_to_refresh(body):
             self.objections.append(objection)
             return refusal(400, objection)
         if not body["max_tokens"]:
@@ -222,7 +223,8 @@ def _objection(messages):
     unanswered = []
     for message in messages:
         content = message["content"]
-        if not content or any(block["type"] == "text" and not block["text"].strip() for block in content):
+        signed = max((number for number, block in enumerate(content) if block["type"] == "thinking"), default=0)
+        if not content or any(block["type"] == "text" and not block["text"].strip() for block in content[signed:]):
             return "empty content"
         if [block.get("tool_use_id") for block in content[: len(unanswered)]] != unanswered:
             return "tool results must come first in the next message"

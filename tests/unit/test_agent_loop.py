@@ -185,4 +185,4 @@ def test_without_a_handoff_an_agent_goes_on_from_the_record(model, tokens, answe
 def test_every_tool_that_a_family_names_is_in_the_registry():
     named = {name for family in get_args(roles.Family) for name in roles.tools(family, "low", web=False)}
 
-    assert named | {"ask", "promote", "finish"} == set(registry.TOOLS)
+    assert named | {"ask", "promote", "finish", "web_fetch"} == set(registry.TOOLS)

@@ -11,6 +11,8 @@ from typing import Any
 
 from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.store.tables import Message
+from tierwork.workers.agent import history
+from tierwork.workers.providers.server_tools import TOKENS_PER_WEB_USE
 
 IMAGE_TOKENS = 20_000  # well above what the API counts for one, once it has scaled it down
 BYTES_PER_TOKEN = 2.5
@@ -31,9 +33,13 @@ def _text(message: Message) -> str:
 
 
 def _token_bound(block: Block) -> int:
-    """An image costs by its pixels, which the API bounds, and not by its bytes."""
-    inner = block.get("content")
-    return IMAGE_TOKENS if isinstance(inner, list) and inner and inner[0].get("type") == "image" else size(block)
+    """An image costs by its pixels, and a search's results are encrypted, so neither costs by its bytes."""
+    if block["type"] == "web_search_tool_result":
+        return min(size(block), TOKENS_PER_WEB_USE)
+    parts = history.parts(block)
+    others = [part for part in parts if part["type"] != "image"]
+    images = len(parts) - len(others)
+    return images * IMAGE_TOKENS + size(others) if images else size(block)
 
 
 class Conversation:
@@ -91,8 +97,10 @@ class Conversation:
         self.round.append(notes)
         self.seen |= notes.seen
         self.revision = self.revision if notes.revision is None else notes.revision
-        if not notes.hidden_from_model:
-            self.history.append({"role": message.role, "content": message.content})
+        if notes.withdraws_images:
+            history.withdraw_images(self.history, message.content)
+        elif not notes.hidden_from_model:
+            history.append(self.history, message.role, message.content)
             if notes.tokens is not None:
                 self.counted_tokens, self.uncounted_bytes = notes.tokens, 0
             self.uncounted_bytes += sum(map(_token_bound, message.content))

@@ -13,9 +13,11 @@ from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, handoff, prompt_limits
 from tierwork.workers.agent.conversation import Conversation, text_block
+from tierwork.workers.agent.history import can_withdraw_images, count_images, is_full_of_images
 from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.anthropic import CallFailed
+from tierwork.workers.providers.server_tools import has_unbounded_fetch
 from tierwork.workers.tools.tool import limit_reached
 
 T = TypeVar("T")
@@ -69,8 +71,11 @@ class Agent(Generic[T]):
         if ending := self._limit():
             return AgentResult(ending)
         conversation = self.conversation
+        if has_unbounded_fetch(conversation.opening.tools):  # only a new history can have other tools
+            self._open(handoff(conversation) if len(conversation.history) > 1 else "")
         limits = prompt_limits(self.model.settings, self.model.price, conversation.opening_tokens)
-        if conversation.tokens > limits.restart and len(conversation.history) > 3:
+        full = conversation.tokens > limits.restart or is_full_of_images(conversation.history)
+        if full and len(conversation.history) > 3:
             paused = conversation.history[-1]["role"] == "assistant"  # the API takes no text in the middle of a turn
             if paused or conversation.tokens + len(ASK_FOR_HANDOFF) > limits.ceiling:
                 return self._restart()
@@ -83,7 +88,17 @@ class Agent(Generic[T]):
         except CallFailed as failure:
             if failure.kind == "too_long":
                 return self._restart()
+            if failure.kind == "invalid" and count_images(conversation.history):
+                return self._drop_images(failure.cause)
             return AgentResult(AttemptResult(kind="error", text=failure.cause))
+        return None
+
+    def _drop_images(self, cause: str) -> AgentResult[T] | None:
+        """A refused request costs nothing, so it is tried without images whatever the refusal's wording."""
+        if not can_withdraw_images(self.conversation.history):
+            return self._restart()
+        advice = f"No image of this turn is shown, because {cause} Read them one at a time, or go on without them."
+        self._say([text_block(advice)], Notes(withdraws_images=True))
         return None
 
     def _hand_off(self, last: Message) -> AgentResult[T] | None:

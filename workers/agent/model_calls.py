@@ -11,7 +11,7 @@ from urllib.parse import quote
 from tierwork.config.prices import Price
 from tierwork.config.schema import Tier
 from tierwork.config.settings import TierSettings
-from tierwork.orchestrator.domain.messages import Notes
+from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.store.budget import CallRequest
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import NOTHING, Conversation, text_block
@@ -99,7 +99,7 @@ class BudgetedModel:
 
     def _message(self, conversation: Conversation, reply: Reply, *, shrunk: bool) -> Message:
         """A reply that the API would not accept as history is stored for the record, and never sent."""
-        content = [block for block in reply.content if block["type"] != "text" or block["text"].strip()]
+        content = _sendable(reply.content)
         cut_thought = any(block["type"] == "thinking" and not block.get("signature") for block in content)
         if content and content[-1]["type"].endswith("thinking"):  # the API rejects a turn that ends in thinking
             content.append(text_block(NOTHING))
@@ -119,3 +119,9 @@ class BudgetedModel:
             # No correction follows, so the error counts here.
             notes.format_error = "reply"
         return conversation.draft("assistant", content, notes)
+
+
+def _sendable(content: list[Block]) -> list[Block]:
+    """Nothing before a thinking block may be edited. After the last one, blank text is left out: the API refuses it."""
+    signed = max((number for number, block in enumerate(content) if block["type"].endswith("thinking")), default=0)
+    return content[:signed] + [block for block in content[signed:] if block["type"] != "text" or block["text"].strip()]

@@ -15,6 +15,7 @@ from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
+from tierwork.workers.agent.history import is_full_of_images
 from tierwork.workers.tools.tool import (
     Finished,
     MalformedInput,
@@ -29,6 +30,7 @@ from tierwork.workers.tools.tool import (
 T = TypeVar("T")
 WARN_AT, STOP_AT = 3, 5  # repeats of one call with one result, with no new edit between them
 _DURATION = re.compile(r"\d+(\.\d+)? ?(ms|s|sec|seconds)\b")
+_NO_ROOM = "This conversation has no room for more images. Note what you saw, and read this one in the next."
 _CUT_OFF = "Your reply was cut off at its token limit, so nothing in it was run. Go on in smaller steps."
 
 
@@ -59,7 +61,7 @@ class ToolRunner(Generic[T]):
         read_before = set(self._context.read)
         turn: Turn[T] = Turn()
         for call in calls:
-            self._run(call, turn)
+            self._run(call, turn, conversation)
         self._capture(turn)
         turn.notes.seen = dict(self._context.seen.items() - conversation.seen.items())
         turn.notes.read = sorted(self._context.read - read_before)
@@ -77,11 +79,13 @@ class ToolRunner(Generic[T]):
         blameless = stop == "pause_turn" or reply.notes.truncated_by_budget
         return Turn([*results, text_block(advice)], Notes(format_error=None if blameless else "reply"))
 
-    def _run(self, call: Block, turn: Turn[T]) -> None:
+    def _run(self, call: Block, turn: Turn[T], conversation: Conversation) -> None:
         tool, error = self._tools.get(call["name"]), None
         output: Output | Submitted[T | AttemptResult]
         try:
             output = self._call_handler(tool, call, turn)
+            if isinstance(output, list) and is_full_of_images([*conversation.history, {"content": turn.content}]):
+                raise ToolError("denied", _NO_ROOM)
         except Finished as finished:
             output = Submitted(finished.result)
         except ToolError as failure:

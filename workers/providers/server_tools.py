@@ -4,14 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 WEB_USES = 3
-PAGE_TOKENS = 10_000
-TOKENS_PER_WEB_USE = 15_000  # a page or a search's results, and what the model wrote on the way
+TOKENS_PER_WEB_USE = 15_000  # a search's results, and what the model wrote on the way
 
-_WEB_LIMITS = {"max_uses": WEB_USES, "allowed_callers": ["direct"]}
 WEB_TOOLS: dict[str, dict[str, Any]] = {
-    "web_search": {"type": "web_search_20260318", "name": "web_search", **_WEB_LIMITS},
-    "web_fetch": {"type": "web_fetch_20260318", "name": "web_fetch", "max_content_tokens": PAGE_TOKENS, **_WEB_LIMITS},
+    "web_search": {
+        "type": "web_search_20260318",
+        "name": "web_search",
+        "max_uses": WEB_USES,
+        "allowed_callers": ["direct"],
+    },
 }
+
+
+def has_unbounded_fetch(tools: Sequence[dict[str, Any]]) -> bool:
+    """An earlier release gave agents the API's own `web_fetch`, which bills a PDF whole, whatever its limit says."""
+    return any(tool.get("type", "").startswith("web_fetch_") for tool in tools)
 
 
 def worst_case(tools: Sequence[dict[str, Any]], prompt_tokens: int) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """Reading and changing files. These run outside the sandbox, so each path is resolved and checked here."""
 
-import base64
 import errno
 import hashlib
 import os
@@ -10,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from pydantic import Field
 
 from tierwork.config.secrets import MASK, redact
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.routing.diff.scope import Forbidden, is_text
-from tierwork.workers.tools import text_edits
+from tierwork.workers.tools import images, text_edits
 from tierwork.workers.tools.tool import (
     Finished,
     Output,
@@ -31,9 +30,7 @@ from tierwork.workers.tools.tool import (
 MAX_CHARS = 40_000
 MAX_LINE_CHARS = 2000
 MAX_EDIT_BYTES = 10 * 2**20
-MAX_IMAGE_BYTES = 3_500_000
 _LINE_CUT = " [the line is cut here]"
-_IMAGES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,8 @@ def read_file(args: ReadFileInput, context: ToolContext) -> Output:
         seen.remember(context, name)
         with file.open("rb") as data:
             start = data.read(4096)
-        if image := _image(file, start):
-            return [image]
+        if images.is_image(file, start):
+            return images.show(file, name)
         if start.startswith(text_edits.WIDE_BOMS):
             return f"{name} is UTF-16 or UTF-32 text, which the file tools cannot read or change. Use iconv."
         if not is_text(start.decode(errors="replace")):
@@ -205,16 +202,6 @@ def _lines(text: TextIO) -> Iterator[str]:
             cut = cut or bool(rest.rstrip("\n"))
         line = line.removesuffix("\n")
         yield line + _LINE_CUT if cut else line
-
-
-def _image(file: Path, start: bytes) -> dict[str, Any] | None:
-    kind = next((kind for magic, kind in _IMAGES.items() if start.startswith(magic)), None)
-    if not kind or file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".gif", ".webp"):
-        return None
-    if file.stat().st_size > MAX_IMAGE_BYTES:
-        raise ToolError("denied", f"The image is larger than {MAX_IMAGE_BYTES:,} bytes. Use a smaller copy.")
-    data = base64.b64encode(file.read_bytes()).decode()
-    return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
 def _allow_change(context: ToolContext, name: str, text: str) -> None:

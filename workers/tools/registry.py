@@ -2,7 +2,7 @@
 
 from typing import Never
 
-from tierwork.workers.tools import control, files, search, shell
+from tierwork.workers.tools import control, files, search, shell, web
 from tierwork.workers.tools.tool import Tool
 
 _BUILT_IN: list[Tool[Never]] = [
@@ -12,6 +12,7 @@ _BUILT_IN: list[Tool[Never]] = [
     search.grep,
     search.glob,
     shell.bash,
+    web.web_fetch,
     control.todo,
     control.widen,
     control.split,

@@ -139,6 +139,6 @@ def _untitled(schema: Any) -> Any:
 def summarize(call: dict[str, Any]) -> str:
     """A tool call in one short line."""
     given = call["input"] if isinstance(call["input"], dict) else {}
-    subject = next((given[key] for key in ("command", "pattern", "path", "question") if key in given), "")
+    subject = next((given[key] for key in ("command", "pattern", "path", "url", "question") if key in given), "")
     line = f"{call['name']} {subject if isinstance(subject, str) else json.dumps(subject)}"
     return " ".join(line[:400].split())[:160]
