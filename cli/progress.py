@@ -32,6 +32,7 @@ _NOTABLE = (
     EventKind.ROUTE,
     EventKind.ASSUMPTION,
     EventKind.API_ERROR,
+    EventKind.REFUSAL,
     EventKind.REVISED,
 )
 _WORDING: dict[str, str] = {

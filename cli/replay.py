@@ -38,7 +38,8 @@ def export(prefix: str) -> dict[str, Any]:
     store, job = open_job(prefix)
     replies: dict[str, list[_Reply]] = {}
     for message in conversations.replies(store, job.id):
-        if message.notes.handoff:  # a replay never fills its context, so it asks for none
+        # A replay never fills its context, so it asks for no handoff. And it has no other model to fall back on.
+        if message.notes.handoff or message.notes.stop == "refusal":
             continue
         reply = _Reply(content=message.content, stop_reason=message.notes.stop or "")
         replies.setdefault(message.notes.speaker, []).append(reply)

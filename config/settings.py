@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from tierwork.config.prices import Price
 from tierwork.config.schema import AnyCase, StrictModel, Strings, Tier
+
+_EmptyIsUnset = BeforeValidator(lambda value: None if value == "" else value)
 
 
 class TierSettings(StrictModel):
@@ -13,12 +15,16 @@ class TierSettings(StrictModel):
     backup_model: str | None = None
     requests_per_minute: PositiveInt | None = None
     tokens_per_minute: PositiveInt | None = None
-    effort: str | None = None
+    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"] | None, _EmptyIsUnset, AnyCase] = None
     max_tokens: PositiveInt = 32_000
     context_tokens: PositiveInt | None = None  # in place of the model's own window
     max_turns: PositiveInt
     max_files: PositiveInt | None = None
     command_timeout: PositiveFloat | None = None
+
+    @property
+    def models(self) -> list[str]:
+        return [self.model, self.backup_model] if self.backup_model else [self.model]
 
 
 class SandboxSettings(StrictModel):
@@ -79,7 +85,7 @@ class Settings(StrictModel):
     @model_validator(mode="after")
     def _every_model_has_a_price(self) -> Self:
         for name, tier in self.tiers.items():
-            for model in filter(None, (tier.model, tier.backup_model)):
+            for model in tier.models:
                 if model not in self.prices:
                     raise ValueError(
                         f"the {name} tier's model {model} has no price, so no budget could hold it. "

@@ -47,6 +47,8 @@ class Profiler:
         conversation.open(prompt("profile"), [submit_profile.definition], [brief.text])
         try:
             reply = self._model.next_reply(conversation)
+            if reply.notes.stop == "refusal":
+                raise CallFailed("invalid", reply.notes.refusal)
             return Profile.model_validate(next((block["input"] for block in reply.content if "input" in block), {}))
         except CallFailed as failure:
             raise TierworkError("model", f"{failure.cause} `route --rules-only` needs no model.") from failure

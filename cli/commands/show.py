@@ -13,7 +13,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Command, JobArgument, Json, app
+from tierwork.cli.app import Command, JobArgument, Json, app, open_job
 from tierwork.cli.job_summary import closing
 from tierwork.cli.progress import event_line
 from tierwork.cli.replay import export
@@ -22,6 +22,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
 from tierwork.orchestrator import Client, JobEvent, TranscriptMessage
 from tierwork.orchestrator.domain.states import JobState, JobWait
+from tierwork.orchestrator.store import queries, usage
 
 SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]
 _command = partial(app.command, cls=Command, rich_help_panel="Look and take")
@@ -101,10 +102,24 @@ def log(
     client = Client()
     events = client.events(job, subtask)
     messages = client.transcript(job, subtask) if subtask else []
-    document: dict[str, object] = {"events": [_event_json(event) for event in events]}
+    calls = _calls(job, subtask)
+    document: dict[str, object] = {"events": list(map(_event_json, events)), "calls": calls}
     if subtask:
         document["transcripts"] = messages
-    terminal.result(document, *_transcripts(messages), *(line for event in events for line in _evidence(event)))
+    requests = [f"request {call['request_id']} to {call['model']}" for call in calls if call["request_id"]]
+    evidence = (line for event in events for line in _evidence(event))
+    terminal.result(document, *_transcripts(messages), *(requests if subtask else []), *evidence)
+
+
+def _calls(job: str, subtask: str | None) -> list[dict[str, object]]:
+    store, row = open_job(job)
+    only = subtask and queries.job_view(store, row.id).subtask(subtask).id
+    names = ("attempt", "role", "model", "cost_usd", "request_id")
+    return [
+        {"subtask": call.subtask_id, **{name: getattr(call, name) for name in names}}
+        for call in usage.calls(store, row.id)
+        if not only or call.subtask_id == only
+    ]
 
 
 def _event_json(event: JobEvent) -> dict[str, object]:

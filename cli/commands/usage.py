@@ -8,6 +8,7 @@ from typer import Option
 from tierwork.cli import terminal
 from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.cli.terminal import table
+from tierwork.config.prices import Usage
 from tierwork.config.settings import Settings
 from tierwork.config.text import dollars
 from tierwork.orchestrator.store import jobs
@@ -58,7 +59,7 @@ def usage(
 def _on_high_alone(total: Totals, settings: Settings) -> float:
     # The long-prompt price goes by one call's size, which a sum does not have.
     price = settings.prices[settings.tiers["high"].model].model_copy(update={"long_prompt_factor": 1})
-    return price.cost(total)
+    return price.cost(Usage(**total.counters()))
 
 
 def _json(row: Totals) -> dict[str, Any]:

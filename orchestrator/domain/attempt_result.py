@@ -12,10 +12,11 @@ class AttemptResult(StrictModel):
     """`text` is the summary of finished work, and the reason for anything else.
 
     `stuck` is rejected like a failed check. `fault` and `error` go straight to the fault policy: the first is the
-    agent's own doing, and the second is not, as with a request that the API refuses.
+    agent's own doing, and the second is not, as with a request that the API refuses. `refused` means that the
+    model declined the work, so a higher tier is tried first.
     """
 
-    kind: Literal["finished", "promote", "split", "stuck", "fault", "error"]
+    kind: Literal["finished", "promote", "split", "stuck", "fault", "error", "refused"]
     text: str = ""
     report: str | None = None
     parts: list[SubtaskSpec] = Field(default=[])

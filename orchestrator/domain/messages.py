@@ -48,6 +48,9 @@ class Notes(_Stored):
     usd: float = 0
     sent_at: float = 0  # when its request began, which is when the prompt cache was last used
     tokens: int | None = None  # the history's size with this reply, by the API's count
+    cached_tokens: int = 0  # how much of the history its request left in the prompt cache
+    refusal_category: str | None = None
+    refusal_explanation: str | None = None
     speaker: str = ""  # its key in a replay file
     latest_revision: int = 0  # of the job's answers when the reply came
     truncated_by_budget: bool = Field(default=False, alias="excused")
@@ -57,3 +60,9 @@ class Notes(_Stored):
     handoff: bool = False
     # On either: the reply, or the result that it submitted, was malformed.
     format_error: Literal["reply", "result"] | None = Field(default=None, alias="slip")
+
+    @property
+    def refusal(self) -> str:
+        """In words, for a reply whose stop reason is `refusal`."""
+        category = f" (category: {self.refusal_category})" if self.refusal_category else ""
+        return f"{self.model} refused to do it{category}. {self.refusal_explanation or ''}".strip()

@@ -85,7 +85,7 @@ class AttemptOutcome(StrEnum):
 class CallState(StrEnum):
     OPEN = auto()  # its worst case is reserved
     SETTLED = auto()
-    ESTIMATED = auto()  # its usage never arrived, but it may have been billed
+    ESTIMATED = auto()  # its final usage never arrived, but it may have been billed
     FREED = auto()  # the API refused it, so it cost nothing
 
 
@@ -125,6 +125,7 @@ class EventKind(StrEnum):
     CLAIMED = auto()
     TOOL = auto()
     API_ERROR = auto()
+    REFUSAL = auto()
     WIDENED = auto()
     HANDED_IN = auto()
     GIVEN_BACK = auto()

@@ -6,12 +6,13 @@ from typing import Any
 from sqlalchemy import bindparam, exists, func, select
 
 from tierwork.config.prices import Price, Usage
+from tierwork.config.schema import TIERS
 from tierwork.config.text import dollars
 from tierwork.orchestrator.domain.states import CallState, EventKind
 from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.db import lock_fleet
 from tierwork.orchestrator.store.fencing import Lease, leased
-from tierwork.orchestrator.store.tables import NO_JOB, Call, Message, Subtask, Throttle
+from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Message, Subtask, Throttle
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 
 DAY = 86_400
@@ -27,9 +28,16 @@ class CallRequest:
     tier: str
     role: str
     prompt_tokens: int  # at most
-    likely_tokens: int  # for the rate limit
+    likely_tokens: int  # for the rate limit, so without what the cache is expected to hold
     max_tokens: int
     web_searches: int
+
+
+@dataclass(frozen=True)
+class FailedCall:
+    maybe_billed: bool
+    estimate: Usage | None = None  # the most that it used, where that can be told
+    request_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -186,24 +194,27 @@ def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message | No
     """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
     call, subtask = tx.existing(Call, call_id), lease.held(tx)
     _restate(tx, call, CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage))
-    _count_tokens(call, usage)
+    _record_usage(call, usage)
     if subtask and reply:
         reply.notes.latest_revision = tx.job.revision
         conversations.append(tx, subtask, reply)
         subtask.activity = activity
+        if subtask.queue in TIERS:  # after a refusal, the backup model does the work
+            tx.existing(Attempt, call.job_id, call.subtask_id, call.attempt).model = call.model
+        if (notes := reply.notes).stop == "refusal":
+            about = {"category": notes.refusal_category, "explanation": notes.refusal_explanation}
+            tx.record(EventKind.REFUSAL, notes.refusal, subtask, request_id=call.request_id, **about)
     return subtask is not None
 
 
 @transition
-def settle_without_usage(tx: Tx, lease: Lease, call_id: str, cause: str, *, maybe_billed: bool) -> None:
-    """Ends a call that brought no usage: at its reservation if it may have been billed, and else for nothing."""
+def settle_failure(tx: Tx, lease: Lease, call_id: str, failed: FailedCall, cause: str, *, report: bool = True) -> None:
+    """Ends a call that brought no reply."""
     call = tx.existing(Call, call_id)
-    if maybe_billed:
-        _restate(tx, call, CallState.ESTIMATED, call.cost_usd)
-    else:
-        _restate(tx, call, CallState.FREED, 0)
-        call.tokens = 0
-    tx.record(EventKind.API_ERROR, cause, lease.subtask, estimated=maybe_billed)
+    _restate(tx, call, *_record_failure(tx, call, failed))
+    if report:
+        text = f"{cause} (request {failed.request_id})" if failed.request_id else cause
+        tx.record(EventKind.API_ERROR, text, lease.subtask, estimated=failed.maybe_billed, request_id=failed.request_id)
 
 
 @fleet_transition
@@ -236,22 +247,38 @@ def reserve_without_job(tx: Tx, request: CallRequest) -> Reserved | Delay | OutO
 
 
 @fleet_transition
-def settle_without_job(tx: Tx, call_id: str, usage: Usage | None, *, maybe_billed: bool = True) -> None:
-    """Ends a command's own call: at its usage, or else at its reservation if it may have been billed."""
+def settle_without_job(tx: Tx, call_id: str, outcome: Usage | FailedCall) -> None:
+    """Ends a command's own call."""
     call = tx.existing(Call, call_id)
-    if usage:
-        call.state, call.cost_usd = CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage)
-        _count_tokens(call, usage)
-    elif maybe_billed:
-        call.state = CallState.ESTIMATED
+    if isinstance(outcome, FailedCall):
+        call.state, call.cost_usd = _record_failure(tx, call, outcome)
     else:
-        call.state, call.cost_usd, call.tokens = CallState.FREED, 0, 0
+        call.state, call.cost_usd = CallState.SETTLED, tx.store.settings.prices[call.model].cost(outcome)
+        _record_usage(call, outcome)
 
 
-def _count_tokens(call: Call, usage: Usage) -> None:
-    for counter, count in vars(usage).items():
+def cost_of_failure(failed: FailedCall, price: Price, reserved_usd: float) -> float:
+    if not failed.maybe_billed:
+        return 0
+    return min(price.cost(failed.estimate), reserved_usd) if failed.estimate else reserved_usd
+
+
+def _record_failure(tx: Tx, call: Call, failed: FailedCall) -> tuple[CallState, float]:
+    """Returns the state and the cost that the call is to have."""
+    if not failed.maybe_billed:
+        call.tokens = 0
+    elif failed.estimate:
+        _record_usage(call, failed.estimate)
+    call.request_id = failed.request_id
+    cost_usd = cost_of_failure(failed, tx.store.settings.prices[call.model], call.cost_usd)
+    return CallState.ESTIMATED if failed.maybe_billed else CallState.FREED, cost_usd
+
+
+def _record_usage(call: Call, usage: Usage) -> None:
+    for counter, count in usage.counters().items():
         setattr(call, counter, count)
-    call.tokens = usage.prompt_tokens + usage.output_tokens
+    call.request_id = usage.request_id
+    call.tokens = usage.input_tokens + usage.cache_write_tokens + usage.output_tokens  # the API leaves out cache reads
 
 
 def _restate(tx: Tx, call: Call, state: CallState, cost_usd: float) -> None:

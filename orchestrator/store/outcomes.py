@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tierwork.config.schema import Tier
+from tierwork.config.schema import TIERS, Tier
 from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskState
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.plans.schema import SubtaskSpec
@@ -101,6 +101,23 @@ def promote(tx: Tx, subtask: Subtask, reason: str) -> StepResult:
 
 
 @leased
+def refused(tx: Tx, subtask: Subtask, reason: str) -> StepResult:
+    """Its tier's models declined the work, so it goes to the next tier that has another. It uses no fix round."""
+    settings, own = tx.store.settings.tiers, subtask.tier or "low"
+    higher = [tier for tier in TIERS[TIERS.index(own) + 1 :] if set(settings[tier].models) - set(settings[own].models)]
+    if not higher or tx.job.request.stays_on_tier:
+        return _give_up(tx, subtask, reason, inconclusive=True)
+    if attempt := tx.open_attempt(subtask):
+        attempt.inconclusive = True
+    subtasks.end_attempt(tx, subtask, AttemptOutcome.PROMOTED, reason)
+    if subtask.changed and not subtask.handoff:
+        subtask.handoff = "An agent of a lower tier began this, and did not finish."
+    subtask.tier, subtask.conversation = higher[0], subtask.conversation + 1
+    subtasks.enqueue(tx, subtask, higher[0])
+    return step_result(tx, subtask)
+
+
+@leased
 def split(tx: Tx, subtask: Subtask, parts: Sequence[SubtaskSpec]) -> StepResult:
     """The subtask waits for its parts as for dependencies, and is done when they are."""
     taken = {row.id for row in tx.subtasks(Subtask.id.in_([part.id for part in parts]))}
@@ -122,6 +139,10 @@ def split(tx: Tx, subtask: Subtask, parts: Sequence[SubtaskSpec]) -> StepResult:
 @leased
 def give_up(tx: Tx, subtask: Subtask, cause: str, *, inconclusive: bool = False) -> StepResult:
     """Applies the fault policy at once. The ladder learns nothing from an `inconclusive` attempt."""
+    return _give_up(tx, subtask, cause, inconclusive=inconclusive)
+
+
+def _give_up(tx: Tx, subtask: Subtask, cause: str, *, inconclusive: bool) -> StepResult:
     if attempt := tx.open_attempt(subtask):
         attempt.inconclusive = inconclusive
     subtasks.end_attempt(tx, subtask, AttemptOutcome.REJECTED, cause)

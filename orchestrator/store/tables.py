@@ -262,13 +262,14 @@ class Call(Base, kw_only=True):
     role: Mapped[str]
     category: Mapped[str]
     state: Mapped[CallState] = mapped_column(default=CallState.OPEN)
-    cost_usd: Mapped[float]  # the reservation, unless settled or freed
+    cost_usd: Mapped[float]  # the reservation, until the call ends
     tokens: Mapped[int]  # what it counts toward the rate limit
     input_tokens: Mapped[int] = mapped_column(default=0)
     output_tokens: Mapped[int] = mapped_column(default=0)
     cache_read_tokens: Mapped[int] = mapped_column(default=0)
     cache_write_tokens: Mapped[int] = mapped_column(default=0)
     web_searches: Mapped[int] = mapped_column(default=0)
+    request_id: Mapped[str | None] = mapped_column(default=None)  # the API's own, which its support asks for
     started_at: Mapped[float]
 
 

@@ -1,6 +1,7 @@
 """Sums of what calls cost and how attempts ended, for `usage` and the metrics."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 from sqlalchemy import func, select
 
-from tierwork.config.prices import Usage
+from tierwork.config.prices import Counts
 from tierwork.orchestrator.domain.states import AttemptOutcome, CallState, EventKind
 from tierwork.orchestrator.store.budget import DAY, midnight
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
@@ -19,7 +20,7 @@ TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 
 
 @dataclass(kw_only=True)
-class Totals(Usage):
+class Totals(Counts):
     key: str
     calls: int = 0
     cost_usd: float = 0
@@ -55,18 +56,23 @@ class Summary:
 def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = None) -> Summary:
     summary = Summary()
     key, chosen = _selection(tx, Call, by, job_id, days)
-    counters = [counter.name for counter in fields(Usage)]
+    counters = [counter.name for counter in fields(Counts)]
     sums = (func.sum(getattr(Call, name)) for name in (*counters, "cost_usd"))
     billed = select(key, Call.state, func.count(), *sums).where(
         *chosen, Call.state.in_((CallState.SETTLED, CallState.ESTIMATED))
     )
-    for name, state, calls, *counts, usd in tx.execute(billed.group_by(key, Call.state)):
+    for name, state, number, *counts, usd in tx.execute(billed.group_by(key, Call.state)):
         counted = dict(zip(counters, counts, strict=True))
         summary.add(
-            name, calls=calls, cost_usd=usd, estimated_usd=usd if state == CallState.ESTIMATED else 0, **counted
+            name, calls=number, cost_usd=usd, estimated_usd=usd if state == CallState.ESTIMATED else 0, **counted
         )
     _add_attempts(tx, summary, *_selection(tx, Attempt, by, job_id, days))
     return summary
+
+
+@fleet_query
+def calls(tx: Tx, job_id: str) -> Sequence[Call]:
+    return tx.all(select(Call).where(Call.job_id == job_id).order_by(Call.started_at))
 
 
 def _selection(tx: Tx, table: Any, by: By, job_id: str | None, days: float | None) -> tuple[Any, list[Any]]:

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from support.model import Gate, Reply, bash, finish, text, tool, verdict, write
+from support.model import OVERLOAD, Gate, Reply, bad_request, bash, declined, finish, text, tool, verdict, write
 from support.user import subtask
 
 from tierwork.workers.providers.replay_server import Response, events, refusal
 
 USAGE = {"input_tokens": 10, "output_tokens": 10}
-OVERLOAD = 'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}\n\n'
 
 
 def read(number):
@@ -56,12 +55,13 @@ def test_a_reply_that_cannot_be_parsed_is_not_paid_for_again_and_again(user, mod
 
 def test_what_only_an_admin_can_mend_makes_the_job_wait_at_once(user, model):
     troubles = {
+        "@profile": (bad_request("No.", "organization_on_hold"), "Anthropic's support"),
         "@plan": (refusal(401, "invalid x-api-key"), "ANTHROPIC_API_KEY"),
         "A": (refusal(429, "You have reached your monthly spend limit"), "spend limit"),
         "review of A": (refusal(404, "model: gone"), "does not know the model"),
         "B": (refusal(429, "Slow down", **{"retry-after": "7200"}), "cannot be used for now"),
     }
-    model.plan(subtask("A", checks=[]), subtask("B", deps=["A"]))
+    model.plan(subtask("A", review="always"), subtask("B", deps=["A"]))
     command = ["run", "Tidy the shop", "--yes"]
     for speaker, (trouble, _) in troubles.items():
         model.interject(speaker, trouble)
@@ -73,6 +73,47 @@ def test_what_only_an_admin_can_mend_makes_the_job_wait_at_once(user, model):
         command = ["resume", job.id]
 
     assert (job.attempts("A"), job["estimated_usd"]) == (["low accepted"], 0)
+
+
+def test_a_400_of_the_account_waits_once_and_blames_no_subtask(user, model):
+    model.data_retention = False
+
+    job = user.run(subtask("A", tier="high"), subtask("B", tier="high"), fault_tolerance_policy="abort")
+
+    assert (job["waiting_for"], job["reason"].count("Enable data retention")) == ("admin", 1)
+    assert len(user.events(job.id, "waiting")) == 1
+    model.data_retention = True
+    job = user("resume", job.id)
+    assert (job.attempts("A"), job.attempts("B")) == (["high accepted"], ["high accepted"])
+
+
+def test_every_agent_tries_the_backup_and_then_the_next_tier_after_a_refusal(user, model):
+    user.env["TIERWORK_TIERS__LOW__BACKUP_MODEL"] = user.env["TIERWORK_TIERS__HIGH__BACKUP_MODEL"] = "medium-model"
+    model.plan(subtask("A", review="always"), subtask("B"), subtask("C", tier="high"))
+    for speaker in ("@profile", "@plan", "A", "review of A", "B", "B", "C", "C"):
+        model.interject(speaker, declined())
+
+    job = user("run", "Tidy the shop", "--yes", "--set=max_fix_rounds=0")
+
+    assert [call.tier for call in model.of("A")] == [call.tier for call in model.of("@profile")] == ["low", "medium"]
+    assert all(model.of(one)[0].tier != model.of(one)[1].tier for one in ("@plan", "review of A"))
+    assert job.states == {"A": "done", "B": "done", "C": "waiting"}
+    assert job.attempts("B") == ["low promoted", "high accepted"]
+    assert "medium-model refused to do it (category: cyber). It could enable cyber harm." in job["reason"]
+    assert [event["category"] for event in user.events(job.id, "refusal")] == ["cyber"] * 8
+
+
+def test_calls_are_booked_near_the_bill_and_with_their_request_ids(user, model):
+    model.inference_geo = "us"
+    model.interject("A", replace(bash("true"), overloaded=True), refusal(500, "Internal error"))
+
+    job = user.run(subtask("A", tier="high"))
+
+    calls = user("log", job.id)["calls"]
+    assert [call["request_id"] for call in calls] == model.request_ids
+    assert [call["cost_usd"] for call in calls[1:]] == pytest.approx([call.cost for call in model.calls[1:]])
+    assert model.calls[0].cost < calls[0]["cost_usd"] == pytest.approx(job["estimated_usd"], abs=1e-4)
+    assert calls[0]["cost_usd"] < 0.4, "its reservation was over $0.80"
 
 
 def test_every_way_for_a_reply_to_stop(user, model):
@@ -88,7 +129,7 @@ def test_every_way_for_a_reply_to_stop(user, model):
         "unschooled": replace(write("half.txt"), stop="schema_enforcement_failed"),
     }
     hopeless = {
-        "refusing": [text("No.", "refusal")],
+        "refusing": [text("No.", "refusal")] * 3,
         "chatty": [text("Well.")] * 3,
         "mute": [corrected["silent"]] * 3,
         "invalid": [refusal(400, "tools: too many")],

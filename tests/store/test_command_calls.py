@@ -26,11 +26,16 @@ def start_call(records):
 
 @pytest.mark.parametrize(
     ("ending", "expected"),
-    [({"usage": Usage(1000, 2000)}, (1, 0.03, 0)), ({}, (1, 0.1, 0.1)), ({"maybe_billed": False}, (0, 0, 0))],
-    ids=["answered", "cut off", "refused"],
+    [
+        (Usage(1000, 2000), (1, 0.03, 0)),
+        (None, (1, 0.1, 0.1)),
+        (budget.FailedCall(True, Usage(1000, 5)), (1, 0.01005, 0.01005)),
+        (budget.FailedCall(False), (0, 0, 0)),
+    ],
+    ids=["answered", "cut off", "broken", "refused"],
 )
 def test_usage_shows_what_a_commands_call_cost(records, ending, expected):
-    start_call(records).end_call(**ending)
+    start_call(records).end_call(ending)
 
     total = usage.summarize(records.store, "job").total
     assert (total.calls, total.cost_usd, total.estimated_usd) == pytest.approx(expected)

@@ -9,7 +9,7 @@ from support.records import MODEL, NOON, reply
 from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.store import budget, leases, user_actions
-from tierwork.orchestrator.store.budget import Delay, OutOfBudget, Reserved
+from tierwork.orchestrator.store.budget import Delay, FailedCall, OutOfBudget, Reserved
 from tierwork.orchestrator.store.tables import Event
 
 
@@ -23,17 +23,18 @@ def test_parallel_agents_cannot_reserve_past_the_budget(records):
     assert sum(isinstance(answer, Delay) for answer in answers) == 5
 
 
-def test_a_call_that_writes_its_whole_prompt_to_the_cache_stays_within_the_budget(records):
+@pytest.mark.parametrize("us_only", [False, True])
+def test_a_call_that_writes_its_whole_prompt_to_the_cache_stays_within_the_budget(records, us_only):
     prices = records.store.settings.prices
-    prices[MODEL] = prices[MODEL].model_copy(update={"cache_write": 2 * prices[MODEL].input})
+    prices[MODEL] = prices[MODEL].model_copy(update={"cache_write": 2 * prices[MODEL].input, "us_only_factor": 1.1})
     job = records.submit("A", budget_usd=0.05)
     lease = records.claim("A")
 
     call, reserved = records.reserve(lease)
-    usage = Usage(cache_write_tokens=1000, output_tokens=reserved.max_tokens)
+    usage = Usage(cache_write_tokens=1000, output_tokens=reserved.max_tokens, us_only=us_only)
     budget.settle(records.store, job, lease, call, usage, reply(lease, call), None)
 
-    assert 0.049 < records.job.spent_usd <= 0.05 + 1e-9
+    assert 0.049 < records.job.spent_usd * (1 if us_only else 1.1) <= 0.05 + 1e-9
 
 
 def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):
@@ -59,13 +60,22 @@ def test_an_unattended_planner_with_no_money_is_cancelled_once(records):
     assert [event.kind for event in records.rows(Event)].count("cancelled") == 1
 
 
-@pytest.mark.parametrize(("maybe_billed", "usd"), [(False, 0), (True, 0.1)])
-def test_an_http_error_is_free_and_a_broken_stream_counts_at_its_reservation(records, maybe_billed, usd):
+@pytest.mark.parametrize(
+    ("failed", "usd"),
+    [
+        (FailedCall(False), 0),
+        (FailedCall(True, Usage(1000, 300)), 0.013),
+        (FailedCall(True, Usage(1000, 50_000)), 0.1),
+        (FailedCall(True), 0.1),
+    ],
+    ids=["an HTTP error", "a broken stream", "an estimate past the reservation", "no estimate"],
+)
+def test_what_a_failed_call_costs(records, failed, usd):
     job = records.submit("A")
     lease = records.claim("A")
     call, _ = records.reserve(lease)
     for _ in range(2):  # as when the answer to a commit gets lost
-        budget.settle_without_usage(records.store, job, lease, call, "it failed", maybe_billed=maybe_billed)
+        budget.settle_failure(records.store, job, lease, call, failed, "it failed")
 
     assert records.job.spent_usd == records.view.estimated_usd == pytest.approx(usd)
 
@@ -128,6 +138,18 @@ def test_a_rate_limit_holds_across_jobs_for_a_minute(records_with, limits):
     assert "rate limit" in records.view.subtask("A").activity
     records.now += 1
     assert records.reserve(held[-1])[1] == Reserved(9000)
+
+
+def test_cache_reads_do_not_count_toward_the_rate_limit(records_with):
+    records = records_with(limits={"tokens_per_minute": 3500})
+    job = records.submit("A")
+    lease = records.claim("A")
+    for _ in range(2):
+        call, answer = records.reserve(lease)
+        assert answer == Reserved(9000)
+        budget.settle(records.store, job, lease, call, Usage(100, 100, 50_000, 1100), None, None)
+
+    assert isinstance(records.reserve(lease)[1], Delay)
 
 
 def test_one_workers_429_slows_them_all(records):

@@ -4,8 +4,9 @@ import itertools
 import json
 import threading
 import time
+import uuid
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from support.content_rules import objection_to_content
 from tierwork.workers.providers.replay_server import Response, Server, events, refusal
@@ -13,6 +14,8 @@ from tierwork.workers.providers.replay_server import Response, Server, events, r
 KEY = "sk-ant-test-0123456789abcdef"
 TIERS = {"low": 1, "medium": 3, "high": 5}  # USD per million input tokens
 FACTORS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25}
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+OVERLOAD = 'event: error\ndata: {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}\n\n'
 THOUGHT = {"type": "thinking", "thinking": "", "signature": "signed"}
 
 
@@ -24,6 +27,8 @@ class Reply:
     delay: float = 0
     usage: dict = field(default_factory=dict)
     cut: bool = False  # the stream ends before its last events
+    overloaded: bool = False  # the same, but with an error event
+    stop_details: dict | None = None
 
     def __add__(self, other):
         """Both calls in one reply."""
@@ -52,6 +57,15 @@ def finish(summary="Done.", **more):
 
 def verdict(passed, *findings):
     return tool("submit_verdict", passed=passed, findings=list(findings))
+
+
+def declined(category="cyber", explanation="It could enable cyber harm."):
+    return Reply(stop="refusal", stop_details={"type": "refusal", "category": category, "explanation": explanation})
+
+
+def bad_request(message, code=None):
+    error = {"type": "invalid_request_error", "message": message, **({"details": {"error_code": code}} if code else {})}
+    return Response(json.dumps({"type": "error", "error": error}), 400)
 
 
 class Gate:
@@ -114,8 +128,11 @@ class FakeModel:
     def __init__(self):
         self.calls, self.refreshes, self.objections = [], [], []
         self._scripts, self._interjections, self._ids = {}, defaultdict(deque), itertools.count()
+        self.inference_geo = "global"  # the workspace's default
+        self.data_retention = True  # the `high` models need it
+        self.request_ids = []
         self.profile()
-        self.server = Server(self._respond)
+        self.server = Server(self._respond_with_id)
 
     def script(self, speaker, *steps, tier=None):
         """Step n answers turn n of any conversation, so a resumed attempt and a fix round go on where they were.
@@ -143,6 +160,11 @@ class FakeModel:
     def bill(self):
         return sum(call.cost for call in [*self.calls, *self.refreshes])
 
+    def _respond_with_id(self, request):
+        self.request_ids.append(request_id := f"req_{uuid.uuid4().hex}")
+        response = self._respond(request)
+        return replace(response, headers={"request-id": request_id, **response.headers})
+
     def _respond(self, request):
         body = request.body
         if request.headers.get("authorization") != f"Bearer {KEY}":
@@ -161,6 +183,11 @@ class FakeModel:
         if objection := _objection(body["messages"]) or objection_to_content(body) or _objection_to_refresh(body):
             self.objections.append(objection)
             return refusal(400, objection)
+        if body.get("output_config", {}).get("effort", "medium") not in EFFORTS:
+            self.objections.append("unknown effort")
+            return bad_request(f"output_config.effort: Input should be one of {EFFORTS}")
+        if call.tier == "high" and not self.data_retention:
+            return bad_request("To access this model, your organization or workspace must have data retention enabled.")
         if not body["max_tokens"]:
             return _refreshed(call)
         step = self._step(call)
@@ -185,7 +212,9 @@ class FakeModel:
         counts = {"input": 2 * quarter, "cache_read": quarter, "cache_write": quarter}
         counts["output"] = min(reply.tokens, call.body["max_tokens"])
         call.cost = sum(TIERS[call.tier] * FACTORS[name] * count for name, count in counts.items()) / 1e6
+        call.cost *= 1.1 if self.inference_geo == "us" else 1
         usage = {
+            "inference_geo": self.inference_geo,
             "input_tokens": counts["input"],
             "output_tokens": counts["output"],
             "cache_read_input_tokens": counts["cache_read"],
@@ -193,7 +222,9 @@ class FakeModel:
             **reply.usage,
         }
         blocks = [{"id": f"toolu_{next(self._ids)}", **block} if "input" in block else block for block in reply.content]
-        stream = list(events([THOUGHT, *blocks], reply.stop, usage))
+        stream = list(events([THOUGHT, *blocks], reply.stop, usage, reply.stop_details))
+        if reply.overloaded:
+            stream[-2:] = [OVERLOAD]
         return Response("".join(stream[:-2] if reply.cut else stream))
 
 

@@ -39,6 +39,7 @@ class Records:
     def __init__(self, database_url, monkeypatch, limits=None, **settings):
         tier = {"model": MODEL, "backup_model": "a-backup", "max_turns": 9, **(limits or {})}
         price = dict.fromkeys(("input", "output", "cache_read", "cache_write"), USD_PER_TOKEN * 1e6)
+        price["us_only_factor"] = 1
         tiers, prices = dict.fromkeys(("low", "medium", "high"), tier), {MODEL: price, "a-backup": price}
         self.store = open_store(database_url, tiers=tiers, prices=prices, **settings)
         self.messages, self.now = [], NOON

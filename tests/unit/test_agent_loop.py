@@ -182,6 +182,17 @@ def test_without_a_handoff_an_agent_goes_on_from_the_record(model, tokens, answe
     assert "Half a thought" not in fresh.prompt
 
 
+def test_the_rate_limit_expects_a_recent_prompt_to_come_from_the_cache(model):
+    counts = {"input_tokens": 0, "cache_read_input_tokens": 30_000, "cache_creation_input_tokens": 500}
+    model.interject("count", replace(tool("submit_number", number=3), usage=counts))
+    counter = agent(model)
+    counter.run()
+
+    assert counter.model.bound(counter.conversation).likely_tokens < 500
+    counter.conversation.last_sent_at -= 301
+    assert counter.model.bound(counter.conversation).likely_tokens > 30_500
+
+
 def test_every_tool_that_a_family_names_is_in_the_registry():
     named = {name for family in get_args(roles.Family) for name in roles.tools(family, "low", web=False)}
 

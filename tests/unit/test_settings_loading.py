@@ -84,6 +84,13 @@ def test_a_models_name_keeps_its_dots_and_capitals(operator, monkeypatch):
     assert (price.input, price.output) == (1, 7)
 
 
+@pytest.mark.parametrize(("typed", "sent"), [(" High", "high"), ("", None)])
+def test_effort_is_read_in_any_case(operator, typed, sent):
+    operator.write_text(f'[tiers.low]\neffort = "{typed}"')
+
+    assert load_settings().tiers["low"].effort == sent
+
+
 def test_a_variable_may_hold_a_table_as_json(monkeypatch):
     monkeypatch.setenv("TIERWORK_SANDBOX", '{"mode": "none"}')
 
@@ -100,6 +107,7 @@ def test_a_variable_may_hold_a_table_as_json(monkeypatch):
         ("[job]\nweb = yes", "line 2"),
         ('[tiers.low]\nmodel = "unheard-of"', "unheard-of has no price"),
         ('[tiers.lo]\nmodel = "x"', "'low'"),
+        ('[tiers.low]\neffort = "extreme"', "'xhigh' or 'max'"),
         ("[prices.mine]\ninput = 1", "prices.mine.output"),
         ('database_url = "sqlite://"', "sqlite:///path"),
     ],

@@ -58,6 +58,8 @@ class Conversation:
         self.opening_tokens = 0  # an estimate of what the history began with
         self.last_sent_messages = 0  # how much of the history the last request held
         self.last_sent_at = 0.0
+        self.cached_tokens: dict[str, int] = {}  # by model, how much of the history it has put in the prompt cache
+        self.refused_by: set[str] = set()  # models
         self.handoff_asked = False  # since the opening
         self.handoff = ""  # the last one that the agent wrote
         for message in stored:
@@ -85,11 +87,14 @@ class Conversation:
             self.opening, self.history, self.seen = notes, [], {}
             self.counted_tokens, self.uncounted_bytes = 0, size([notes.system, notes.tools])
             self.opening_tokens = int((self.uncounted_bytes + size(message.content)) / BYTES_PER_TOKEN)
-            self.handoff_asked = False
+            self.handoff_asked, self.cached_tokens = False, {}
         if notes.starts_round:
             self.round = []
         if message.role == "assistant":
             self.last_sent_messages, self.last_sent_at = len(self.history), notes.sent_at
+            self.cached_tokens[notes.model] = notes.cached_tokens
+        if notes.stop == "refusal" and not notes.handoff:
+            self.refused_by.add(notes.model)
         if notes.handoff:
             self.handoff_asked = True
             if notes.stop in ("end_turn", "max_tokens"):
@@ -112,7 +117,7 @@ class Conversation:
 
     @property
     def turns(self) -> int:
-        return sum(notes.stop is not None and not notes.handoff for notes in self.round)
+        return sum(notes.stop not in (None, "refusal") and not notes.handoff for notes in self.round)
 
     @property
     def format_errors(self) -> int:

@@ -10,7 +10,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Price, Usage
 from tierwork.orchestrator.domain.states import SubtaskWait
 from tierwork.orchestrator.store import budget, leases
-from tierwork.orchestrator.store.budget import CallRequest, Reserved
+from tierwork.orchestrator.store.budget import CallRequest, FailedCall, Reserved
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Message
 from tierwork.orchestrator.store.transactions import Store
@@ -29,10 +29,17 @@ class Ledger(Protocol):
         """Books what the call cost, together with its reply."""
 
     def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
-        """Books a call whose usage never arrived."""
+        """Books a call that brought no reply."""
 
     def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
         """Returns when the call may be sent again, and raises if it may not."""
+
+
+def failed_call(call: CallRequest, failure: CallFailed) -> FailedCall:
+    estimate = failure.estimate
+    if estimate and not estimate.prompt_tokens:  # no reply started, so the prompt counts as it was reserved
+        estimate = replace(estimate, cache_write_tokens=call.prompt_tokens, web_searches=call.web_searches)
+    return FailedCall(failure.maybe_billed, estimate, failure.request_id)
 
 
 @dataclass(frozen=True)
@@ -65,9 +72,9 @@ class JobLedger:
             raise Interrupted
 
     def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
-        lease = self.context.lease
-        budget.settle_without_usage(
-            lease.store, lease.job.id, lease, call.id, failure.cause, maybe_billed=failure.maybe_billed
+        lease, failed = self.context.lease, failed_call(call, failure)
+        budget.settle_failure(
+            lease.store, lease.job.id, lease, call.id, failed, failure.cause, report=failure.kind != "stopped"
         )
 
     def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
@@ -107,8 +114,7 @@ class MemoryLedger:
         self.spent_usd += self.price.cost(usage)
 
     def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
-        if failure.maybe_billed:
-            self.spent_usd += self._worst(call)
+        self.spent_usd += budget.cost_of_failure(failed_call(call, failure), self.price, self._worst(call))
 
     def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
         raise failure
@@ -143,10 +149,10 @@ class CommandLedger(MemoryLedger):
 
     def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
         super().settle_failure(call, failure)
-        self.end_call(maybe_billed=failure.maybe_billed)
+        self.end_call(failed_call(call, failure))
 
-    def end_call(self, usage: Usage | None = None, *, maybe_billed: bool = True) -> None:
-        """Settles the call that is under way, if there is one."""
+    def end_call(self, outcome: Usage | FailedCall | None = None) -> None:
+        """Settles the call that is under way, if there is one. With no known outcome, it may have been billed."""
         if self._open_call:
-            budget.settle_without_job(self._store, self._open_call, usage, maybe_billed=maybe_billed)
+            budget.settle_without_job(self._store, self._open_call, outcome or FailedCall(maybe_billed=True))
             self._open_call = None

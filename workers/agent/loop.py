@@ -51,13 +51,16 @@ class Agent(Generic[T]):
     answers_since: Callable[[int], Iterable[str]]  # the answers that the user changed after this revision
     revision: int = 0  # of the answers in the brief
     server_tools: Sequence[Block] = ()
-    keep_cache_alive: Callable[[], AbstractContextManager[None]] = nullcontext  # entered while tools run
+    fallbacks: Sequence[BudgetedModel] = ()  # after a refusal, the next of these takes the conversation over
+    keep_cache_alive: Callable[[BudgetedModel], AbstractContextManager[object]] = nullcontext  # while tools run
 
     def run(self) -> AgentResult[T]:
         """Goes on from the conversation's last message, whichever worker stored it."""
         if self.conversation.last is None:
             self._open("")
         while True:
+            models = (self.model, *self.fallbacks)
+            self.model = next((one for one in models if one.name not in self.conversation.refused_by), self.model)
             last = self.conversation.last
             assert last
             if self.conversation.handoff_asked:
@@ -110,11 +113,11 @@ class Agent(Generic[T]):
 
     def _answer(self, reply: Message) -> AgentResult[T] | None:
         stop = reply.notes.stop
-        if stop == "refusal":
-            return AgentResult(AttemptResult(kind="error", text=f"{self.model.name} refused to do it."))
+        if stop == "refusal" and self.model.name in self.conversation.refused_by:
+            return AgentResult(AttemptResult(kind="refused", text=reply.notes.refusal))
         if stop == "model_context_window_exceeded":
             return self._restart()
-        if stop == "schema_enforcement_failed":
+        if stop in ("refusal", "schema_enforcement_failed"):
             return self._ask()
         if reply.notes.hidden_from_model:
             advice = _ONLY_THINKING if stop == "max_tokens" else "Your reply was empty. Go on with your tools."
@@ -122,7 +125,7 @@ class Agent(Generic[T]):
             return None
         if stop == "pause_turn" and reply.content[-1]["type"] == "server_tool_use":
             return self._ask()
-        with self.keep_cache_alive():
+        with self.keep_cache_alive(self.model):
             turn = self.tools.answer(reply, self.conversation)
         outdated = reply.notes.latest_revision > self.conversation.revision  # an answer changed during the call
         if turn.value is not None and not outdated:

@@ -13,6 +13,7 @@ from tierwork.config.schema import Tier
 from tierwork.config.settings import TierSettings
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.store.budget import CallRequest
+from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import NOTHING, Conversation, text_block
 from tierwork.workers.agent.ledger import Ledger
@@ -22,6 +23,7 @@ from tierwork.workers.providers.server_tools import worst_case
 
 GARBLED_RETRIES = 2  # each is paid for, and the model may well say the same again
 API_OVERHEAD_TOKENS = 1000  # the API adds a prompt of its own for tools
+CACHE_SECONDS = 300
 _UNUSABLE = ("refusal", "schema_enforcement_failed", "model_context_window_exceeded")
 
 
@@ -54,6 +56,8 @@ class BudgetedModel:
                 )
             except CallFailed as failure:
                 self.ledger.settle_failure(call, failure)
+                if failure.kind == "stopped":
+                    raise Interrupted from failure
                 if failure.kind == "garbled":
                     garbled += 1
                 if garbled > GARBLED_RETRIES:
@@ -88,6 +92,8 @@ class BudgetedModel:
         counted, uncounted = conversation.counted_tokens, conversation.uncounted_bytes
         prompt_tokens, searches = worst_case(conversation.opening.tools, counted + uncounted + API_OVERHEAD_TOKENS)
         likely, max_tokens = counted + uncounted // 3, self.settings.max_tokens
+        if time.time() - conversation.last_sent_at < CACHE_SECONDS:
+            likely = max(likely - conversation.cached_tokens.get(self.name, 0), 0)
         return CallRequest(
             uuid.uuid4().hex, self.name, self.tier, self.role, prompt_tokens, likely, max_tokens, searches
         )
@@ -111,6 +117,9 @@ class BudgetedModel:
             usd=self.price.cost(reply.usage),
             speaker=speaker(self.subtask_id, conversation.opening.tools),
             tokens=None if used_server_tool else reply.usage.prompt_tokens + reply.usage.output_tokens,
+            cached_tokens=reply.usage.cache_read_tokens + reply.usage.cache_write_tokens,
+            refusal_category=reply.refusal_category,
+            refusal_explanation=reply.refusal_explanation,
             truncated_by_budget=shrunk and reply.stop_reason == "max_tokens",
             hidden_from_model=reply.stop_reason in _UNUSABLE or cut_thought or not content,
             handoff=conversation.handoff_asked,

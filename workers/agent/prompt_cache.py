@@ -15,6 +15,7 @@ from tierwork.config.prices import Price
 from tierwork.orchestrator.store import budget
 from tierwork.orchestrator.store.fencing import Interrupted, Lease
 from tierwork.workers.agent.conversation import Conversation
+from tierwork.workers.agent.ledger import failed_call
 from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.providers.anthropic import CallFailed
 
@@ -65,23 +66,22 @@ class CacheKeeper:
                 cached = self._refresh(conversation)
             if not cached:
                 return
+            conversation.last_sent_at = used_at
 
     def _refresh(self, conversation: Conversation) -> bool:
         """Whether the prompt is in the cache now."""
         lease, model = self.lease, self.model
-        call = replace(model.bound(conversation), max_tokens=0, web_searches=0)
+        call = replace(model.bound(conversation), likely_tokens=0, max_tokens=0, web_searches=0)
         if not budget.reserve_refresh(lease, call):
             return False
         request = {**model.request(conversation), "messages": conversation.history[: conversation.last_sent_messages]}
         try:
             usage = model.provider.refresh_cache(request, lease.stop)
         except CallFailed as failure:
-            cause, maybe_billed = failure.cause, failure.maybe_billed
-        except Interrupted:
-            cause, maybe_billed = "the work was stopped", True
+            cause, failed = failure.cause, failed_call(call, failure)
         else:
             budget.settle(lease.store, lease.job.id, lease, call.id, usage, None, None)
             return usage.cache_read_tokens + usage.cache_write_tokens > 0
         cause = f"the prompt cache was not refreshed: {cause}"
-        budget.settle_without_usage(lease.store, lease.job.id, lease, call.id, cause, maybe_billed=maybe_billed)
+        budget.settle_failure(lease.store, lease.job.id, lease, call.id, failed, cause)
         return False

@@ -9,17 +9,18 @@ import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import httpx2
 
 from tierwork.config.prices import Usage
 from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.workers.providers.account_errors import remedy
+from tierwork.workers.providers.stream_meter import StreamMeter, usage_of
 
 if TYPE_CHECKING:
     from anthropic import APIStatusError, AsyncAnthropic
-    from anthropic.types import Message
 
 NO_KEY = "No API key is set. Set ANTHROPIC_API_KEY where the workers run, or try `tierwork demo`, which needs none."
 WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
@@ -32,12 +33,15 @@ class CallFailed(Exception):
     """A `transient`, `throttled` or `garbled` call may be retried.
 
     `account` needs the operator, `too_long` needs a shorter conversation, and `invalid` would fail again as it is.
+    A `stopped` call was cut off from here, because its work is to end.
     """
 
-    kind: Literal["transient", "throttled", "garbled", "account", "too_long", "invalid"]
+    kind: Literal["transient", "throttled", "garbled", "account", "too_long", "invalid", "stopped"]
     cause: str
     maybe_billed: bool = False
     retry_after: float = 0
+    request_id: str | None = None
+    estimate: Usage | None = None  # the most that a broken stream used
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Reply:
     content: list[dict[str, Any]]
     stop_reason: str
     usage: Usage
+    refusal_category: str | None = None
+    refusal_explanation: str | None = None
 
 
 class AnthropicProvider:
@@ -81,13 +87,19 @@ class AnthropicProvider:
             yield
 
     def stream(self, request: dict[str, Any], silence: float, stop: threading.Event) -> Reply:
-        """Raises `CallFailed`, also after `silence` seconds without a byte; and `Interrupted` once `stop` is set."""
+        """Raises `CallFailed`, also after `silence` seconds without a byte, and once `stop` is set."""
+        from anthropic import APIStatusError
+
         if not self.has_key:
             raise CallFailed("account", NO_KEY)
-        message = self._send(self._stream(request, silence), request["model"], stop)
-        if message.stop_reason is None:
-            raise CallFailed("transient", "the stream ended early", maybe_billed=True)
-        return Reply([block.to_dict(mode="json") for block in message.content], message.stop_reason, _usage(message))
+        meter = StreamMeter(request["max_tokens"])
+        try:
+            return self._send(self._stream(request, silence, meter), request["model"], stop)
+        except CallFailed as failure:
+            failure.request_id, failure.estimate = failure.request_id or meter.request_id, meter.estimate()
+            if meter.message is None and isinstance(failure.__cause__, APIStatusError):
+                failure.maybe_billed = False  # the API gave up before it started the reply
+            raise
 
     def refresh_cache(self, request: dict[str, Any], stop: threading.Event) -> Usage:
         """Has the prompt read, with no reply. The API refuses `max_tokens: 0` in a stream. Raises as `stream` does."""
@@ -114,12 +126,20 @@ class AnthropicProvider:
                 "transient", f"cannot reach {self.load().base_url.host} ({type(error).__name__})"
             ) from error
 
-    async def _stream(self, request: dict[str, Any], silence: float) -> "Message":
+    async def _stream(self, request: dict[str, Any], silence: float, meter: StreamMeter) -> Reply:
         async with (
             asyncio.timeout(WHOLE_STREAM_TIMEOUTS * silence),
             self.load().messages.stream(**request, timeout=httpx2.Timeout(silence, connect=10)) as stream,
         ):
-            return await stream.get_final_message()
+            meter.request_id = stream.request_id
+            async for _ in stream:
+                meter.see(stream.current_message_snapshot)
+        message = meter.message
+        if message is None or message.stop_reason is None:
+            raise CallFailed("transient", "the stream ended early", maybe_billed=True)
+        content, details = [block.to_dict(mode="json") for block in message.content], message.stop_details
+        refusal = (details.category, details.explanation) if details and message.stop_reason == "refusal" else ()
+        return Reply(content, message.stop_reason, usage_of(message, meter.request_id), *refusal)
 
     async def _refresh(self, request: dict[str, Any]) -> Usage:
         from anthropic.types import Message
@@ -128,15 +148,17 @@ class AnthropicProvider:
             message = await self.load().messages.create(**request, max_tokens=0)
         if not isinstance(message, Message) or not message.usage:  # the SDK passes on whatever a proxy answers
             raise ValueError("not a message")
-        return _usage(message)
+        return usage_of(message, message._request_id)  # public, despite its name
 
     def _send(self, call: Coroutine[Any, Any, T], model: str, stop: threading.Event) -> T:
         from anthropic import APIStatusError
 
         try:
             return self._await(call, stop)
+        except Interrupted as error:
+            raise CallFailed("stopped", "the work was stopped", maybe_billed=True) from error
         except APIStatusError as error:
-            raise _failure(error, model) from error
+            raise replace(_failure(error, model), request_id=error.request_id) from error
         except ValueError as error:
             raise CallFailed("garbled", "its reply could not be parsed.", maybe_billed=True) from error
         except _broken() as error:
@@ -159,17 +181,6 @@ def _broken() -> tuple[type[Exception], ...]:
     return APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError
 
 
-def _usage(message: "Message") -> Usage:
-    usage = message.usage
-    return Usage(
-        usage.input_tokens,
-        usage.output_tokens,
-        usage.cache_read_input_tokens or 0,
-        usage.cache_creation_input_tokens or 0,
-        usage.server_tool_use.web_search_requests if usage.server_tool_use else 0,
-    )
-
-
 def _failure(error: "APIStatusError", model: str) -> CallFailed:
     status, said = error.status_code, str(error.api_message or error.message)[:300].rstrip(".")
     words = f"{error.error_code} {said}".lower().replace("_", " ")
@@ -183,6 +194,8 @@ def _failure(error: "APIStatusError", model: str) -> CallFailed:
         return CallFailed("account", f"The API does not know the model {model}: {said}. Check `model` under [tiers].")
     if status == 413 or "prompt is too long" in words:
         return CallFailed("too_long", said)
+    if status == 400 and (advice := remedy(error.error_code, said)):
+        return CallFailed("account", f"The API will not serve this account with {model}: {said}. {advice}")
     if status in (408, 409, 429) or status >= 500:
         retry_after = 0.0
         with suppress(ValueError):

@@ -80,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def events(content: Sequence[Json], stop_reason: str, usage: Json) -> Iterator[str]:
+def events(content: Sequence[Json], stop_reason: str, usage: Json, stop_details: Json | None = None) -> Iterator[str]:
     """A reply as server-sent events."""
 
     def event(kind: str, **fields: Any) -> str:
@@ -103,7 +103,7 @@ def events(content: Sequence[Json], stop_reason: str, usage: Json) -> Iterator[s
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
             yield event("content_block_delta", index=index, delta=delta)
         yield event("content_block_stop", index=index)
-    yield event("message_delta", delta={"stop_reason": stop_reason}, usage=usage)
+    yield event("message_delta", delta={"stop_reason": stop_reason, "stop_details": stop_details}, usage=usage)
     yield event("message_stop")
 
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TypeVar
 
-from tierwork.config.schema import Tier
+from tierwork.config.schema import TIERS, Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.domain.messages import Block
@@ -55,8 +55,16 @@ def run_agent(
         answers_since=lambda since: map(briefs.fact, queries.revised_since(store, job.id, since)),
         revision=revision,
         server_tools=server_tools,
-        keep_cache_alive=CacheKeeper(lease, caller, lambda: stored).keep_alive,
+        fallbacks=[budgeted_model(context, *one, role, subtask_id) for one in _fallbacks(context, tier)],
+        keep_cache_alive=lambda model: CacheKeeper(lease, model, lambda: stored).keep_alive(),
     ).run()
+
+
+def _fallbacks(context: TaskContext, tier: Tier) -> list[tuple[Tier, str]]:
+    """A subtask's own agent stays on its tier here, because its review moves it to the next tier's queue."""
+    names = [tier] if context.subtask.queue in TIERS else TIERS[TIERS.index(tier) :]
+    tiers = context.lease.store.settings.tiers
+    return [(name, model) for name in names for model in tiers[name].models]
 
 
 def keep_cache_for_fix(context: TaskContext) -> AbstractContextManager[None]:

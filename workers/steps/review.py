@@ -42,6 +42,8 @@ def review(context: TaskContext) -> StepResult:
             return outcomes.split(lease, result.parts)
         case "stuck" | "promote":
             return outcomes.reject(lease, Rejection(result.text))
+        case "refused":
+            return outcomes.refused(lease, result.text)
         case "fault" | "error":
             return outcomes.give_up(lease, result.text, inconclusive=result.kind == "error")
     try:
