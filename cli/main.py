@@ -11,6 +11,7 @@ import typer
 from tierwork.cli import logs, terminal
 from tierwork.cli.app import app
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.ops import cleanup, disk
 
 # Each adds its commands to the app, in the order of the help page.
 for _module in ("run", "decide", "show", "plan", "usage", "route", "eval_history", "up", "fleet", "admin", "demo"):
@@ -33,6 +34,8 @@ def _root(
 ) -> None:
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
+    elif context.invoked_subcommand != "gc" and disk.for_caches().is_full:  # gc lists what it removes
+        cleanup.make_room()  # a database on a full disk cannot even be read
 
 
 def main() -> None:

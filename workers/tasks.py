@@ -1,7 +1,6 @@
 """The Celery tasks. Messages carry ids; each task starts by claiming its row, and failures travel as values."""
 
 import logging
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -12,24 +11,24 @@ from celery.exceptions import Ignore
 from tierwork.config.errors import cause_of
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.domain.states import FINAL, PLAN, PREFLIGHT
-from tierwork.orchestrator.ops import cleanup
+from tierwork.orchestrator.ops import disk
 from tierwork.orchestrator.store import leases, recovery
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.outcomes import StepResult
 from tierwork.workers.heartbeat import Heartbeat
 from tierwork.workers.runtime.context import TaskContext, WorkerContext
+from tierwork.workers.short_disk import ShortDisk
 from tierwork.workers.steps import execute, final_checks, plan, preflight, review
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-FULL_DISK_SECONDS = 3
 SIGNAL_SECONDS = 0.3
-_NO_ROOM = re.compile("No space left|Out of diskspace|(unable|failed) to write")
 
 
 class Tasks:
     def __init__(self, canvas: Canvas, worker: WorkerContext, heartbeat: Heartbeat) -> None:
         self._canvas, self._worker, self._heartbeat = canvas, worker, heartbeat
+        self._short_disk = ShortDisk(worker.cache, heartbeat.name)
         for method in (self.plan, self.preflight, self.execute, self.review, self.close_layer, self.final_checks):
             canvas.app.task(name=f"tierwork.{method.__name__}", shared=False, lazy=False, typing=False)(method)
 
@@ -73,26 +72,25 @@ class Tasks:
                     context = TaskContext(self._worker, lease, cache)
                     try:
                         context.pause()
-                        return work(context)
+                        with self._short_disk.taking_turns(context):
+                            return work(context)
                     except Interrupted:
                         # This does nothing if the lease has already ended.
                         leases.release_lease(lease, "its worker is stopping")
+                        raise
                     except Exception as error:
-                        self._recover(context, error)
+                        failure, out_of_room = error, disk.caused(error)
+                        self._worker.cache.discard(lease.job)
+                self._recover(context, failure, out_of_room=out_of_room)
         raise Ignore
 
-    def _recover(self, context: TaskContext, error: Exception) -> None:
+    def _recover(self, context: TaskContext, error: Exception, *, out_of_room: bool) -> None:
         """Counts a loss, unless the error says nothing about the subtask."""
         lease = context.lease
-        self._worker.cache.discard(lease.job)
         if self._worker.draining.wait(SIGNAL_SECONDS):  # Ctrl-C reaches git too, and a moment sooner
             leases.release_lease(lease, "its worker is stopping")
-        # Its checkout is gone by now. If that has left ample room, it was the subtask that filled the disk.
-        elif cleanup.disk_is_full() or (_NO_ROOM.search(str(error)) and cleanup.disk_is_tight()):
-            log.warning("The disk is full, so %s goes back to its queue.", lease.subtask.id)
-            self._worker.cache.evict(idle_seconds=0)
-            self._worker.draining.wait(FULL_DISK_SECONDS)
-            leases.release_lease(lease, f"the disk of worker {self._heartbeat.name} is full")
+        elif out_of_room:
+            self._short_disk.recover(context)
         else:
             cause = cause_of(error)
             log.error("%s of job %s failed: %s", lease.subtask.id, lease.job.id, cause)

@@ -34,7 +34,7 @@ class ProposalTrial:
 
 def try_proposal(workspace: Path, proposal: Proposal) -> ProposalTrial:
     try:
-        with cleanup.worker_folder() as folder:
+        with cleanup.worker_folder() as folder, cleanup.using_caches(str(workspace.resolve())):
             return ProposalTrial(_run(workspace.resolve(), proposal, folder))
     except (TierworkError, OSError) as error:
         return ProposalTrial(error=str(error))

@@ -13,7 +13,7 @@ from tierwork.cli import terminal
 from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
-from tierwork.orchestrator.ops import cleanup
+from tierwork.orchestrator.ops import cleanup, disk
 
 if TYPE_CHECKING:
     from tierwork.workers.try_proposal import ProposalTrial
@@ -88,18 +88,21 @@ def gc(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
     json: Json = False,
 ) -> None:
-    """Delete old jobs that have ended, with their trees and caches. Branches stay."""
+    """Delete old jobs that have ended, with their trees and caches; on a short disk, all idle caches."""
     if not 0 <= days <= 100_000:
         raise TierworkError("invalid-option", f"--days must be from 0 to 100000, not {days:g}.")
+    # This comes first, since a database on a full disk cannot be opened.
+    evicted = cleanup.make_room(dry_run=dry_run) if disk.for_caches().is_short else []
     store = open_store()
     found = cleanup.find(store, days)
+    gone = list(dict.fromkeys([*evicted, *found.folders]))
     if not dry_run:
         cleanup.delete(store, found)
     rows = [(job.id, job.state, job.branch, job.plan_settings.goal) for job in found.jobs]
-    jobs, folders = counted(len(found.jobs), "job"), counted(len(found.folders), "folder")
+    jobs, folders = counted(len(found.jobs), "job"), counted(len(gone), "folder")
     terminal.result(
-        {"dry_run": dry_run, "jobs": [job.id for job in found.jobs], "folders": found.folders},
+        {"dry_run": dry_run, "jobs": [job.id for job in found.jobs], "folders": gone},
         *(terminal.table(("Job", "State", "Branch, which stays", "Goal"), rows) if rows else []),
-        *found.folders,
+        *gone,
         f"{'Would delete' if dry_run else 'Deleted'} {jobs} and {folders}.",
     )

@@ -63,13 +63,14 @@ class SubtaskWait(StrEnum):
     """What a waiting subtask needs. A job reports the first of these that any of its subtasks waits for."""
 
     ACCOUNT = auto()  # the API refuses the key, the account or the model, or stays down
+    DISK = auto()  # its worker has no room for it, even without its idle caches
     BUDGET = auto()
     ANSWER = auto()
     FAULT = auto()  # the fault policy has asked a person to retry or skip it
 
     @property
     def for_job(self) -> JobWait:
-        return JobWait.ADMIN if self in (SubtaskWait.ACCOUNT, SubtaskWait.FAULT) else JobWait(self)
+        return JobWait.ADMIN if self in (SubtaskWait.ACCOUNT, SubtaskWait.DISK, SubtaskWait.FAULT) else JobWait(self)
 
 
 class AttemptOutcome(StrEnum):

@@ -179,7 +179,9 @@ class Evaluation:
         holds = {one.subtask_id: one for one in events if one.kind in (EventKind.HELD, EventKind.WOKEN)}
         for hold in holds.values():
             cause = hold.data.get("waiting_for")
-            if cause == SubtaskWait.ACCOUNT or (cause == SubtaskWait.BUDGET and "daily_budget_usd" in hold.text):
+            if cause in (SubtaskWait.ACCOUNT, SubtaskWait.DISK):
+                return hold.text
+            if cause == SubtaskWait.BUDGET and "daily_budget_usd" in hold.text:
                 return hold.text
             if cause == SubtaskWait.BUDGET and job.budget_usd < self.settings.budget_usd:
                 return self._used_up

@@ -1,14 +1,15 @@
 """This machine's scratch folders, and `gc`, which deletes old jobs and what they left. No workspace is touched."""
 
+import errno
 import fcntl
 import hashlib
 import os
-import shutil
 import subprocess
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -19,9 +20,6 @@ from tierwork.orchestrator.store import chunks, maintenance
 from tierwork.orchestrator.store.budget import DAY
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-
-LEAST_FREE_BYTES = 2**20
-AMPLE_BYTES = 2**30
 
 
 def packages_folder() -> Path:
@@ -42,9 +40,64 @@ def setups_of(workspace: str) -> Path:
     return setups_folder() / packages_of(workspace).name
 
 
-def trash_folder() -> Path:
-    (folder := home() / "cache" / "trash").mkdir(parents=True, exist_ok=True)
-    return folder
+def _trash_folder() -> Path:
+    return home() / "cache" / "trash"
+
+
+@contextmanager
+def locked(path: Path, how: int, *, create: bool = False) -> Iterator[None]:
+    with path.open("a" if create else "r") as file:
+        fcntl.flock(file, how)
+        yield
+
+
+def using_caches(workspace: str) -> AbstractContextManager[None]:
+    """Keeps a project's package cache and its folder of setups from being removed meanwhile."""
+    setups_folder().mkdir(parents=True, exist_ok=True)
+    return locked(_project_lock(packages_of(workspace).name), fcntl.LOCK_SH, create=True)
+
+
+def _project_lock(project: str) -> Path:
+    return setups_folder() / f"{project}.lock"
+
+
+def remove_caches(project: str, *, dry_run: bool = False) -> list[Path]:
+    """Returns the folders that went: none if they are in use. `project` is their name.
+
+    Its setups go with its packages, since they may need them, as Cargo's and Go's do.
+    """
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(_project_lock(project), fcntl.LOCK_EX | fcntl.LOCK_NB, create=not dry_run))
+        except BlockingIOError:
+            return []
+        except OSError as error:  # nobody holds a lock that does not exist, or that there is no room for
+            if error.errno not in (errno.ENOENT, errno.ENOSPC, errno.EDQUOT):
+                raise
+        folders = [*filter(Path.exists, (setups_folder() / project, packages_folder() / project))]
+        if not dry_run:
+            for folder in folders:
+                remove_whole(folder)
+        return folders
+
+
+def remove_whole(folder: Path) -> None:
+    """Renames it first, so that nobody finds half of it. A full disk may have no room even for that."""
+    with suppress(OSError):
+        _trash_folder().mkdir(exist_ok=True)
+        folder = folder.rename(_trash_folder() / uuid.uuid4().hex)
+    with suppress(subprocess.CalledProcessError):  # another process may be emptying the trash too
+        remove(folder)
+
+
+def make_room(*, dry_run: bool = False) -> list[Path]:
+    """Removes every cache that is not in use, and what killed workers left. It needs neither room nor the database."""
+    folders = abandoned_folders()
+    if not dry_run:
+        for folder in folders:
+            remove_whole(folder)
+    projects = {folder.name for parent in (setups_folder(), packages_folder()) for folder in parent.glob("*/")}
+    return [*folders, *(folder for one in sorted(projects) for folder in remove_caches(one, dry_run=dry_run))]
 
 
 def size_of(folder: Path) -> int:
@@ -108,22 +161,7 @@ def abandoned_folders() -> list[Path]:
         with suppress(OSError), path.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             abandoned += filter(Path.exists, [Path(tempfile.gettempdir(), path.parent.name), path.parent])
-    return [*abandoned, *trash_folder().iterdir()]
-
-
-def disk_is_full() -> bool:
-    return any(free < LEAST_FREE_BYTES for _, _, free in _disks())
-
-
-def disk_is_tight() -> bool:
-    return any(free < min(AMPLE_BYTES, total / 4) for total, _, free in _disks())
-
-
-def _disks() -> list[tuple[int, int, int]]:
-    folders = (_workers_folder(), Path(tempfile.gettempdir()))
-    for folder in folders:  # whoever makes room may have deleted it
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return [shutil.disk_usage(folder) for folder in folders]
+    return [*abandoned, *_trash_folder().glob("*")]
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ def _revise(tx: Tx, question: Question) -> list[str]:
 
 @transition
 def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[str], gone: str | None) -> None:
-    """Also wakes what waits for money or for the account: whoever resumes may have fixed that.
+    """Also wakes what waits for money, the account or the disk: whoever resumes may have fixed that.
 
     If the job's runner is `gone`, this store's runner takes the job over.
     """
@@ -136,7 +136,9 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
         EventKind.RESUMED, ", ".join(f"{key} = {value}" for key, value in settings if value != getattr(before, key))
     )
     for subtask in [_named(tx, id, (SubtaskState.WAITING,)) for id in dict.fromkeys(retry)]:
-        if subtask.waiting_for == SubtaskWait.FAULT:
+        if subtask.waiting_for in (SubtaskWait.FAULT, SubtaskWait.DISK):
+            # An attempt that waits for the disk is still open, and its own command may be what fills that.
+            subtasks.end_attempt(tx, subtask, AttemptOutcome.CANCELLED)
             subtask.fix_rounds = subtask.conflicts = subtask.losses = subtask.review_losses = 0
             subtask.tier = subtask.tier and tiers.choose(tx, subtask)  # the risk may have risen
             subtask.conversation, subtask.queue = subtask.conversation + 1, subtask.tier
@@ -146,7 +148,8 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
     for subtask in [_named(tx, id, UNFINISHED) for id in dict.fromkeys(skip)]:
         fault_policy.skip(tx, subtask, "the user chose to skip it.")
     for subtask in tx.subtasks(
-        Subtask.state == SubtaskState.WAITING, Subtask.waiting_for.in_((SubtaskWait.BUDGET, SubtaskWait.ACCOUNT))
+        Subtask.state == SubtaskState.WAITING,
+        Subtask.waiting_for.in_((SubtaskWait.BUDGET, SubtaskWait.ACCOUNT, SubtaskWait.DISK)),
     ):
         fault_policy.wake(tx, subtask)
     if job.runner == gone:  # last, since a subtask that is lost once too often may end the job

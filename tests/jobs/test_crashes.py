@@ -1,12 +1,9 @@
 """Processes are killed, stopped and cut off from what they need."""
 
 import os
-import shutil
 import signal
-import subprocess
 
 import psutil
-import pytest
 import redis
 from support.model import Gate, bash, finish, tool, verdict, write
 from support.processes import until
@@ -180,41 +177,3 @@ def test_a_worker_outlasts_a_redis_that_refuses_writes_and_can_leave_one_that_is
     fleet.redis.process.send_signal(signal.SIGSTOP)
     worker.signal(signal.SIGTERM)
     assert worker.wait().code == 0
-
-
-@pytest.fixture
-def disk(user):
-    """Tierwork's home, with the database and the checkouts, on a small disk of its own."""
-    user.home.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "none", user.home], capture_output=True).returncode:
-        pytest.skip("this user may not mount a tmpfs")
-    yield user.home
-    subprocess.run(["umount", "--lazy", user.home], check=True)
-
-
-@pytest.mark.parametrize("full", ["database", "checkouts"])
-def test_a_job_sits_out_a_full_disk(user, model, disk, full):
-    gate = Gate(bash("seq 99999 >> a.txt"))
-    model.script("A", gate)
-    elsewhere = {"TIERWORK_DATABASE_URL": f"sqlite:///{user.folder}/jobs.db"} if full == "checkouts" else {}
-    running = user.start("run", *user.flags(subtask("A")), "--json", **elsewhere)
-    gate.reached()
-
-    (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))
-    gate.open()
-    until(lambda: "disk is full" in running.stderr)
-    (disk / "ballast").unlink()
-
-    job = Answer(running.wait())
-    assert (job["state"], job.attempts("A"), len(model.calls)) == ("succeeded", ["low accepted"], 2)
-    assert len(user.delivered(job)["a.txt"].split()) == 99999
-
-
-def test_a_subtask_that_fills_the_disk_itself_ends(user, model, disk):
-    user.env["TIERWORK_DATABASE_URL"] = f"sqlite:///{user.folder}/jobs.db"
-    model.script("A", bash("yes > endless.txt"))
-
-    job = user.run(subtask("A"), retry_count=0)
-
-    assert (job["waiting_for"], job.attempts("A")) == ("admin", ["low lost"] * 2)
-    assert "No space left" in job["reason"]

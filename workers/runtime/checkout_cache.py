@@ -12,7 +12,7 @@ from pathlib import Path
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Repository
-from tierwork.orchestrator.ops import cleanup
+from tierwork.orchestrator.ops import cleanup, disk
 from tierwork.orchestrator.store import blobs
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Job
@@ -86,7 +86,10 @@ class Cache:
                 del self._jobs[job.id]
 
     def evict(self, idle_seconds: float = IDLE_SECONDS) -> None:
-        """Removes the caches of jobs that have been idle this long; or, over `cache_gb`, those of all idle jobs."""
+        """Removes the caches of jobs idle for this long. Over `cache_gb` or on a full disk, all idle ones go."""
+        if idle_seconds and disk.for_caches().is_full:  # the database may be waiting for this room
+            cleanup.make_room()
+            idle_seconds = 0
         any_idle = any(not cache.users for cache in self._jobs.copy().values())
         if idle_seconds and any_idle and cleanup.size_of(self.folder) > self.store.settings.cache_gb * 1e9:
             idle_seconds = 0

@@ -80,9 +80,8 @@ class SetupCache(ExitStack):
     def __init__(self, workspace: str, job: str) -> None:
         super().__init__()
         self._folder, self._job = cleanup.setups_of(workspace), job
-        self._folder.mkdir(parents=True, exist_ok=True)
-        self.enter_context(_locked(_project_lock(self._folder), fcntl.LOCK_SH, create=True))
-        self._folder.mkdir(exist_ok=True)  # it may have been evicted just before the lock
+        self.enter_context(cleanup.using_caches(workspace))
+        self._folder.mkdir(exist_ok=True)
 
     def candidates(self, key: str) -> list[Entry]:
         entries = _entries(self._folder, f"{key}-*")
@@ -92,7 +91,7 @@ class SetupCache(ExitStack):
     def hold(self, entry: Entry) -> bool:
         """False if it has been evicted meanwhile."""
         with suppress(FileNotFoundError):
-            self.enter_context(_locked(entry.folder / _RECORD, fcntl.LOCK_SH))
+            self.enter_context(cleanup.locked(entry.folder / _RECORD, fcntl.LOCK_SH))
             os.utime(entry.folder)
             os.utime(self._folder)
             return True
@@ -105,7 +104,7 @@ class SetupCache(ExitStack):
             while True:
                 with suppress(BlockingIOError):
                     lock = self._folder / f"{digest(what)[:2]}.lock"  # a fixed set of names, which needs no clean-up
-                    stack.enter_context(_locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, create=True))
+                    stack.enter_context(cleanup.locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, create=True))
                     break
                 pause(0.05)
             yield
@@ -123,7 +122,7 @@ class SetupCache(ExitStack):
         _copy(temp, draft / "temp")  # it may be on another file system
         record = record.model_copy(update={"size": cleanup.size_of(draft)})
         (draft / _RECORD).write_text(json.dumps(record.model_dump()))
-        self.enter_context(_locked(draft / _RECORD, fcntl.LOCK_SH))
+        self.enter_context(cleanup.locked(draft / _RECORD, fcntl.LOCK_SH))
         return Entry(draft.rename(self._folder / f"{key}-{uuid.uuid4().hex[:8]}"), record)
 
 
@@ -184,10 +183,9 @@ def evict(max_bytes: float) -> None:
     for entry in sorted(entries, key=lambda one: _last_used(one.folder)):
         record, idle = entry.record, now - _last_used(entry.folder)
         if size > max_bytes or record.failed or record.expires_at < now or (record.job and idle > JOB_ENTRY_IDLE):
-            size -= record.size if _remove_unless_held(entry.folder / _RECORD, entry.folder) else 0
+            size -= record.size if _remove_unless_held(entry) else 0
     for folder in sorted(packages, key=lambda one: _last_used(cleanup.setups_folder() / one.name)):
-        setups = cleanup.setups_folder() / folder.name  # its entries may need the packages, as Cargo's and Go's do
-        if size > max_bytes and _remove_unless_held(_project_lock(setups), setups, folder, create=True):
+        if size > max_bytes and cleanup.remove_caches(folder.name):
             size -= packages[folder]
 
 
@@ -199,23 +197,14 @@ def _entries(folder: Path, pattern: str) -> list[Entry]:
     return found
 
 
-def _project_lock(setups: Path) -> Path:
-    return setups.with_suffix(".lock")
-
-
-def _remove_unless_held(lock: Path, *folders: Path, create: bool = False) -> bool:
-    with suppress(BlockingIOError, FileNotFoundError), _locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, create=create):
-        for folder in filter(Path.exists, folders):  # renamed first, so that nobody finds half of it
-            cleaning.remove(folder.rename(Path(cleanup.trash_folder(), uuid.uuid4().hex)))
+def _remove_unless_held(entry: Entry) -> bool:
+    with (
+        suppress(BlockingIOError, FileNotFoundError),
+        cleanup.locked(entry.folder / _RECORD, fcntl.LOCK_EX | fcntl.LOCK_NB),
+    ):
+        cleanup.remove_whole(entry.folder)
         return True
     return False
-
-
-@contextmanager
-def _locked(path: Path, how: int, *, create: bool = False) -> Iterator[None]:
-    with path.open("a" if create else "r") as file:
-        fcntl.flock(file, how)
-        yield
 
 
 def _last_used(folder: Path) -> float:

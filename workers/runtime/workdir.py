@@ -1,6 +1,5 @@
 """A checkout in use: made when it is first needed, set up before its first command."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,7 @@ from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.checkpoints import Checkpoints
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.repository import Repository
-from tierwork.orchestrator.ops import cleanup
+from tierwork.orchestrator.ops import cleanup, disk
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import steps
 from tierwork.orchestrator.store.fencing import Interrupted
@@ -124,6 +123,7 @@ class Workdir(ExitStack):
         if not self._setup_due:
             return None
         if not job.settings.cache_setup:
+            self.enter_context(cleanup.using_caches(job.source.project))
             result: CommandResult | None = self._run_setup(setup, "cache_setup is off")
         elif self._entry and needs_slot(self.context):  # a build here would wipe what the agent has done
             result = self._run_setup(setup, "the agent changed a file that it reads")
@@ -233,11 +233,11 @@ class Workdir(ExitStack):
             cut_advice=cut_advice,
             lower=(self.mounted, self._entry.temp) if self._entry and self.mounted else None,
         )
-        result = context.worker.sandbox.run(command, context.lease.stop)
+        with disk.Watch() as watch:
+            result = context.worker.sandbox.run(command, context.lease.stop)
         if context.lease.stop.is_set():
             raise Interrupted
-        if result.exit_code and cleanup.disk_is_full():  # then the failure says nothing about the work
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        watch.raise_if_ran_out(result.exit_code, result.full_output)  # then the result says nothing about the work
         return result
 
     def record(self, kind: EventKind, command: str, result: CommandResult, why: str = "") -> None:
