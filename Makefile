@@ -24,8 +24,10 @@ format: $(UV)
 short-chaos: $(UV)
 	$(RUN) pytest tests/chaos
 
+# DATABASE is SQLite or PostgreSQL. Without it, the test runs on both.
 chaos: $(UV)
-	$(RUN) pytest tests/chaos --long -s
+	$(RUN) pytest tests/chaos --long -s $(if $(DATABASE),-k $(DATABASE)) \
+		$(if $(FAULTS),--chaos-faults=$(FAULTS)) $(if $(SEED),--chaos-seed=$(SEED))
 
 # COMMANDER and CLICK are clones of those projects. Without them, only memory is measured.
 benchmark-projects: $(UV)

@@ -1,4 +1,4 @@
-"""Kills, freezes and restarts workers, Redis and the database while jobs run. See docs/concepts/failures.md."""
+"""Strikes the workers, their disk, Redis and the database while jobs run. See docs/concepts/failures.md."""
 
 import random
 import time
@@ -51,7 +51,7 @@ class Customer:
 
     def __init__(self, user, model, store):
         self.user, self.model, self.store = user, model, store
-        self.jobs, self.open, self.pauses = [], set(), 0
+        self.jobs, self.open, self.pauses, self.disk_waits = [], set(), 0, 0
 
     def submit(self):
         budget = SMALL_BUDGET if len(self.jobs) % 3 == 1 else 10
@@ -66,6 +66,9 @@ class Customer:
                 self.pauses += 1
                 doubled = job.settings.model_copy(update={"budget_usd": job.budget_usd * 2})
                 user_actions.resume(self.store, job.id, doubled, [], [], None)
+            elif job.waiting_for == "admin" and job.reason.startswith("No space left"):
+                self.disk_waits += 1
+                user_actions.resume(self.store, job.id, job.settings, [], [], None)
             elif job.state not in ("planning", "running"):
                 assert job.state == "succeeded", job.reason
                 self.open.remove(job.id)
@@ -89,15 +92,16 @@ def history(user, job):
     return trees[0], len(trees)
 
 
-def test_jobs_come_through_unharmed(user, model, database_url, request, monkeypatch):
-    least_jobs, least_faults = (100, 200) if request.config.getoption("long") else (3, 8)
+def test_jobs_come_through_unharmed(user, model, database_url, disk, request, monkeypatch):
+    least_jobs, least_faults = (100, 200) if request.config.getoption("long") else (3, 10)
+    least_faults = request.config.getoption("chaos_faults") or least_faults
     dice = random.Random(request.config.getoption("chaos_seed"))
     script(model)
     monkeypatch.setenv("TIERWORK_HOME", str(user.home))
     user.use_fleet(database_url, "--appendonly", "yes")
     store = open_store(database_url)
     store.retry_seconds = 30
-    havoc = Havoc(user, store, dice, request.getfixturevalue("postgres") if "postgres" in database_url else None)
+    havoc = Havoc(user, store, dice, None if store.is_sqlite else request.getfixturevalue("postgres"), disk)
     client, undisturbed, customer = Client(_store=store), Customer(user, model, store), Customer(user, model, store)
     undisturbed.submit()
     undisturbed.wait()
@@ -108,13 +112,13 @@ def test_jobs_come_through_unharmed(user, model, database_url, request, monkeypa
         customer.look()
         while len(customer.open) < 2 or len(customer.jobs) < least_jobs * havoc.faults.total() / least_faults:
             customer.submit()
-        time.sleep(dice.uniform(0.1, 0.6))
+        time.sleep(dice.uniform(0.05, 0.4))
         havoc.strike()
     customer.wait()
 
     havoc.check_workers()
     made, in_flight = Counter(call.job for call in model.calls), Counter(havoc.in_flight.values())
-    events = Counter()
+    events, full = Counter(), 0
     for id in customer.jobs:
         job = client.wait(id)
         assert history(user, job) == history(user, calm)
@@ -122,11 +126,16 @@ def test_jobs_come_through_unharmed(user, model, database_url, request, monkeypa
         assert job.cost_usd - job.estimated_usd - 1e-5 <= customer.bill(id) <= job.cost_usd + 1e-5
         assert job.cost_usd <= jobs.load(store, id).budget_usd + 1e-6
         assert made[id] - calls_per_job <= in_flight[id], id
-        events.update(event.kind for event in queries.events_after(store, id)[1])
+        log = queries.events_after(store, id)[1]
+        events.update(event.kind for event in log)
+        full += sum(event.kind == "given_back" and "disk" in event.text for event in log)
     print(
         f"\n{len(customer.jobs)} jobs, {havoc.faults.total()} faults {dict(havoc.faults)}",
         f"{events['lost']} leases lost, {events['sent_again']} messages sent again, {customer.pauses} budget pauses",
         f"{made.total() - calls_per_job} calls, {made.total() - calls_per_job * len(made)} of them repeats",
         f"{in_flight.total()} calls were in flight at a kill or a freeze",
+        f"{full} times work was given back for a full disk, {customer.disk_waits} waits for room"
+        if disk
+        else "No disk was filled: this user may not mount a tmpfs.",
         sep="\n",
     )
