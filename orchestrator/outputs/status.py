@@ -70,7 +70,7 @@ def status_of(view: JobView) -> JobStatus:
         state, waiting_for = JobState.WAITING, JobWait.ADMIN
         reason = f"No process is running it. Go on with: tierwork resume {job.id}"
     elif state in JOB_MOVING:
-        reason = (job.runner == FLEET and _unserved(view)) or _given_back(view)
+        reason = (job.runner == FLEET and _unserved(view)) or _given_back(view) or _rate_limited(view)
     return JobStatus(
         job=job.id,
         state=str(state),
@@ -117,6 +117,18 @@ def _unserved(view: JobView) -> str | None:
 def _given_back(view: JobView) -> str | None:
     rows = (row for row in (*view.steps, *view.subtasks) if row.state in ACTIVE and row.reason)
     return next((f"{row.id} is back in its queue: {row.reason}." for row in rows), None)
+
+
+def _rate_limited(view: JobView) -> str | None:
+    ids_by_reason: dict[str | None, list[str]] = {}
+    for row in (*view.steps, *view.subtasks):
+        if row.state in ACTIVE and row.not_before:
+            ids_by_reason.setdefault(row.activity, []).append(row.id)
+    waits = [
+        f"{ids[0]} is {reason}." if len(ids) == 1 else f"{len(ids)} subtasks are {reason}."
+        for reason, ids in ids_by_reason.items()
+    ]
+    return " ".join([*waits, "The job goes on by itself."]) if waits else None
 
 
 def result_of(view: JobView) -> str | None:

@@ -1,6 +1,6 @@
 """Reserves money before each model call and settles it after, within the budgets and the rate limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import bindparam, exists, func, select
@@ -12,7 +12,7 @@ from tierwork.orchestrator.domain.states import CallState, EventKind
 from tierwork.orchestrator.store import conversations, subtasks
 from tierwork.orchestrator.store.db import lock_fleet
 from tierwork.orchestrator.store.fencing import Lease, leased
-from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Message, Subtask, Throttle
+from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Message, Subtask, Throttle
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 
 DAY = 86_400
@@ -52,6 +52,7 @@ class NeedsTokenCount:
 @dataclass(frozen=True)
 class Delay:
     seconds: float
+    for_rate_limit: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,9 @@ def reserve(
         tx.delete(earlier)
         tx.flush()
     if seconds := _rate_limit_delay(tx, request.model, request.likely_tokens):
-        subtask.activity = f"waiting for the rate limit of {request.model}"
-        return Delay(seconds)
+        note_rate_limit(tx, subtask, request.model, seconds)
+        return Delay(seconds, for_rate_limit=True)
+    subtask.not_before = None
     price, tokens = tx.store.settings.prices[request.model], request.max_tokens
     for budget in _budgets(tx, price, request):
         room = _affordable(price, request, budget.left)
@@ -299,8 +301,28 @@ def _rate_limit_delay(tx: Tx, model: str, likely_tokens: int) -> float:
     recent = select(func.count(), func.sum(Call.tokens), func.min(Call.started_at))
     count, tokens, oldest = tx.execute(recent.where(Call.started_at > tx.now - 60, Call.model == model)).one()
     if count and (count >= (max_requests or count + 1) or (max_tokens and tokens + likely_tokens > max_tokens)):
-        return float(min(oldest + 60 - tx.now, 5))
+        # A running call may turn out to count for less than its estimate, which makes room sooner.
+        running = select(Call.id).where(
+            Call.started_at > tx.now - 60, Call.model == model, Call.state == CallState.OPEN
+        )
+        return float(min(oldest + 60 - tx.now, 5 if max_tokens and tx.first(running) else 60))
     return 0
+
+
+def note_rate_limit(tx: Tx, subtask: Subtask, model: str, seconds: float) -> None:
+    subtask.not_before, subtask.activity = tx.now + seconds, f"waiting for the rate limit of {model}"
+
+
+@leased
+def refused_in_a_row(tx: Tx, subtask: Subtask) -> tuple[int, float]:
+    """How many of its calls the API has turned away since its last reply or hold, and over how many seconds."""
+    own = (Call.job_id == subtask.job_id, Call.subtask_id == subtask.id)
+    replied = tx.first(select(func.max(Call.started_at)).where(*own, Call.state == CallState.SETTLED))
+    holds = (Event.job_id == subtask.job_id, Event.subtask_id == subtask.id, Event.kind == EventKind.HELD)
+    since = max(replied or 0, tx.first(select(func.max(Event.at)).where(*holds)) or 0)
+    refused = select(func.count(), func.min(Call.started_at)).where(Call.state == CallState.FREED)
+    count, first = tx.execute(refused.where(*own, Call.started_at > since)).one()
+    return count, tx.now - (first or tx.now)
 
 
 @fleet_transition

@@ -9,6 +9,7 @@ from sqlalchemy import delete, func, select
 
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.domain.states import ACTIVE
+from tierwork.orchestrator.store.sharing import DEFERRED
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
@@ -58,6 +59,7 @@ def queues(tx: Tx) -> list[QueueState]:
         select(Subtask.queue, unclaimed, func.count(), func.min(Subtask.queued_at))
         .join(Job, Job.id == Subtask.job_id)
         .where(Subtask.state.in_(ACTIVE), Job.runner == FLEET)
+        .where(~DEFERRED)  # more workers would not help work that waits for a rate limit
         .group_by(Subtask.queue, unclaimed)
     )
     work = {(queue, bool(waits)): (count, since) for queue, waits, count, since in rows}

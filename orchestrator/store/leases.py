@@ -2,24 +2,28 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.orchestrator.domain.states import PLAN, AttemptOutcome, EventKind, SubtaskState, SubtaskWait
-from tierwork.orchestrator.store import fault_policy, queries, subtasks, tiers
+from tierwork.orchestrator.store import fault_policy, queries, sharing, subtasks, tiers
+from tierwork.orchestrator.store.budget import CallRequest, note_rate_limit
 from tierwork.orchestrator.store.fencing import Lease, leased
+from tierwork.orchestrator.store.ready_subtasks import other_tier_is_ready
+from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, transition
 from tierwork.routing.retries import after_loss
 
 LAST_CHANCE_SECONDS = 1.5
+STAGGER_SECONDS = 0.1
 _HELD = select(Subtask.lease, Subtask.lease_until, Subtask.overdue).where(Subtask.worker == bindparam("worker"))
 
 
 @fleet_transition
 def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: str) -> Lease | None:
-    """None if the message is a duplicate, is late, or is for another runner."""
+    """None if the message is a duplicate, is late, is for another runner, or gives way to another job."""
     try:
         tx.load(job_id, lock=True)
     except TierworkError:  # the job has been deleted
@@ -31,9 +35,16 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
     if subtask.lease != token:  # they are equal only if this very claim was committed and its answer got lost
         if subtask.lease or subtask.state not in (SubtaskState.QUEUED, SubtaskState.REVIEWING):
             return None
+        if subtask.not_before:  # this message is an old one, and another follows the wait
+            return None
+        if sharing.must_give_way(tx, subtask):
+            subtasks.dispatch(tx, subtask)
+            return None
         subtask.state = SubtaskState.REVIEWING if queue == "review" else SubtaskState.RUNNING
         subtask.lease, subtask.worker, subtask.lease_until = token, worker, tx.now + job.settings.heartbeat_timeout
-        subtask.overdue, subtask.reason = False, None
+        subtask.overdue, subtask.held_back, subtask.reason = False, False, None
+        if sharing.can_fill_window(job):
+            subtasks.refill_window(tx, queue)
     first = not subtask.attempt
     lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
     if queue in TIERS and subtask.tier and not subtask.spec.run:
@@ -91,6 +102,21 @@ def release_lease(tx: Tx, subtask: Subtask, why: str) -> None:
     subtasks.abandon_calls(tx, subtask)
     subtasks.mark_queued(tx, subtask, str(subtask.queue), why)
     tx.record(EventKind.GIVEN_BACK, why, subtask)
+
+
+@leased
+def defer(tx: Tx, subtask: Subtask, call: CallRequest, seconds: float, *, only_if_wanted: bool = False) -> bool:
+    """Frees its slot while it waits for a rate limit, and says whether it did. Its attempt stays open."""
+    if only_if_wanted and not sharing.slot_is_wanted(tx, subtask) and not other_tier_is_ready(tx, call.tier):
+        return False
+    # The more of them wait, the longer each does, or their retries alone would keep the slots busy.
+    others = tx.scalar(select(func.count()).where(sharing.DEFERRED, Subtask.queue == subtask.queue)) or 0
+    subtasks.abandon_calls(tx, subtask)
+    subtasks.mark_queued(tx, subtask, str(subtask.queue))
+    note_rate_limit(tx, subtask, call.model, max(seconds, min(others * STAGGER_SECONDS, 60)))
+    tx.record(EventKind.GIVEN_BACK, str(subtask.activity), subtask)
+    advance(tx)
+    return True
 
 
 @leased

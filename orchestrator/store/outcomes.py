@@ -155,7 +155,8 @@ def step_result(tx: Tx, subtask: Subtask) -> StepResult:
     if again:
         tx.outgoing.remove(again)
     attempt = tx.existing(Attempt, subtask.job_id, subtask.id, subtask.attempt)
-    return StepResult(attempt.outcome, attempt.cost_usd, subtask.state == SubtaskState.WAITING, again)
+    waiting = subtask.state == SubtaskState.WAITING or subtask.held_back
+    return StepResult(attempt.outcome, attempt.cost_usd, waiting, again)
 
 
 def _rebase(tx: Tx, subtask: Subtask, merged: Pack | None) -> None:

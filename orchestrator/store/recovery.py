@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import func, or_, select, union
 
 from tierwork.config.text import dollars
-from tierwork.orchestrator.domain.states import JOB_MOVING, EventKind, SubtaskState
-from tierwork.orchestrator.store import fault_policy, layers, subtasks
+from tierwork.orchestrator.domain.states import JOB_MOVING, EventKind, Stage, SubtaskState
+from tierwork.orchestrator.store import fault_policy, layers, sharing, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Job, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, transition
@@ -16,8 +16,9 @@ PROGRESS_SECONDS = 300
 
 
 def in_queue() -> Any:
-    """The condition that a subtask is in a queue and no worker has claimed it."""
-    return Subtask.state.in_((SubtaskState.QUEUED, SubtaskState.REVIEWING)) & Subtask.lease.is_(None)
+    """The condition that a subtask should have a message in the broker."""
+    unclaimed = Subtask.state.in_((SubtaskState.QUEUED, SubtaskState.REVIEWING)) & Subtask.lease.is_(None)
+    return unclaimed & Subtask.not_before.is_(None) & ~Subtask.held_back
 
 
 def _own_jobs(tx: Tx, *conditions: Any) -> Any:
@@ -43,6 +44,8 @@ def jobs_due(tx: Tx) -> Sequence[str]:
         _own_jobs(tx, Job.id.in_(select(Layer.job_id).where(layers.has_ended()))),
         _jobs_with_subtask(tx, Subtask.state == SubtaskState.WAITING, Subtask.not_before < tx.now),
         _jobs_with_subtask(tx, in_queue(), Subtask.sent_at > tx.now),
+        _jobs_with_subtask(tx, sharing.DEFERRED, Subtask.not_before < tx.now),
+        _own_jobs(tx, Job.id.in_(sharing.jobs_with_empty_window())),
     )
     return tx.execute(due).scalars().all()
 
@@ -58,6 +61,10 @@ def catch_up(tx: Tx) -> None:
     for subtask in tx.subtasks(Subtask.state == SubtaskState.WAITING, Subtask.not_before < tx.now):
         fault_policy.wake(tx, subtask)
     advance(tx)
+    if job.stage != Stage.WORK:  # there, `advance` wakes them within `batch_size`
+        for subtask in tx.subtasks(sharing.DEFERRED, Subtask.not_before < tx.now):
+            subtasks.enqueue(tx, subtask, str(subtask.queue))
+    subtasks.refill_windows(tx)
     if job.state in JOB_MOVING and job.progress_at < tx.now - PROGRESS_SECONDS:
         job.progress_at = tx.now
         states = tx.all(select(Subtask.state).where(Subtask.job_id == job.id, ~Subtask.is_step))

@@ -7,10 +7,18 @@ from sqlalchemy import bindparam, func, select, update
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars
-from tierwork.orchestrator.domain.states import UNFINISHED, AttemptOutcome, CallState, EventKind, JobState, SubtaskState
+from tierwork.orchestrator.domain.states import (
+    ACTIVE,
+    UNFINISHED,
+    AttemptOutcome,
+    CallState,
+    EventKind,
+    JobState,
+    SubtaskState,
+)
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
-from tierwork.orchestrator.store import layers
+from tierwork.orchestrator.store import layers, sharing
 from tierwork.orchestrator.store.tables import Attempt, Base, Call, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Dispatch, Tx
 
@@ -71,8 +79,25 @@ def dispatch(tx: Tx, subtask: Subtask) -> None:
     """Sends its message after the commit. If this process is not the job's runner, the runner's sweeper will."""
     if tx.store.publish is None or tx.job.runner != tx.store.runner:
         subtask.sent_at = None
-        return
-    subtask.sent_at = tx.now
+    elif sharing.admit(tx, subtask):
+        _send(tx, subtask)
+    else:
+        subtask.sent_at, subtask.held_back = None, True
+
+
+def refill_window(tx: Tx, queue: str) -> None:
+    for subtask in sharing.next_in_line(tx, queue):
+        _send(tx, subtask)
+
+
+def refill_windows(tx: Tx) -> None:
+    held_back = select(Subtask.queue).where(Subtask.job_id == tx.job.id, Subtask.state.in_(ACTIVE), Subtask.held_back)
+    for queue in tx.all(held_back.distinct()):
+        refill_window(tx, str(queue))
+
+
+def _send(tx: Tx, subtask: Subtask) -> None:
+    subtask.sent_at, subtask.held_back = tx.now, False
     attempt = subtask.attempt + (tx.open_attempt(subtask) is None)
     message = Dispatch(subtask.job_id, subtask.id, str(subtask.queue), subtask.tier, attempt, subtask.position)
     if not subtask.is_step:
@@ -84,7 +109,7 @@ def dispatch(tx: Tx, subtask: Subtask) -> None:
 
 def set_unleased(subtask: Subtask, state: SubtaskState, reason: str | None = None) -> None:
     """Puts it in a state in which no worker holds it."""
-    subtask.state, subtask.reason = state, reason
+    subtask.state, subtask.reason, subtask.held_back = state, reason, False
     subtask.lease = subtask.lease_until = subtask.worker = subtask.activity = None
     subtask.waiting_for = subtask.question = subtask.not_before = None
 

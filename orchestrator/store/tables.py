@@ -149,6 +149,7 @@ class Subtask(Base, kw_only=True):
     queue: Mapped[str | None] = mapped_column(default=None)
     queued_at: Mapped[float | None] = mapped_column(default=None)
     sent_at: Mapped[float | None] = mapped_column(default=None)
+    held_back: Mapped[bool] = mapped_column(default=False, server_default=false())  # until its job's window has room
     lease: Mapped[str | None] = mapped_column(default=None)
     lease_until: Mapped[float | None] = mapped_column(default=None)
     overdue: Mapped[bool] = mapped_column(default=False)  # its lease has run out once, and is on its last chance

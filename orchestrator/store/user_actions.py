@@ -188,7 +188,7 @@ def _take_over(tx: Tx) -> None:
     for subtask in tx.subtasks(Subtask.state.in_(ACTIVE)):
         if subtask.lease:
             leases.lose(tx, subtask, f"worker {subtask.worker} is gone")
-        elif subtask.state in ACTIVE:
+        elif subtask.state in ACTIVE and not subtask.not_before:
             subtasks.dispatch(tx, subtask)
 
 

@@ -44,6 +44,19 @@ def test_passing_errors_repeat_the_call_and_nothing_else(user, model):
     assert estimated == {"overloaded", "headless", "empty", "cut", "stalled"}
 
 
+def test_every_kind_of_agent_waits_out_a_rate_limit_and_loses_nothing(user, model):
+    limited = refusal(429, "Slow down", **{"retry-after": "1.5"})
+    for speaker in ("@plan", "review of A"):
+        model.interject(speaker, limited)
+    model.interject("A", limited, bash("echo kept > $TMPDIR/note"), limited, bash("cp $TMPDIR/note note.txt"))
+    model.plan(subtask("A", review="always"))
+
+    job = user("run", "Tidy the shop", "--yes", "--set=retry_count=0")
+
+    assert (job.attempts("A"), "note.txt" in user.delivered(job)) == (["low accepted"], True)
+    assert [event["subtask"] for event in user.events(job.id, "given_back")] == ["@plan", "A", "A"]
+
+
 def test_a_reply_that_cannot_be_parsed_is_not_paid_for_again_and_again(user, model):
     model.script("A", write("\ud800"))
 

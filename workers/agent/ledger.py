@@ -16,9 +16,11 @@ from tierwork.orchestrator.store.tables import Message
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.workers.providers.anthropic import CallFailed
 from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.tools.tool import summarize
 
 MAX_RETRY_SECONDS = 900
+KEEP_SLOT_SECONDS = 1  # a shorter wait for a rate limit costs less than giving the slot back
 
 
 class Ledger(Protocol):
@@ -47,9 +49,10 @@ class JobLedger:
     """Books calls to the job under its lease. When money or the API is lacking, the subtask is put on hold."""
 
     context: TaskContext
+    workdir: Workdir | None = None  # the caller's checkout, which goes with its slot
 
     def reserve(self, call: CallRequest, opening: Message | None, recount: Callable[[], int | None]) -> Reserved:
-        shrink = False
+        shrink, keep_slot_until = False, time.monotonic() + KEEP_SLOT_SECONDS
         while True:
             self.context.pause()
             reservation = budget.reserve(self.context.lease, call, shrink=shrink, opening=opening)
@@ -60,6 +63,11 @@ class JobLedger:
                 case budget.NeedsTokenCount():
                     shrink = True
                     call = replace(call, prompt_tokens=recount() or call.prompt_tokens)
+                case budget.Delay(seconds, for_rate_limit=True) if time.monotonic() + seconds > keep_slot_until:
+                    would_lose_files = bool(self.workdir and self.workdir.has_local_files)
+                    if leases.defer(self.context.lease, call, seconds, only_if_wanted=would_lose_files):
+                        raise Interrupted
+                    self.context.pause(min(seconds, KEEP_SLOT_SECONDS) + random.uniform(0, 0.1))
                 case budget.Delay(seconds):
                     self.context.pause(seconds + random.uniform(0, 0.1))
                 case budget.OutOfBudget(reason, until):
@@ -82,13 +90,17 @@ class JobLedger:
             raise failure
         if failure.kind == "account":
             self._hold(SubtaskWait.ACCOUNT, failure.cause)
+        if failure.kind == "throttled":  # earlier tries may have been made in other slots
+            refusals, waited = budget.refused_in_a_row(self.context.lease)
+            tries = refusals - 1
         seconds = max(min(0.5 * 2 ** min(tries, 10), 60) * random.uniform(0.5, 1), min(failure.retry_after, budget.DAY))
         if waited + seconds > MAX_RETRY_SECONDS:
             reason = f"The API cannot be used for now: {failure.cause}."
             self._hold(SubtaskWait.ACCOUNT, reason, time.time() + max(seconds, MAX_RETRY_SECONDS))
         if failure.kind == "throttled":
-            budget.throttle(self.context.lease.store, call.model, seconds)
-        self.context.pause(seconds)
+            budget.throttle(self.context.lease.store, call.model, seconds)  # the next reservation waits for it
+        else:
+            self.context.pause(seconds)
 
     def _hold(self, waiting_for: SubtaskWait, reason: str, until: float | None = None) -> NoReturn:
         leases.hold(self.context.lease, waiting_for, reason, until)

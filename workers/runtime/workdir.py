@@ -42,6 +42,7 @@ class Workdir(ExitStack):
         self.context, self.commit = context, commit
         self.attachments: Mapping[str, str] = {}
         self.tree: str | None = None  # once files have been touched
+        self.has_local_files = False  # whether it may hold files that no checkpoint has
         self._purpose, self._base = purpose, base
         self._checkout: Checkout | None = None
         self._checkpoints = Checkpoints(commit, f"Work in progress on {context.subtask.id}")
@@ -106,7 +107,7 @@ class Workdir(ExitStack):
 
     def touch(self) -> None:
         """Says that files may have changed."""
-        self._touched = True
+        self._touched = self.has_local_files = True
 
     def set_up(self) -> CommandResult | None:
         """Gives the checkout what the plan's `setup` builds, unless it has that. Tracked files stay as they were.
@@ -220,6 +221,7 @@ class Workdir(ExitStack):
         self, text: str, timeout: float | None = None, *, setup: bool = False, cut_advice: str = CUT_ADVICE
     ) -> CommandResult:
         context, job = self.context, self.context.job
+        self.has_local_files = True
         command = Command(
             text,
             checkout=self.checkout.path,

@@ -18,6 +18,7 @@ from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.agent.prompt_cache import CHANCE_OF_FIX_ROUND, CacheKeeper
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.runtime.context import TaskContext
+from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.tools.tool import Tool, ToolContext
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ def run_agent(
     lease, store, job, tier = context.lease, context.lease.store, context.job, tool_context.tier
     key = job.id, context.subtask.id, conversation
     tool_context.workdir.attachments = brief.attachments
-    caller = budgeted_model(context, tier, model or lease.model(tier), role, subtask_id)
+    caller = budgeted_model(context, tier, model or lease.model(tier), role, subtask_id, tool_context.workdir)
     stored = Conversation(*key, stored=() if lease.first else conversations.load(store, *key))
     return Agent(
         model=caller,
@@ -55,7 +56,9 @@ def run_agent(
         answers_since=lambda since: map(briefs.fact, queries.revised_since(store, job.id, since)),
         revision=revision,
         server_tools=server_tools,
-        fallbacks=[budgeted_model(context, *one, role, subtask_id) for one in _fallbacks(context, tier)],
+        fallbacks=[
+            budgeted_model(context, *one, role, subtask_id, tool_context.workdir) for one in _fallbacks(context, tier)
+        ],
         keep_cache_alive=lambda model: CacheKeeper(lease, model, lambda: stored).keep_alive(),
     ).run()
 
@@ -82,11 +85,13 @@ def keep_cache_for_fix(context: TaskContext) -> AbstractContextManager[None]:
     return keeper.keep_alive()
 
 
-def budgeted_model(context: TaskContext, tier: Tier, model: str, role: str, subtask_id: str | None) -> BudgetedModel:
+def budgeted_model(
+    context: TaskContext, tier: Tier, model: str, role: str, subtask_id: str | None, workdir: Workdir | None = None
+) -> BudgetedModel:
     lease, store, job = context.lease, context.lease.store, context.job
     return BudgetedModel(
         provider=context.worker.provider,
-        ledger=JobLedger(context),
+        ledger=JobLedger(context, workdir),
         name=model,
         price=store.settings.prices[model],
         tier=tier,

@@ -18,3 +18,4 @@ spec:
         query: >-
           SELECT count(*) FROM subtask JOIN job ON job.id = subtask.job_id
           WHERE subtask.queue = 'QUEUE' AND subtask.state IN ('queued', 'running', 'reviewing') AND job.runner = 'fleet'
+          AND (subtask.lease IS NOT NULL OR subtask.not_before IS NULL)

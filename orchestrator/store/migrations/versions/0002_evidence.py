@@ -12,6 +12,7 @@ def upgrade() -> None:
     op.add_column("job", sa.Column("failed_before", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("attempt", sa.Column("effort", sa.String()))
     op.add_column("call", sa.Column("request_id", sa.String()))
+    op.add_column("subtask", sa.Column("held_back", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("subtask", sa.Column("changed_paths", sa.Text(), nullable=False, server_default="[]"))
     op.create_table(
         "checkrun",
