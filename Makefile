@@ -2,7 +2,7 @@
 UV := $(shell command -v uv || echo .uv/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test lint format short-chaos chaos benchmark-projects benchmarks wheel
+.PHONY: demo test live lint format short-chaos chaos benchmark-projects benchmarks wheel
 
 demo: $(UV)
 	$(RUN) --no-dev tierwork demo
@@ -10,6 +10,10 @@ demo: $(UV)
 # Most tests spend some time waiting for another process, so there are more runners than cores.
 test: $(UV)
 	$(RUN) pytest --numprocesses=3 --dist=loadgroup --ignore=tests/chaos
+
+# This one calls the real API, and costs money. With no credentials it says so and runs nothing.
+live: $(UV)
+	$(RUN) python tests/live.py
 
 lint: $(UV)
 	$(RUN) ruff check

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data, home, operator_file, overlay
+from tierwork.config.providers import price_factor
 from tierwork.config.schema import Place, StrictModel, dotted, explain
 from tierwork.config.settings import JobSettings, Settings
 from tierwork.config.sources import Entry, from_environment, from_file, from_flags, from_table, nested
@@ -33,14 +34,23 @@ def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) 
     built_in = {"database_url": sqlite_url(home() / "tierwork.db"), "broker_url": _broker_of_up()}
     below = [*from_table(overlay(built_in, data("defaults.toml")), "defaults.toml"), *_operator_entries()]
     above = [*from_environment(_priced(below)), *from_flags(overrides)]
-    entries = [*below, *_workspace_entries(workspace, below, above), *above]
-    return _validate(Settings, [checked_url(entry) for entry in entries])
+    entries = [checked_url(entry) for entry in (*below, *_workspace_entries(workspace, below, above), *above)]
+    settings = _validate(Settings, entries)
+    if (factor := price_factor(settings.provider)) == 1:
+        return settings
+    return _validate(Settings, [_scaled_if_built_in_price(entry, factor) for entry in entries])
 
 
 def override(job: JobSettings, overrides: Sequence[str]) -> JobSettings:
     """A job's settings with `--set` values laid over them."""
     stored = from_table({"job": job.model_dump(exclude_unset=True)}, "the job")
     return _job([*stored, *from_flags(overrides)])
+
+
+def _scaled_if_built_in_price(entry: Entry, factor: float) -> Entry:
+    if entry.source == "defaults.toml" and entry.place[-1] in ("input", "output", "cache_read", "cache_write"):
+        return Entry(entry.place, entry.value * factor, entry.source)
+    return entry
 
 
 def _broker_of_up() -> str | None:

@@ -10,14 +10,15 @@ MIN_SECRET_LENGTH = 10  # below this, a value such as "postgres" or "true" would
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:\s]*:([^/\s]+)@")
-_ANTHROPIC_KEY = re.compile(r"sk-ant-[A-Za-z0-9_-]{16,}")
+# Google's access tokens and AWS's session tokens need not be in any variable, and an error may quote them.
+_KEY_OR_TOKEN = re.compile(r"sk-ant-[A-Za-z0-9_-]{16,}|ya29\.[\w.-]{16,}|(?<=x-amz-security-token:)[\w+/=-]{16,}")
 
 
 def redact(text: str) -> str:
-    """The text without the secrets in this process's environment, or anything shaped like an Anthropic key."""
+    """The text without the secrets in this process's environment, or anything shaped like a provider's key or token."""
     for secret, mask in _masks():
         text = text.replace(secret, mask)
-    return _ANTHROPIC_KEY.sub(MASK, text)
+    return _KEY_OR_TOKEN.sub(MASK, text)
 
 
 @cache

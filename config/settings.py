@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from tierwork.config.prices import Price
+from tierwork.config.providers import Provider
 from tierwork.config.schema import AnyCase, StrictModel, Strings, Tier
 
 _EmptyIsUnset = BeforeValidator(lambda value: None if value == "" else value)
@@ -74,6 +75,7 @@ class JobSettings(StrictModel):
 class Settings(StrictModel):
     database_url: str = Field(repr=False)
     broker_url: str | None = Field(default=None, repr=False)
+    provider: Annotated[Provider, AnyCase] = "anthropic"
     daily_budget_usd: PositiveFloat | None = None
     cache_gb: PositiveFloat = 10
     tiers: dict[Annotated[Tier, AnyCase], TierSettings]

@@ -66,7 +66,9 @@ def validated(store: Store, view: JobView, file: Path) -> Plan:
     with changes.repository(store, job) as commits:
         files = commits.files(job.start) if any(spec.for_each for spec in plan.subtasks) else []
     met = {*started, *(expanded - {spec.id for spec in plan.subtasks})}
-    return validation.validate(plan, files, allow_network=store.settings.sandbox.allow_network, met=met)
+    return validation.validate(
+        plan, files, allow_network=store.settings.sandbox.allow_network, provider=store.settings.provider, met=met
+    )
 
 
 def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: bool) -> list[str]:

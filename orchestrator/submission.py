@@ -121,9 +121,13 @@ def prepare(
     found = _inherited_commands(earlier) if earlier else FoundCommands()
     if plan:
         plan, found = _with_inherited(validation.with_defaults(plan, request, settings), found, earlier)
-        plan = validation.validate(plan, start.files, allow_network=store.settings.sandbox.allow_network)
+        plan = validation.validate(
+            plan, start.files, allow_network=store.settings.sandbox.allow_network, provider=store.settings.provider
+        )
         validation.within_strategy(plan, route.strategy)
         route = by_rules(validation.rate_plan(plan, by_person=True), request.category, request.mode)
+    else:
+        validation.check_provider(validation.with_defaults(PlanSettings(), request, settings), store.settings.provider)
     job = Job(
         id=id,
         runner=store.runner,

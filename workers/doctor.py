@@ -1,5 +1,6 @@
 """Looks for what would keep a job from running. One problem never hides another."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,15 +12,24 @@ from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
+from tierwork.config.text import counted
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.git.command import require_git
 from tierwork.orchestrator.store import fleet, maintenance
 from tierwork.orchestrator.store.db import address
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
-from tierwork.workers.providers.anthropic import NO_KEY, AnthropicProvider, CallFailed
+from tierwork.workers.live_check import LiveCheck
+from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
+from tierwork.workers.providers.clouds import VARIABLES
 from tierwork.workers.runtime.setup_inputs import keeps_access_times
 from tierwork.workers.sandbox.sandbox import Sandbox
+
+NAMESPACE_REMEDIES = """\
+In Docker, allow them with: --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
+--security-opt systempaths=unconfined
+On Ubuntu 24.04, also as Docker's host: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+Each loosens a protection of the container or the host."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Check:
     detail: str  # for a failed check, the cause and the remedy
 
 
-def examine(workspace: Path, *, deep: bool) -> Iterator[Check]:
+def examine(workspace: Path, *, deep: bool, live: bool = False) -> Iterator[Check]:
     """Leaves out the checks that do not apply, and those that need what has just failed."""
     doctor = _Doctor(workspace)
     yield (configured := _check("settings", doctor.settings))
@@ -50,9 +60,13 @@ def examine(workspace: Path, *, deep: bool) -> Iterator[Check]:
     yield _check("key", partial(doctor.key, ask_fleet=database.ok))
     if doctor.has_key:
         yield from (_check(f"model {name}", partial(doctor.model, name)) for name in doctor.models)
-    yield _check("prices", doctor.prices)
+    yield (prices := _check("prices", doctor.prices))
     if deep and database.ok:
         yield from doctor.jobs()
+    if live and doctor.has_key and database.ok and prices.ok:
+        yield from doctor.live()
+    elif live:
+        yield Check("live", False, "No call was made. It needs a key on this machine, the database and the prices.")
 
 
 def _check(name: str, look: Callable[[], str]) -> Check:
@@ -78,7 +92,7 @@ class _Doctor:
 
     @cached_property
     def _model(self) -> AnthropicProvider:
-        return AnthropicProvider()
+        return AnthropicProvider(name=self.loaded.provider)
 
     @property
     def models(self) -> list[str]:
@@ -103,7 +117,11 @@ class _Doctor:
         return f"Checks: {'; '.join(checks)}" if checks else "No checks are set here. `tierwork init` proposes some."
 
     def sandbox(self) -> str:
-        return Sandbox(self.loaded).describe()
+        backend = Sandbox(self.loaded).backend
+        if not backend.fallback_causes:
+            return backend.description
+        causes = " ".join(backend.fallback_causes)
+        return f"{backend.description}\nThis is a fallback, because namespaces failed. {causes}\n{NAMESPACE_REMEDIES}"
 
     def setup_cache(self) -> str:
         backend = Sandbox(self.loaded).backend
@@ -132,19 +150,21 @@ class _Doctor:
         return f"{state.running} running in {state.slots} slots, {state.queued} queued"
 
     def key(self, *, ask_fleet: bool = False) -> str:
-        self.has_key = self._model.has_key
-        if self.has_key:
-            return "It is set."
-        if ask_fleet and self.loaded.broker_url and fleet.workers(self._store):
-            return "None here, and only workers need one. To check the models, run `doctor` where they run."
-        raise TierworkError("no-key", NO_KEY)
+        try:
+            self._model.require_credentials()
+        except TierworkError:
+            if ask_fleet and self.loaded.broker_url and fleet.workers(self._store):
+                return "None here, and only workers need one. To check the models, run `doctor` where they run."
+            raise
+        self.has_key = True
+        return "It is set." if self.loaded.provider == "anthropic" else f"There is one for {self.loaded.provider}."
 
     def model(self, name: str) -> str:
         try:
             self._model.look_up(name)
         except CallFailed as failure:
-            advice = "" if failure.kind == "account" else ". Check the network and ANTHROPIC_BASE_URL."
-            raise TierworkError("model", failure.cause + advice) from failure
+            advice = f"{failure.cause.rstrip('.')}. Check the network and {VARIABLES[self.loaded.provider].address}."
+            raise TierworkError("model", failure.cause if failure.kind == "account" else advice) from failure
         return "The API knows it."
 
     def prices(self) -> str:
@@ -154,6 +174,16 @@ class _Doctor:
             raise TierworkError("invalid-settings", message)
         listed = ", ".join(f"{name} ${price.input:g}/${price.output:g}" for name, price in prices.items())
         return f"Per million tokens in/out: {listed}"
+
+    def live(self) -> Iterator[Check]:
+        """The cost comes first, so that it is shown before anything is spent."""
+        checks = {tier: LiveCheck(self._store, self._model, tier) for tier in self.loaded.tiers}
+        likely = math.ceil(100 * sum(check.likely_usd for check in checks.values()))
+        most = math.ceil(100 * sum(check.most_usd for check in checks.values()))
+        yield Check(
+            "live cost", True, f"Two calls on each tier cost about {counted(likely, 'cent')}, and at most {most}."
+        )
+        yield from (_check(f"live {tier}", check.run) for tier, check in checks.items())
 
     def jobs(self) -> Iterator[Check]:
         ids = maintenance.job_ids(self._store)

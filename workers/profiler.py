@@ -26,7 +26,7 @@ class Profiler:
         price = settings.prices[tier.model]
         self._ledger = CommandLedger(store, price)
         self._model = BudgetedModel(
-            provider=AnthropicProvider(),
+            provider=AnthropicProvider(name=settings.provider),
             ledger=self._ledger,
             name=tier.model,
             price=price,

@@ -36,7 +36,7 @@ from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.sweeper import sweep
 from tierwork.workers.heartbeat import BEAT_SECONDS, Heartbeat
-from tierwork.workers.providers.anthropic import NO_KEY, AnthropicProvider
+from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.runtime.checkout_cache import Cache
 from tierwork.workers.runtime.context import WorkerContext
 from tierwork.workers.sandbox.sandbox import Sandbox
@@ -118,11 +118,13 @@ class Worker(ExitStack):
         super().__init__()
         self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"
         self._store, self._queues, self._slots = store, queues, slots
-        self._provider, self._sandbox = model or AnthropicProvider(), Sandbox(store.settings)
-        if needs_key and not self._provider.has_key:
-            raise TierworkError("no-key", NO_KEY)
+        self._provider = model or AnthropicProvider(name=store.settings.provider)
+        self._sandbox = Sandbox(store.settings)
+        if needs_key:
+            self._provider.require_credentials()
         if not starts_with_setup:
-            self._provider.load()
+            with suppress(TierworkError):  # a job that may start without credentials reports them at its first call
+                self._provider.load()
         require_git()
         self.sandbox = self._sandbox.describe()
         self._heartbeat = Heartbeat(store, self.name, queues, slots)

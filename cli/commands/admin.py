@@ -67,6 +67,7 @@ def _trial_lines(trial: "ProposalTrial | None") -> Iterator[str]:
 @_command()
 def doctor(
     deep: Annotated[bool, Option("--deep", help="Also check every stored job against its events.")] = False,
+    live: Annotated[bool, Option("--live", help="Also talk to each tier's model. It costs a few cents.")] = False,
     workspace: Workspace = Path(),
     json: Json = False,
 ) -> int:
@@ -74,9 +75,9 @@ def doctor(
     from tierwork.workers.doctor import examine  # it is slow to import
 
     checks = []
-    for check in examine(workspace.absolute(), deep=deep):
+    for check in examine(workspace.absolute(), deep=deep, live=live):
         checks.append(check)
-        if not json:
+        if live or not json:  # even with --json, the cost is shown before it is spent
             terminal.say(f"{'ok' if check.ok else 'FAIL':6}{check.name}: {indent(check.detail, ' ' * 8).lstrip()}")
     terminal.result({"checks": checks})
     return 0 if all(check.ok for check in checks) else 1

@@ -36,7 +36,10 @@ def check(
     """Validate a plan, and print its layers."""
     read = read_plan(file, tag)
     files = snapshot.take(workspace.resolve()).files if any(isinstance(s.for_each, str) for s in read.subtasks) else []
-    subtasks = validation.validate(read, files, allow_network=load_settings().sandbox.allow_network).subtasks
+    settings = load_settings()
+    subtasks = validation.validate(
+        read, files, allow_network=settings.sandbox.allow_network, provider=settings.provider
+    ).subtasks
     layers, warnings, specs = (
         graph.layers(subtasks),
         graph.warnings(subtasks, read.shared),

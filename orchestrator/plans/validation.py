@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.providers import NO_WEB_SEARCH, Provider, has_web_search
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
@@ -38,12 +39,25 @@ def with_defaults(plan: C, request: JobRequest, settings: JobSettings) -> C:
     return plan.model_copy(update=changes)
 
 
-def validate(plan: Plan, files: Sequence[str], *, allow_network: bool, met: Collection[str] = ()) -> Plan:
+def check_provider(plan: PlanSettings, provider: Provider) -> None:
+    if plan.web and not has_web_search(provider):
+        raise _error(NO_WEB_SEARCH)
+
+
+def validate(
+    plan: Plan,
+    files: Sequence[str],
+    *,
+    allow_network: bool,
+    provider: Provider = "anthropic",
+    met: Collection[str] = (),
+) -> Plan:
     """Expands `for_each` over these files, and checks all that holds for any plan."""
     subtasks = expand(plan.subtasks, files)
     graph.layers(subtasks, met)
     if plan.network and not allow_network:
         raise _error("The plan asks for `network: true`, which the operator's sandbox.allow_network forbids.")
+    check_provider(plan, provider)
     for spec in subtasks:
         _check_subtask(spec, plan)
     ids = {*met, *(spec.id for spec in (*plan.subtasks, *subtasks))}

@@ -53,6 +53,11 @@ class Summary:
 
 
 @fleet_query
+def booked_call(tx: Tx, call_id: str) -> Call:
+    return tx.existing(Call, call_id)
+
+
+@fleet_query
 def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = None) -> Summary:
     summary = Summary()
     key, chosen = _selection(tx, Call, by, job_id, days)

@@ -23,6 +23,7 @@ import pytest
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data
 from tierwork.config.settings import Settings
+from tierwork.workers.doctor import examine
 from tierwork.workers.sandbox import launch
 from tierwork.workers.sandbox.sandbox import Command, Sandbox
 
@@ -153,6 +154,13 @@ def test_a_command_comes_back_with_its_exit_code_and_both_streams(machine):
 )
 def test_the_sandbox_says_what_is_in_force(machine, start):
     assert machine.sandbox.describe().startswith(start)
+
+
+@on("fallback")
+def test_the_doctor_says_why_the_sandbox_fell_back_and_what_to_do(machine):
+    check = next(check for check in examine(machine.workspace, deep=False) if check.name == "sandbox")
+    assert check.ok
+    assert all(part in check.detail for part in ("namespaces are forbidden", "seccomp=", "apparmor_restrict_unpriv"))
 
 
 @on("fallback")

@@ -14,13 +14,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import httpx2
 
+from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Usage
+from tierwork.config.providers import Provider
+from tierwork.config.secrets import redact
 from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.workers.providers import clouds
 from tierwork.workers.providers.account_errors import remedy
 from tierwork.workers.providers.stream_meter import StreamMeter, usage_of
 
 if TYPE_CHECKING:
-    from anthropic import APIStatusError, AsyncAnthropic
+    from anthropic import APIStatusError
 
 NO_KEY = "No API key is set. Set ANTHROPIC_API_KEY where the workers run, or try `tierwork demo`, which needs none."
 WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
@@ -56,27 +60,36 @@ class Reply:
 class AnthropicProvider:
     """Serves all threads. The calls run on one event loop, because only there can a blocked read be cancelled."""
 
-    def __init__(self, api_key: str | None = None, base_url: str | None = None) -> None:
+    def __init__(
+        self, api_key: str | None = None, base_url: str | None = None, *, name: Provider = "anthropic"
+    ) -> None:
+        self.name = name
         self._api_key, self._base_url = api_key, base_url
-        self._client: AsyncAnthropic | None = None
+        self._client: clouds.Client | None = None
         self._lock = threading.Lock()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="model", daemon=True).start()
 
-    @property
-    def has_key(self) -> bool:
-        if self._api_key or os.environ.get("ANTHROPIC_API_KEY"):
-            return True
-        client = self.load()  # only the SDK knows all the other places for credentials
-        return bool(client.api_key or client.auth_token or client.credentials)
+    def require_credentials(self) -> None:
+        """Raises `TierworkError` for a missing key, or a cloud's missing extra, credentials or region."""
+        if self.name == "anthropic" and (self._api_key or os.environ.get("ANTHROPIC_API_KEY")):
+            return
+        from anthropic import AsyncAnthropic
 
-    def load(self) -> "AsyncAnthropic":
-        """The SDK's client. The first call imports the SDK."""
+        client = self.load()  # only the SDK knows all the other places for credentials
+        if isinstance(client, AsyncAnthropic) and not (client.api_key or client.auth_token or client.credentials):
+            raise TierworkError("no-key", NO_KEY)
+
+    def load(self) -> clouds.Client:
+        """The SDK's client. The first call imports the SDK. Raises `TierworkError` if a cloud's cannot be made."""
         with self._lock:
             if not self._client:
                 from anthropic import AsyncAnthropic
 
-                self._client = AsyncAnthropic(api_key=self._api_key, base_url=self._base_url, max_retries=0)
+                if self.name == "anthropic":
+                    self._client = AsyncAnthropic(api_key=self._api_key, base_url=self._base_url, max_retries=0)
+                else:
+                    self._client = clouds.cloud_client(self.name)
             return self._client
 
     @contextmanager
@@ -90,8 +103,7 @@ class AnthropicProvider:
         """Raises `CallFailed`, also after `silence` seconds without a byte, and once `stop` is set."""
         from anthropic import APIStatusError
 
-        if not self.has_key:
-            raise CallFailed("account", NO_KEY)
+        request = self._sendable(request)
         meter = StreamMeter(request["max_tokens"])
         try:
             return self._send(self._stream(request, silence, meter), request["model"], stop)
@@ -103,35 +115,40 @@ class AnthropicProvider:
 
     def refresh_cache(self, request: dict[str, Any], stop: threading.Event) -> Usage:
         """Has the prompt read, with no reply. The API refuses `max_tokens: 0` in a stream. Raises as `stream` does."""
-        if not self.has_key:
-            raise CallFailed("account", NO_KEY)
+        request = self._sendable(request)
         return self._send(self._refresh(request), request["model"], stop)
 
     def count_tokens(self, request: dict[str, Any], stop: threading.Event) -> int | None:
         """The prompt's size by the API's own count, which is free. None if it cannot be had."""
-        with suppress(*_broken(), TypeError, AttributeError):
+        with suppress(*_broken(), *clouds.credential_errors(self.name), CallFailed, TypeError, AttributeError):
+            request = self._sendable(request)
             return self._await(self.load().messages.count_tokens(**request, timeout=20), stop).input_tokens
         return None
 
     def look_up(self, model: str) -> None:
         """Raises `CallFailed` unless the API takes the key and knows the model. It costs nothing."""
-        from anthropic import APIStatusError
+        from anthropic import AsyncAnthropic
 
+        request = self._sendable({"model": model, "messages": [{"role": "user", "content": "Hello"}]})
+        client = self.load()
+        if self.name == "anthropic" and isinstance(client, AsyncAnthropic):
+            self._send(client.models.retrieve(model, timeout=10), model, threading.Event())
+        else:  # the clouds' clients cannot look up models
+            self._send(client.messages.count_tokens(**request, timeout=10), request["model"], threading.Event())
+
+    def _sendable(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
-            self._await(self.load().models.retrieve(model, timeout=10), threading.Event())
-        except APIStatusError as error:
-            raise _failure(error, model) from error
-        except _broken() as error:
-            raise CallFailed(
-                "transient", f"cannot reach {self.load().base_url.host} ({type(error).__name__})"
-            ) from error
+            self.require_credentials()
+            return clouds.adapt(self.name, request)
+        except TierworkError as error:
+            raise CallFailed("account", str(error)) from error
 
     async def _stream(self, request: dict[str, Any], silence: float, meter: StreamMeter) -> Reply:
         async with (
             asyncio.timeout(WHOLE_STREAM_TIMEOUTS * silence),
             self.load().messages.stream(**request, timeout=httpx2.Timeout(silence, connect=10)) as stream,
         ):
-            meter.request_id = stream.request_id
+            meter.request_id = stream.request_id or clouds.request_id(stream.response.headers)
             async for _ in stream:
                 meter.see(stream.current_message_snapshot)
         message = meter.message
@@ -158,10 +175,15 @@ class AnthropicProvider:
         except Interrupted as error:
             raise CallFailed("stopped", "the work was stopped", maybe_billed=True) from error
         except APIStatusError as error:
-            raise replace(_failure(error, model), request_id=error.request_id) from error
+            request_id = error.request_id or clouds.request_id(error.response.headers)
+            raise replace(_failure(error, model, self.name), request_id=request_id) from error
+        except clouds.credential_errors(self.name) as error:
+            raise CallFailed("account", str(clouds.no_credentials(self.name, str(error)))) from error
         except ValueError as error:
             raise CallFailed("garbled", "its reply could not be parsed.", maybe_billed=True) from error
         except _broken() as error:
+            if isinstance(error.__cause__, clouds.credential_errors(self.name)):
+                raise CallFailed("transient", f"cannot reach the service for {self.name}'s credentials") from error
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             what = f"cannot reach {self.load().base_url.host}" if unsent else "the stream broke or stalled"
             raise CallFailed("transient", f"{what} ({type(error).__name__})", maybe_billed=not unsent) from error
@@ -181,15 +203,16 @@ def _broken() -> tuple[type[Exception], ...]:
     return APIError, httpx2.HTTPError, OSError, ValueError, LookupError, RuntimeError, AssertionError
 
 
-def _failure(error: "APIStatusError", model: str) -> CallFailed:
-    status, said = error.status_code, str(error.api_message or error.message)[:300].rstrip(".")
+def _failure(error: "APIStatusError", model: str, provider: Provider) -> CallFailed:
+    status, said = error.status_code, redact(str(error.api_message or error.message))[:300].rstrip(".")
     words = f"{error.error_code} {said}".lower().replace("_", " ")
     if status == 200:
         return CallFailed("transient", f"the stream broke: {said}", maybe_billed=True)
     if status == 402 or any(sign in words for sign in ("spend limit", "credit balance", "usage limit")):
         return CallFailed("account", f"The account has reached a spend limit: {said}. Raise the limit.")
     if status in (401, 403):
-        return CallFailed("account", f"The API refused the key: {said}. Check ANTHROPIC_API_KEY where the workers run.")
+        credentials = clouds.VARIABLES[provider].credentials
+        return CallFailed("account", f"The API refused the key: {said}. Check {credentials} where the workers run.")
     if status == 404:
         return CallFailed("account", f"The API does not know the model {model}: {said}. Check `model` under [tiers].")
     if status == 413 or "prompt is too long" in words:

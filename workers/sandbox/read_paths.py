@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tierwork.config.files import data_folders, home, operator_file
+from tierwork.config.providers import credential_paths
 from tierwork.config.settings import Settings
 from tierwork.workers.sandbox.environment import CERTIFICATES
 from tierwork.workers.sandbox.toolchains import PARTS, real, toolchains
@@ -18,8 +19,9 @@ SYSTEM = (
 
 
 def readable(settings: Settings, workspace: Path) -> set[Path]:
-    """The system, the toolchains and `read_paths`, less Tierwork's own files, the workspace and the home folder."""
+    """The system, the toolchains and `read_paths`, less Tierwork's files, credentials, the workspace and home."""
     private = set(map(real, [workspace, home(), operator_file(), data_folders()[1], *_database(settings)]))
+    private |= set(map(real, credential_paths(settings.provider)))
     needed = toolchains() | {real(path) for path in (*SYSTEM, *filter(None, map(os.environ.get, CERTIFICATES)))}
     needed -= {real(workspace) / part for part in PARTS}  # with the workspace's own bin on PATH, these are source
     asked = {path for path in map(real, settings.sandbox.read_paths) if private.isdisjoint(path.parents)}

@@ -71,6 +71,7 @@ class Backend:
     landlock: "Landlock | None" = None
     namespaces: bool = False
     overlays: bool = False
+    fallback_causes: tuple[str, ...] = ()  # why the stronger ones did not work
 
 
 class Sandbox:
@@ -115,10 +116,13 @@ class Sandbox:
             return Backend('none (sandbox.mode = "none"): commands can do whatever this user can')
         try:
             *preferred, last = _candidates(self._settings.sandbox.wrapper)
+            causes = []
             for backend in preferred:
-                with suppress(TierworkError, OSError):
+                try:
                     return self._with_overlays(self._verified(backend))
-            return self._verified(last)
+                except (TierworkError, OSError) as error:
+                    causes.append(str(error))
+            return self._verified(replace(last, fallback_causes=tuple(causes)))
         except (TierworkError, OSError) as error:
             raise TierworkError(
                 "no-sandbox",

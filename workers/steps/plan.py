@@ -68,6 +68,7 @@ def submit_plan(args: PlanInput, context: ToolContext) -> Submitted[Plan]:
         validation.with_defaults(plan, job.request, job.settings),
         context.workdir.repository.files(job.head),
         allow_network=context.lease.store.settings.sandbox.allow_network,
+        provider=context.lease.store.settings.provider,
     )
     validation.within_strategy(plan, strategy.model_copy(update={"families": job.route.families}))
     return Submitted(plan)
