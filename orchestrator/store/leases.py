@@ -43,8 +43,6 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
         subtask.state = SubtaskState.REVIEWING if queue == "review" else SubtaskState.RUNNING
         subtask.lease, subtask.worker, subtask.lease_until = token, worker, tx.now + job.settings.heartbeat_timeout
         subtask.overdue, subtask.held_back, subtask.reason = False, False, None
-        if sharing.can_fill_window(job):
-            subtasks.refill_window(tx, queue)
     first = not subtask.attempt
     lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
     if queue in TIERS and subtask.tier and not subtask.spec.run:
@@ -52,6 +50,8 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
         lease.attempt.model = lease.model(subtask.tier)  # read again each time, since the operator may have fixed it
         lease.attempt.effort = tx.store.settings.tiers[subtask.tier].effort
         lease.brief_inputs = queries.load_brief_inputs(tx, subtask.spec.deps)
+    if sharing.can_fill_window(job):
+        subtasks.refill_window(tx, queue)
     tx.record(EventKind.CLAIMED, queue, subtask, worker=worker, waited=tx.now - (subtask.queued_at or tx.now))
     return lease
 

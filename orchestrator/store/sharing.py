@@ -20,7 +20,10 @@ _UNCLAIMED = (
 )
 _OTHERS_SENT = select(func.count()).where(*_UNCLAIMED, Subtask.sent_at.is_not(None), Subtask.id != bindparam("id"))
 _FRONT = (
-    select(Subtask).where(*_UNCLAIMED).order_by(Subtask.held_back, Subtask.queued_at, Subtask.priority).limit(WINDOW)
+    select(Subtask.id, Subtask.held_back)
+    .where(*_UNCLAIMED)
+    .order_by(Subtask.held_back, Subtask.queued_at, Subtask.priority)
+    .limit(WINDOW)
 )
 _SLOTS_AND_LAST_MESSAGE = (
     select(Subtask.job_id, func.count(Subtask.lease), func.max(case((Subtask.lease.is_(None), Subtask.sent_at))))
@@ -47,7 +50,8 @@ def admit(tx: Tx, subtask: Subtask) -> bool:
 
 def next_in_line(tx: Tx, queue: str) -> list[Subtask]:
     """The subtasks that were held back, and for which the job's window now has room."""
-    return [subtask for subtask in tx.all(_FRONT, job=tx.job.id, queue=queue) if subtask.held_back]
+    front = tx.execute(_FRONT, {"job": tx.job.id, "queue": queue}).all()
+    return [tx.existing(Subtask, tx.job.id, id) for id, held_back in front if held_back]
 
 
 def jobs_with_empty_window() -> Select[str]:
