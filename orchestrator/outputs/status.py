@@ -55,7 +55,7 @@ class JobStatus:
     result: str | None
     output_dir: str
     cost_usd: float
-    estimated_usd: float  # the part of the cost that counts at its reservation, because the usage never arrived
+    estimated_usd: float  # the part of the cost that is for calls whose final usage never arrived
     route: RouteStatus
     layers: list[list[str]]
     questions: list[QuestionStatus]
