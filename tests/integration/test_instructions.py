@@ -67,7 +67,9 @@ def test_a_file_that_cannot_be_shown_is_named(project):
     assert general == "From CLAUDE.md:\n[This file is binary or UTF-16, so it is left out.]"
 
 
-def test_a_file_under_a_filter_is_not_read_in_plain_text(project):
+def test_a_file_under_a_filter_is_not_read_in_plain_text(project, tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path / "project"], check=True)
+    subprocess.run(["git", "config", "filter.crypt.clean", "tr a-z n-za-m"], cwd=tmp_path / "project", check=True)
     inputs = project({".gitattributes": "vault.md filter=crypt", "vault.md": "RULE-b", "CLAUDE.md": "RULE-a @vault.md"})
 
     assert rules(instructions.for_agent(inputs, [])) == ["a"]
