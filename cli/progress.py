@@ -55,7 +55,9 @@ def event_line(event: JobEvent, *, whole: bool = False) -> str:
     if event.subtask == FINAL and event.event == EventKind.CLAIMED:
         return f"{clock} {FINAL} started on the job's whole result"
     text = event.text if whole else whole_sentences(event.text, 600, "`tierwork log`")
-    return " ".join(filter(None, [clock, event.subtask, in_words(event.event, " ".join(plain(text).split()))]))
+    words = in_words(event.event, " ".join(plain(text).split()))
+    by = event.data.get("by") and f"(by {one_line(event.data['by'])})"
+    return " ".join(filter(None, [clock, event.subtask, words, by]))
 
 
 def in_words(kind: str, text: str) -> str:

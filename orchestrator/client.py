@@ -49,6 +49,12 @@ class Client:
         if self._store.settings.broker_url and not self._store.publish:
             self._store.publish = lambda dispatches: connect(self._store).publish(dispatches)
 
+    def acting_as(self, name: str) -> "Client":
+        """A client on the same connections, whose jobs and decisions are recorded under this name."""
+        if not name.strip() or not name.isprintable():
+            raise TierworkError("invalid-option", f"{name!r} cannot be recorded as a name. Give one line of text.")
+        return Client(_store=self._store.acting_as(name.strip()))
+
     # Run a job
 
     def submit(self, task: str | None = None, **options: Unpack[Options]) -> JobStatus:

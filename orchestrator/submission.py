@@ -102,7 +102,7 @@ def prepare(
     earlier = _finished(store, prefix) if (prefix := options.get("follows")) else None
     if earlier:
         settings = _inherited(settings, earlier)
-    request = _job_request(id, task, options, earlier)
+    request = _job_request(id, task, options, earlier).model_copy(update={"by": store.person(workspace)})
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
     start = start or (

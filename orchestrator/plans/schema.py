@@ -150,3 +150,4 @@ class JobRequest(StrictModel):
     branch: str
     output_dir: str
     follows: str | None = None
+    by: str | None = None  # who submitted it; the first release did not record that

@@ -34,7 +34,7 @@ def create(
     tx.add(tx.job)
     tx.job.created_at = tx.job.progress_at = tx.now
     start_clock(tx)
-    tx.record(EventKind.SUBMITTED, job.request.task or job.plan_settings.goal)
+    tx.record(EventKind.SUBMITTED, job.request.task or job.plan_settings.goal, by=job.request.by)
     for warning in warnings:
         tx.record(EventKind.WARNING, warning)
     for name, text in documents.items():

@@ -181,11 +181,11 @@ def skip(tx: Tx, subtask: Subtask, reason: str) -> None:
                 todo += (part.id for part in tx.subtasks(Subtask.parent == row.id))
 
 
-def end_job(tx: Tx, state: JobState, reason: str | None = None) -> None:
+def end_job(tx: Tx, state: JobState, reason: str | None = None, **data: str) -> None:
     for subtask in tx.subtasks(Subtask.state.in_(UNFINISHED)):
         stop(tx, subtask, SubtaskState.CANCELLED)
     layers.close_ended(tx, announce=False)
     job = tx.job
     job.state, job.reason, job.waiting_for, job.ended_at = state, reason, None, tx.now
     text = f"{state}, {dollars(job.spent_usd)}" + (f". {reason}" if reason else "")
-    tx.announce(EventKind.JOB_DONE, text, state=state, cost_usd=job.spent_usd)
+    tx.announce(EventKind.JOB_DONE, text, state=state, cost_usd=job.spent_usd, **data)

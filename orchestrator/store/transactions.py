@@ -12,6 +12,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, wraps
 from itertools import count
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import Select, bindparam, insert, inspect, select, text
@@ -20,6 +21,7 @@ from sqlalchemy.orm import Session
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.domain.states import EventKind
+from tierwork.orchestrator.git.identity import user_name
 from tierwork.orchestrator.store.db import connect, migrate, retry_during_outage
 from tierwork.orchestrator.store.tables import FLEET, Attempt, Base, Job, Notice, Subtask
 
@@ -53,6 +55,7 @@ class Store:
     def __init__(self, settings: Settings, runner: str = FLEET) -> None:
         self.settings, self.runner = settings, runner
         self.publish: Callable[[Sequence[Dispatch]], None] | None = None
+        self._person: str | None = None
         self.retry_seconds = 2.0  # for how long a transaction is retried while the database is away
         try:
             self.engine = connect(settings.database_url)
@@ -70,6 +73,16 @@ class Store:
         store = copy.copy(self)
         store.retry_seconds = max(self.retry_seconds, seconds)
         return store
+
+    def acting_as(self, name: str) -> Self:
+        """The same store, for the decisions of someone other than the user of this process."""
+        store = copy.copy(self)
+        store._person = name
+        return store
+
+    def person(self, folder: Path = Path()) -> str:
+        """Who decides. Every event that a person causes has this as `by`."""
+        return self._person or user_name(folder)
 
     def run(self, work: Callable[["Tx"], R], *, write: bool) -> R:
         """Runs `work` in one transaction, and again from its start if the database was away."""

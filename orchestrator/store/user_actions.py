@@ -44,7 +44,7 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
         _check_again(tx)
     job.approved = True
     jobs.start_clock(tx)
-    tx.record(EventKind.APPROVED, "an edited plan" if plan else "the plan")
+    tx.record(EventKind.APPROVED, "an edited plan" if plan else "the plan", by=tx.store.person())
     advance(tx)
 
 
@@ -67,7 +67,7 @@ def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
     )
     fault_policy.wake(tx, step)
     tx.job.stage = Stage.PLAN
-    tx.record(EventKind.PLAN_REJECTED, comment)
+    tx.record(EventKind.PLAN_REJECTED, comment, by=tx.store.person())
     advance(tx)
 
 
@@ -76,6 +76,7 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
     """Records all answers or none. Returns the finished subtasks that relied on an answer that was revised."""
     asked = {question.id: question for question in questions.asked(tx)}
     relied: list[str] = []
+    by = tx.store.person()
     for id, text in answers.items():
         if id not in asked:
             raise TierworkError("invalid-answer", f"Job {tx.job.id} has no question {id}. `status` lists them.")
@@ -85,11 +86,11 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
         if question.answer is None:
             _unended(tx)
         elif revise:
-            relied += _revise(tx, question)
+            relied += _revise(tx, question, by)
         else:
             raise TierworkError("invalid-answer", f"{id} is settled as {question.answer!r}. --revise replaces that.")
         question.answer, question.assumed, question.answered_at = text, False, tx.now
-        tx.record(EventKind.ANSWER, f"{id}: {text}", question=id)
+        tx.record(EventKind.ANSWER, f"{id}: {text}", question=id, by=by)
         for subtask in tx.subtasks(Subtask.state == SubtaskState.WAITING, Subtask.question == question.number):
             fault_policy.wake(tx, subtask)
     if requirements:
@@ -98,7 +99,7 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
     return list(dict.fromkeys(relied))
 
 
-def _revise(tx: Tx, question: Question) -> list[str]:
+def _revise(tx: Tx, question: Question, by: str) -> list[str]:
     question.revision = tx.job.revision = tx.job.revision + 1
     accepted_since = select(Attempt.subtask_id).where(
         Attempt.job_id == tx.job.id,
@@ -110,7 +111,11 @@ def _revise(tx: Tx, question: Question) -> list[str]:
     relied = [*tx.all(accepted_since.order_by("ended_at")), *(one.id for one in handed_in if not one.spec.run)]
     finished = f"; {', '.join(relied)} relied on that" if relied else ""
     tx.record(
-        EventKind.REVISED, f"{question.id} was {question.answer!r}{finished}", question=question.id, relied=relied
+        EventKind.REVISED,
+        f"{question.id} was {question.answer!r}{finished}",
+        question=question.id,
+        relied=relied,
+        by=by,
     )
     return relied
 
@@ -132,9 +137,9 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
         _check_again(tx)
     if settings.deadline != before.deadline or (job.deadline_at or tx.now) < tx.now:
         jobs.start_clock(tx)
-    tx.record(
-        EventKind.RESUMED, ", ".join(f"{key} = {value}" for key, value in settings if value != getattr(before, key))
-    )
+    decided = [f"{key} = {value}" for key, value in settings if value != getattr(before, key)]
+    decided += [*(f"retry {id}" for id in retry), *(f"skip {id}" for id in skip)]
+    tx.record(EventKind.RESUMED, ", ".join(decided), by=tx.store.person())
     for subtask in [_named(tx, id, (SubtaskState.WAITING,)) for id in dict.fromkeys(retry)]:
         if subtask.waiting_for in (SubtaskWait.FAULT, SubtaskWait.DISK):
             # An attempt that waits for the disk is still open, and its own command may be what fills that.
@@ -195,7 +200,7 @@ def _take_over(tx: Tx) -> None:
 @transition
 def cancel(tx: Tx) -> None:
     if tx.job.state not in JOB_ENDED:
-        subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.")
+        subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.", by=tx.store.person())
 
 
 def _unended(tx: Tx) -> Job:

@@ -95,3 +95,26 @@ def test_a_plan_that_is_rejected_just_after_a_cancel_stays_cancelled(records):
         user_actions.reject_plan(records.store, records.id, "The plan.", "Do it in two steps.")
 
     assert (records.job.state, records.view.subtask("@plan").state) == ("cancelled", "done")
+
+
+def test_every_decision_records_who_made_it(records, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_NAME", "At the terminal")
+    records.submit(yes=False)
+    plan(records)
+    user_actions.reject_plan(records.store.acting_as("lead"), records.id, "The plan.", "Do it in two steps.")
+    plan(records)
+    user_actions.approve(records.store, records.id, None, None)
+    agent_requests.ask(records.claim("A"), "Which currency?", None, "", None)
+    support = records.store.acting_as("support")
+    user_actions.answer(support, records.id, {"Q-001": "Euros"}, revise=False, requirements=None)
+    user_actions.resume(records.store, records.id, records.job.settings, [], [], None)
+    user_actions.cancel(support, records.id)
+
+    events = queries.events_after(records.store, records.id)[1]
+    assert [(event.kind, event.data["by"]) for event in events if event.data.get("by")] == [
+        ("plan_rejected", "lead"),
+        ("approved", "At the terminal"),
+        ("answer", "support"),
+        ("resumed", "At the terminal"),
+        ("job_done", "support"),
+    ]
