@@ -97,3 +97,9 @@ def entries(name: str, keys: Collection[str], form: type[T]) -> dict[str, T]:
 def bad_override(name: str, problem: str) -> TierworkError:
     """The packaged files are tested, so an error in a data file must be in the operator's override."""
     return TierworkError("invalid-settings", f"{data_folders()[-1] / name}: {problem}")
+
+
+@cache
+def prompt(name: str) -> str:
+    paths = [folder / "prompts" / f"{name}.md" for folder in data_folders()]
+    return read_text([path for path in paths if path.exists()][-1], "invalid-settings").strip()

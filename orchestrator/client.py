@@ -27,6 +27,7 @@ from tierwork.orchestrator.plans.files import dump_plan
 from tierwork.orchestrator.store import conversations, fleet, jobs, queries, user_actions
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
+from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, prepare
 
@@ -149,6 +150,12 @@ class Client:
         relied = approvals.answer(self._store, id, answers, revise=revise)
         self._after_decision(id)
         return relied
+
+    def tell(self, job: str, text: str, subtask: str | None = None) -> JobStatus:
+        """Adds to the task of a job that has not ended; with `subtask`, only to that subtask's."""
+        id = self._find(job).id
+        tell(self._store, id, text, subtask)
+        return self._after_decision(id)
 
     def cancel(self, job: str) -> JobStatus:
         """Stops the job for good. `wait` still delivers what was accepted."""

@@ -28,7 +28,7 @@ from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
-from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings
+from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, JobRequest, Plan, PlanSettings
 from tierwork.orchestrator.requirements.fetch import read_requirements
 from tierwork.orchestrator.store import blobs, chunks, jobs, queries
 from tierwork.orchestrator.store.tables import Job
@@ -36,8 +36,6 @@ from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
-
-MAX_TASK_CHARS = 100_000
 
 
 class Options(TypedDict, total=False):

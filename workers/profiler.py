@@ -3,8 +3,8 @@
 from pydantic import ValidationError
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.files import prompt
 from tierwork.config.schema import explain
-from tierwork.orchestrator.briefs.briefs import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.route import Profile

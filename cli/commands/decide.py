@@ -53,6 +53,19 @@ def answer(
 
 
 @_command()
+def tell(
+    job: JobArgument,
+    text: Annotated[list[str], Argument(metavar="TEXT", help="What to add.")],
+    subtask: Annotated[str | None, Option(metavar="ID", help="Tell only this subtask's agent and reviewers.")] = None,
+    json: Json = False,
+) -> None:
+    """Add to a job's task while it plans, runs or waits."""
+    client = Client()
+    details = client.details(client.tell(job, " ".join(text), subtask).job)
+    terminal.result(details.status, "Added to the task.", *closing(details))
+
+
+@_command()
 def cancel(job: JobArgument, json: Json = False) -> None:
     """Stop a job for good. What was accepted is kept."""
     client = Client()

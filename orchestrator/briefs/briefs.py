@@ -1,26 +1,19 @@
 """What a subtask's own agent, the profiler and the planner are told."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
-from tierwork.config.files import data_folders, read_text
+from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
-from tierwork.orchestrator.plans.schema import Criterion
-from tierwork.orchestrator.store.queries import BriefInputs
+from tierwork.orchestrator.plans.schema import Addition, Criterion
+from tierwork.orchestrator.store.queries import BriefInputs, News
 from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
 from tierwork.routing.check_output import without_repeats
 from tierwork.routing.roles import Role, offered, rules
 
 _FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."
-
-
-@cache
-def prompt(name: str) -> str:
-    paths = [folder / "prompts" / f"{name}.md" for folder in data_folders()]
-    return read_text([path for path in paths if path.exists()][-1], "invalid-settings").strip()
 
 
 def system_prompt(role: Role, tier: Tier | None = None) -> str:
@@ -38,12 +31,14 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
     handoff = without_repeats(subtask.handoff or "", spec.brief)
     parts = [
         user_words(job, unless_same_as=spec.brief),
+        user_additions(job.additions_for(subtask)),
         Part("goal", 0.05, [] if spec.brief == job.request.task else [job.plan_settings.goal, prompt("delegation")]),
         Part("outcome", 0.25, subtask_requirement(job, subtask)),
         Part("work_so_far", 0.15, [handoff, _FILES_KEPT if handoff and subtask.changed else ""]),
         settled_facts(inputs),
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
         Part("earlier_job", 0.04, [documents.get("earlier", "")]),
+        _unfinished_work(inputs),
         Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
         Part("project_instructions", 0.10, instructions.for_agent(inputs, paths)),
         Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
@@ -59,6 +54,7 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
 def for_profiler(inputs: BriefInputs, commands: Sequence[str]) -> Brief:
     parts = [
         Part("task", 0.5, [inputs.job.request.task]),
+        user_additions(inputs.job.request.additions),
         Part("requirements", 0.3, [inputs.documents.get("requirements", "")]),
         settled_facts(inputs),
         Part("earlier_job", 0.05, [inputs.documents.get("earlier", "")]),
@@ -95,9 +91,11 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
     ]
     parts = [
         Part("task", 0.3, [job.request.task]),
+        user_additions(job.request.additions),
         Part("requirements", 0.5, [documents.get("requirements", "")], whole=True),
         settled_facts(inputs),
         Part("earlier_job", 0.2, [documents.get("earlier", "")]),
+        _unfinished_work(inputs),
         Part("last_try", 0.4, [step.handoff or ""]),
         Part("project_instructions", 0.10, instructions.for_agent(inputs, [])),
         Part("workspace", 0.15, [documents.get("layout") or "It is empty.", *user_settings]),
@@ -129,6 +127,25 @@ def user_words(job: Job, unless_same_as: str = "") -> Part:
     """With the user's own plan there is no task: the plan is their words."""
     task = job.request.task
     return Part("user_task", 0.5, [task] if task != unless_same_as else [])
+
+
+def user_additions(additions: Sequence[Addition]) -> Part:
+    return Part("user_additions", 0.5, [prompt("told"), *(one.labelled for one in additions)] if additions else [])
+
+
+def for_running_agent(news: News) -> str:
+    """Empty if there is nothing new for this agent."""
+    added = [f"<user_addition>\n{one.labelled}\n</user_addition>" for one in news.additions]
+    parts = [
+        listing("The user has changed an answer. Work to this, and only then hand in:", map(fact, news.revised)),
+        *([prompt("told"), *added, prompt("told_while_running")] if added else []),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _unfinished_work(inputs: BriefInputs) -> Part:
+    work = inputs.documents.get("unfinished")
+    return Part("unfinished_work", 0.15, [prompt("unfinished_work"), work] if work else [])
 
 
 def settled_facts(inputs: BriefInputs) -> Part:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs import instructions
-from tierwork.orchestrator.briefs.briefs import prompt, settled_facts, subtask_requirement, user_words
+from tierwork.orchestrator.briefs.briefs import settled_facts, subtask_requirement, user_additions, user_words
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
+from tierwork.orchestrator.plans.schema import Addition
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Event, Subtask
 from tierwork.routing.diff.parse import FileDiff, parse_diff
@@ -37,7 +39,7 @@ class StillFailing:
 def for_reviewer(inputs: BriefInputs, subtask: Subtask, work: UnderReview) -> Brief:
     job = inputs.job
     parts = [
-        *_what_was_asked(inputs, work),
+        *_what_was_asked(inputs, work, job.additions_for(subtask)),
         Part("goal", 0.05, [job.plan_settings.goal] if job.plan_settings.goal != job.request.task else []),
         Part("requirement", 0.25, subtask_requirement(job, subtask)),
         Part("checks", 0.03, [listing("These passed:", work.passed) or "No check covers this work."]),
@@ -76,7 +78,7 @@ def for_final_reviewer(
         "" if work.passed or red else "No check covers this work.",
     ]
     parts = [
-        *_what_was_asked(inputs, work),
+        *_what_was_asked(inputs, work, job.request.additions),
         Part("earlier_job", 0.04, [inputs.documents.get("earlier", "")]),
         Part("planned_criteria", 0.1, planned),
         Part("how_to_review", 0.1, [prompt("final_review")]),
@@ -88,10 +90,11 @@ def for_final_reviewer(
     return replace(brief, attachments=brief.attachments | outputs)
 
 
-def _what_was_asked(inputs: BriefInputs, work: UnderReview) -> list[Part]:
+def _what_was_asked(inputs: BriefInputs, work: UnderReview, additions: Sequence[Addition]) -> list[Part]:
     changed = [path for file in parse_diff(work.diff) for path in (file.path, file.old_path) if path]
     return [
         user_words(inputs.job),
+        user_additions(additions),
         Part("requirements", 0.2, [inputs.documents.get("requirements", "")], whole=True),
         settled_facts(inputs),
         Part("project_instructions", 0.1, instructions.for_reviewer(inputs, changed)),

@@ -36,7 +36,7 @@ class Notes(_Stored):
 
     # On a user message.
     starts_round: bool = Field(default=False, alias="round")  # a new attempt begins, with new counts of turns and cost
-    revision: int | None = None  # of the job's answers, as far as the agent has been told them
+    revision: int | None = None  # the job's, as far as the agent has been told its answers and additions
     calls: list[ToolCall] = Field(default_factory=list)
     seen: dict[str, str] = Field(default_factory=dict)  # by path, a hash of the content that the agent has now seen
     read: list[str] = Field(default_factory=list)  # the files that it read for the first time in this attempt
@@ -52,7 +52,7 @@ class Notes(_Stored):
     refusal_category: str | None = None
     refusal_explanation: str | None = None
     speaker: str = ""  # its key in a replay file
-    latest_revision: int = 0  # of the job's answers when the reply came
+    latest_revision: int = 0  # the job's, when the reply came
     truncated_by_budget: bool = Field(default=False, alias="excused")
     hidden_from_model: bool = Field(default=False, alias="dropped")  # the API would not take it back
 

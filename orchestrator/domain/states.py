@@ -120,6 +120,7 @@ class EventKind(StrEnum):
     ASSUMPTION = auto()
     ANSWER = auto()
     REVISED = auto()
+    TOLD = auto()
     RESUMED = auto()
 
     # A subtask on its way

@@ -12,6 +12,7 @@ from tierwork.routing.roles import Role
 from tierwork.routing.strategies import Category
 
 MAX_SUBTASKS = 10_000
+MAX_TASK_CHARS = 100_000
 
 
 def _id(value: str) -> str:
@@ -130,10 +131,24 @@ class Plan(PlanSettings):
     subtasks: Annotated[list[SubtaskSpec], OneOrMany, Field(min_length=1, max_length=MAX_SUBTASKS)]
 
 
+class Addition(StrictModel):
+    """What the user added to the task while the job was under way."""
+
+    text: str
+    revision: int  # the job's, from this addition on
+    subtask: str | None = None  # the one subtask that it is for, if it is not for the whole job
+    worked_in: bool = False  # work was accepted from an agent that had been told it
+
+    @property
+    def labelled(self) -> str:
+        return f"For subtask {self.subtask}: {self.text}" if self.subtask else self.text
+
+
 class JobRequest(StrictModel):
     """What the user asked for when they submitted the job."""
 
     task: str = ""
+    additions: list[Addition] = Field(default=[])  # to the task, oldest first
     own_plan: bool = False  # a person wrote the plan, so no model may widen it
     # It started from a task, so it must show that it did what was asked. A job or a replay from a release that had no
     # final review goes on without one.

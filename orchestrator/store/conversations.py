@@ -8,10 +8,11 @@ from sqlalchemy import func, select
 
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Notes
-from tierwork.orchestrator.domain.states import EventKind
+from tierwork.orchestrator.domain.states import AttemptOutcome, EventKind
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store import blobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
+from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Message, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
@@ -59,19 +60,35 @@ def save(tx: Tx, subtask: Subtask, message: Message, work: Pack | None = None) -
 
 @leased
 def submit_for_review(
-    tx: Tx, subtask: Subtask, result: AttemptResult, message: Message | None, work: Pack | None
+    tx: Tx, subtask: Subtask, result: AttemptResult, message: Message | None, work: Pack | None, revision: int
 ) -> float:
-    """Stores the last turn and passes the work to review, whose message is the chain's next link. Returns its cost."""
+    """Stores the last turn and passes the work to review, whose message is the chain's next link. Returns its cost.
+
+    `revision` is the last that the agent has been told.
+    """
     if message:
         append(tx, subtask, message)
     _save_work(tx, subtask, work)
     attempt = tx.open_attempt(subtask)
     assert attempt
     attempt.result = result
+    missed = any(one.revision > revision for one in tx.job.additions_for(subtask))
+    if missed and result.kind == "finished" and not subtask.spec.run:
+        take_back(tx, subtask)
+        advance(tx)
+        return attempt.cost_usd
     subtasks.mark_queued(tx, subtask, "review")
     subtask.sent_at, subtask.review_losses = tx.now, 0
     tx.record(EventKind.HANDED_IN, result.kind, subtask)
     return attempt.cost_usd
+
+
+def take_back(tx: Tx, subtask: Subtask) -> None:
+    """Returns finished work to its agent, which has yet to hear an addition. That uses no fix round."""
+    subtasks.reset_to_pending(tx, subtask)
+    subtasks.end_attempt(tx, subtask, AttemptOutcome.CANCELLED, "the user added to the task, so its agent goes on")
+    resume_with(tx, subtask, "Your work has not been judged yet, and your files are as you left them.")
+    subtask.queue = subtask.tier
 
 
 def resume_with(tx: Tx, subtask: Subtask, text: str) -> None:

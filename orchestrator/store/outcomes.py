@@ -7,7 +7,7 @@ from tierwork.config.schema import TIERS, Tier
 from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskState
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import blobs, conversations, fault_policy, subtasks, tiers
+from tierwork.orchestrator.store import additions, blobs, conversations, fault_policy, subtasks, tiers
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Attempt, Subtask
@@ -58,6 +58,7 @@ def accept(
     subtask.work, subtask.verdict_tier = job.head, verdict_tier
     if (attempt := tx.open_attempt(subtask)) and attempt.result:
         subtask.summary, subtask.report = attempt.result.text, attempt.result.report
+    additions.note_accepted(tx, subtask)
     subtasks.end_attempt(tx, subtask, AttemptOutcome.ACCEPTED)
     subtasks.complete(tx, subtask, "No file was changed. " if not merged and job.role(subtask.spec).writes else "")
     advance(tx)

@@ -8,7 +8,7 @@ from sqlalchemy import Text, func, or_, select, type_coerce
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.orchestrator.domain.states import FINAL, PREFLIGHT, CallState, EventKind, SubtaskState
-from tierwork.orchestrator.plans.schema import Plan
+from tierwork.orchestrator.plans.schema import Addition, Plan
 from tierwork.orchestrator.store import blobs, fleet, questions
 from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
@@ -151,6 +151,17 @@ def load_brief_inputs(tx: Tx, deps: Sequence[str] = ()) -> BriefInputs:
 brief_inputs = query(load_brief_inputs)
 
 
+@dataclass(frozen=True)
+class News:
+    """What the user has said since an agent was last told anything."""
+
+    revision: int  # the job's, with all of this
+    revised: Sequence[Question]
+    additions: Sequence[Addition]
+
+
 @query
-def revised_since(tx: Tx, revision: int) -> list[Question]:
-    return [question for question in questions.asked(tx) if question.revision > revision]
+def news_since(tx: Tx, revision: int, subtask: Subtask) -> News:
+    job = tx.job
+    revised = [question for question in questions.asked(tx) if question.revision > revision]
+    return News(job.revision, revised, [one for one in job.additions_for(subtask) if one.revision > revision])

@@ -10,6 +10,7 @@ from tierwork.orchestrator.store.tables import Call, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing import route as routing
 from tierwork.routing.review_policy import Work, verdict_due
+from tierwork.routing.risk import rate_text
 from tierwork.routing.route import Route
 
 
@@ -34,7 +35,10 @@ rate_change = leased(reroute_for_paths)
 
 @leased
 def decide(tx: Tx, subtask: Subtask, route: Route) -> None:
-    change(tx, route)
+    added = rate_text(
+        *(one.text for one in tx.job.request.additions)
+    )  # some may have come since `route` was worked out
+    change(tx, routing.raise_risk(route, added))
     tx.execute(
         update(Call).where(Call.job_id == tx.job.id).values(category=route.category)
     )  # the calls made before it was known

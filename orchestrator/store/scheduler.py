@@ -21,7 +21,7 @@ from tierwork.orchestrator.domain.states import (
 )
 from tierwork.orchestrator.plans.programs import programs
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import layers, questions, subtasks
+from tierwork.orchestrator.store import additions, layers, questions, subtasks
 from tierwork.orchestrator.store.ready_subtasks import start_ready
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.orchestrator.store.transactions import Tx
@@ -100,6 +100,8 @@ def _approval(tx: Tx) -> Next:
     job = tx.job
     if job.approved:
         return Stage.FACTS
+    if job.route.needs_person and job.request.additions:
+        return Wait(JobWait.APPROVAL, f"A person must approve this {job.route.risk} plan, with what was added to it.")
     if job.route.needs_person:
         return Wait(JobWait.APPROVAL, f"A person must approve this {job.route.risk} {job.route.category} plan.")
     if job.request.yes or job.settings.auto_execute:
@@ -135,7 +137,7 @@ def _work(tx: Tx) -> Next:
     if tx.first(pending):
         return Busy()  # the next layer starts when this one's chord closes it
     layers.close_ended(tx)
-    return Stage.FINAL
+    return Stage.WORK if additions.add_subtask_for_late_ones(tx) else Stage.FINAL
 
 
 def _final(tx: Tx) -> Next:

@@ -15,6 +15,7 @@ from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.domain.states import (
+    FINAL,
     AttemptOutcome,
     CallState,
     EventKind,
@@ -26,7 +27,7 @@ from tierwork.orchestrator.domain.states import (
     SubtaskWait,
 )
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.plans.schema import JobRequest, PlanSettings, SubtaskSpec
+from tierwork.orchestrator.plans.schema import Addition, JobRequest, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.column_types import AnyText, Json
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
@@ -70,7 +71,7 @@ class Job(Base, kw_only=True):
     head: Mapped[str]
     branch: Mapped[str | None] = mapped_column(default=None)
     spent_usd: Mapped[float] = mapped_column(default=0)
-    revision: Mapped[int] = mapped_column(default=0)  # counts revised answers, so that running agents notice them
+    revision: Mapped[int] = mapped_column(default=0)  # counts revised answers and additions, so that agents notice them
     created_at: Mapped[float] = mapped_column(default=0)
     deadline_at: Mapped[float | None] = mapped_column(default=None)
     progress_at: Mapped[float] = mapped_column(default=0)  # of the last `progress` event
@@ -116,6 +117,11 @@ class Job(Base, kw_only=True):
         """Those of these checks that must pass."""
         waived = {*self.excused_checks, *self.found.dropped} - set(self.user_checks)
         return [check for check in dict.fromkeys(checks) if check not in waived]
+
+    def additions_for(self, subtask: "Subtask") -> list[Addition]:
+        """Steps and repairs deal with the whole job, so they also get those that are for one subtask."""
+        gets_all = subtask.is_step or subtask.parent == FINAL
+        return [one for one in self.request.additions if gets_all or one.subtask in (None, subtask.id, subtask.parent)]
 
     def role(self, spec: SubtaskSpec) -> Role:
         return find_role(spec.role, self.plan_settings.roles)

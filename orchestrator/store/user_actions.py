@@ -31,7 +31,7 @@ from tierwork.routing.route import Route
 @transition
 def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
     """Accepts the plan, or an edited one. A job that waits for something else takes edits too."""
-    job = _unended(tx)
+    job = unended(tx)
     editable = job.stage not in (Stage.REQUIREMENTS, Stage.PLAN) and (
         job.state == JobState.WAITING or job.stage == Stage.APPROVAL
     )
@@ -41,26 +41,29 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
     if plan:
         job.request = job.request.model_copy(update={"own_plan": True})
         jobs.install(tx, plan)
-        _check_again(tx)
+        check_again(tx)
     job.approved = True
     jobs.start_clock(tx)
     tx.record(EventKind.APPROVED, "an edited plan" if plan else "the plan", by=tx.store.person())
     advance(tx)
 
 
-def _check_again(tx: Tx) -> None:
+def check_again(tx: Tx) -> None:
     """The final checks so far say nothing about new work, or about a new check."""
     if final := tx.subtask(FINAL):
         subtasks.reset_to_pending(tx, final)
-        tx.job.stage = Stage.WORK
+        if tx.job.stage in (Stage.FINAL, Stage.CONFIRM):  # an earlier stage, such as approval, must not be passed over
+            tx.job.stage = Stage.WORK
 
 
 @transition
 def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
     """Rejects a model's plan, with a comment for the planner to work in."""
     step = tx.subtask(PLAN)
-    if _unended(tx).stage != Stage.APPROVAL or step is None:
+    if unended(tx).stage != Stage.APPROVAL or step is None:
         raise TierworkError("wrong-state", f"Job {tx.job.id} has no planner's plan that waits for approval.")
+    if tx.subtasks(~Subtask.is_step, Subtask.attempt > 0):
+        raise TierworkError("wrong-state", f"Work on this plan has begun. Approve it, or cancel job {tx.job.id}.")
     step.conversation += 1
     step.handoff = (
         f"The user rejected this plan:\n\n{plan_text}\nTheir comment, which the new plan must meet: {comment}"
@@ -84,7 +87,7 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
         if question.answer == text:
             continue
         if question.answer is None:
-            _unended(tx)
+            unended(tx)
         elif revise:
             relied += _revise(tx, question, by)
         else:
@@ -126,7 +129,7 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
 
     If the job's runner is `gone`, this store's runner takes the job over.
     """
-    job = _unended(tx)
+    job = unended(tx)
     if both := set(retry) & set(skip):
         raise TierworkError("invalid-option", f"{', '.join(sorted(both))} cannot be both retried and skipped.")
     before, plan_settings, job.settings = job.settings, job.plan_settings, settings
@@ -134,13 +137,13 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
     if dict(job.plan_settings) != dict(plan_settings) and not tx.subtasks(
         Subtask.id == FINAL, Subtask.state == SubtaskState.WAITING
     ):
-        _check_again(tx)
+        check_again(tx)
     if settings.deadline != before.deadline or (job.deadline_at or tx.now) < tx.now:
         jobs.start_clock(tx)
     decided = [f"{key} = {value}" for key, value in settings if value != getattr(before, key)]
     decided += [*(f"retry {id}" for id in retry), *(f"skip {id}" for id in skip)]
     tx.record(EventKind.RESUMED, ", ".join(decided), by=tx.store.person())
-    for subtask in [_named(tx, id, (SubtaskState.WAITING,)) for id in dict.fromkeys(retry)]:
+    for subtask in [_in_state(tx, id, (SubtaskState.WAITING,)) for id in dict.fromkeys(retry)]:
         if subtask.waiting_for in (SubtaskWait.FAULT, SubtaskWait.DISK):
             # An attempt that waits for the disk is still open, and its own command may be what fills that.
             subtasks.end_attempt(tx, subtask, AttemptOutcome.CANCELLED)
@@ -150,7 +153,7 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
             if subtask.spec.run:
                 subtask.base = subtask.work = None
         fault_policy.wake(tx, subtask)
-    for subtask in [_named(tx, id, UNFINISHED) for id in dict.fromkeys(skip)]:
+    for subtask in [_in_state(tx, id, UNFINISHED) for id in dict.fromkeys(skip)]:
         fault_policy.skip(tx, subtask, "the user chose to skip it.")
     for subtask in tx.subtasks(
         Subtask.state == SubtaskState.WAITING,
@@ -176,11 +179,16 @@ def _amend_plan_settings(job: Job, before: JobSettings) -> None:
     job.plan_settings = with_defaults(job.plan_settings, as_if_new, JobSettings(**changed))
 
 
-def _named(tx: Tx, id: str, states: Sequence[SubtaskState]) -> Subtask:
+def named(tx: Tx, id: str) -> Subtask:
     subtask = tx.subtask(id)
     if subtask is None:
         near = suggestion(id, (row.id for row in tx.subtasks()))
         raise TierworkError("unknown-subtask", f"Job {tx.job.id} has no subtask {id!r}.{near}")
+    return subtask
+
+
+def _in_state(tx: Tx, id: str, states: Sequence[SubtaskState]) -> Subtask:
+    subtask = named(tx, id)
     if subtask.state not in states:
         raise TierworkError("wrong-state", f"Subtask {id} is {subtask.state}, not {' or '.join(states)}.")
     return subtask
@@ -203,7 +211,7 @@ def cancel(tx: Tx) -> None:
         subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.", by=tx.store.person())
 
 
-def _unended(tx: Tx) -> Job:
+def unended(tx: Tx) -> Job:
     if tx.job.state in JOB_ENDED:
         message = f"Job {tx.job.id} has ended ({tx.job.state}). `tierwork run --from {tx.job.id}` builds on it."
         raise TierworkError("wrong-state", message)

@@ -93,7 +93,7 @@ class Records:
 
     def submit_for_review(self, lease, kind="finished", **more):
         """Returns the review's lease."""
-        conversations.submit_for_review(lease, AttemptResult(kind=kind, **more), None, None)
+        conversations.submit_for_review(lease, AttemptResult(kind=kind, **more), None, None, lease.job.revision)
         return leases.claim(self.store, lease.job.id, lease.subtask.id, "review", "worker", uuid.uuid4().hex)
 
     def accept(self, review):

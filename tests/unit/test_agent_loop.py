@@ -63,7 +63,7 @@ def agent(model, *, turns=5, budget_usd=1, save=lambda message, work: 0):
         brief="Count to three.",
         limits=Limits(turns),
         save=save,
-        answers_since=lambda revision: ["Count to four instead."],
+        news_since=lambda revision: ("Count to four instead.", 1),
     )
 
 

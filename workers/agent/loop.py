@@ -1,12 +1,11 @@
 """The one agent loop. Planner, executor and reviewer differ only in their prompts and tools."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from tierwork.config.text import dollars
-from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.git.packs import Pack
@@ -37,6 +36,7 @@ class AgentResult(Generic[T]):
     value: T | AttemptResult  # what the agent submitted, or else how its attempt ended
     message: Message | None = None  # its last turn, which is not stored yet
     work: Pack | None = None  # the files after that turn
+    revision: int = 0  # the job's, as far as the agent has been told
 
 
 @dataclass(kw_only=True)
@@ -47,15 +47,17 @@ class Agent(Generic[T]):
     system: str
     brief: str
     limits: Limits
-    save: Callable[[Message, Pack | None], int]  # stores a turn, and returns the revision of the job's answers
-    answers_since: Callable[[int], Iterable[str]]  # the answers that the user changed after this revision
-    revision: int = 0  # of the answers in the brief
+    save: Callable[[Message, Pack | None], int]  # stores a turn, and returns the job's revision
+    news_since: Callable[[int], tuple[str, int]]  # what the user said after this revision, and the job's revision now
+    revision: int = 0  # of the brief
     server_tools: Sequence[Block] = ()
     fallbacks: Sequence[BudgetedModel] = ()  # after a refusal, the next of these takes the conversation over
     keep_cache_alive: Callable[[BudgetedModel], AbstractContextManager[object]] = nullcontext  # while tools run
+    _latest_revision: int = field(default=0, init=False)
 
     def run(self) -> AgentResult[T]:
         """Goes on from the conversation's last message, whichever worker stored it."""
+        self._latest_revision = self.revision
         if self.conversation.last is None:
             self._open("")
         while True:
@@ -68,12 +70,14 @@ class Agent(Generic[T]):
             else:
                 result = self._ask() if last.role == "user" else self._answer(last)
             if result:
-                return result
+                return replace(result, revision=self.conversation.revision)
 
     def _ask(self) -> AgentResult[T] | None:
+        conversation = self.conversation
+        if conversation.last and conversation.last.role == "user":  # the API takes no text in the middle of a turn
+            self._pass_on(*self._news(conversation.revision))
         if ending := self._limit():
             return AgentResult(ending)
-        conversation = self.conversation
         if has_unbounded_fetch(conversation.opening.tools):  # only a new history can have other tools
             self._open(handoff(conversation) if len(conversation.history) > 1 else "")
         limits = prompt_limits(self.model.settings, self.model.price, conversation.opening_tokens)
@@ -127,9 +131,14 @@ class Agent(Generic[T]):
             return self._ask()
         with self.keep_cache_alive(self.model):
             turn = self.tools.answer(reply, self.conversation)
-        outdated = reply.notes.latest_revision > self.conversation.revision  # an answer changed during the call
-        if turn.value is not None and not outdated:
-            return AgentResult(turn.value, self.conversation.draft("user", turn.content, turn.notes), turn.work)
+        if turn.value is not None:
+            self._latest_revision = max(self._latest_revision, reply.notes.latest_revision)
+            news, revision = self._news(self.conversation.revision)
+            if not news:
+                return AgentResult(turn.value, self.conversation.draft("user", turn.content, turn.notes), turn.work)
+            self._say(turn.content, turn.notes, turn.work)
+            self._pass_on(news, revision, starts_round=True)  # it finished within its limits, so they start afresh
+            return None
         if self.limits.extra_turn and self.conversation.turns == self.limits.turns:
             turn.content.append(
                 text_block("You are out of turns. Hand in what you have now; say what you left unread.")
@@ -153,7 +162,15 @@ class Agent(Generic[T]):
 
     def _open(self, work_so_far: str) -> None:
         tools = [*self.tools.definitions(), *self.server_tools]
-        self.conversation.open(self.system, tools, [self.brief, work_so_far], self.revision)
+        news, revision = self._news(self.revision)
+        self.conversation.open(self.system, tools, [self.brief, work_so_far, news], revision)
+
+    def _news(self, since: int) -> tuple[str, int]:
+        return self.news_since(since) if self._latest_revision > since else ("", since)
+
+    def _pass_on(self, news: str, revision: int, *, starts_round: bool = False) -> None:
+        if news:
+            self._say([text_block(news)], Notes(revision=revision, starts_round=starts_round))
 
     def _restart(self) -> AgentResult[T] | None:
         """History is append-only, so a full context window means a new start, with the files as they are."""
@@ -165,11 +182,5 @@ class Agent(Generic[T]):
     def _say(self, content: list[Block], notes: Notes, work: Pack | None = None) -> None:
         conversation = self.conversation
         message = conversation.draft("user", content, notes)
-        revision = self.save(message, work)
+        self._latest_revision = self.save(message, work)
         conversation.add(message)
-        if revision > conversation.revision:
-            revised = self.answers_since(conversation.revision)
-            self._say(
-                [text_block(listing("The user has changed an answer. Work to this, and only then hand in:", revised))],
-                Notes(revision=revision),
-            )

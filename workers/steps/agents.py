@@ -53,7 +53,7 @@ def run_agent(
         brief=brief.text,
         limits=limits,
         save=partial(conversations.save, lease),
-        answers_since=lambda since: map(briefs.fact, queries.revised_since(store, job.id, since)),
+        news_since=partial(_news_since, context),
         revision=revision,
         server_tools=server_tools,
         fallbacks=[
@@ -61,6 +61,11 @@ def run_agent(
         ],
         keep_cache_alive=lambda model: CacheKeeper(lease, model, lambda: stored).keep_alive(),
     ).run()
+
+
+def _news_since(context: TaskContext, revision: int) -> tuple[str, int]:
+    news = queries.news_since(context.lease.store, context.job.id, revision, context.subtask)
+    return briefs.for_running_agent(news), news.revision
 
 
 def _fallbacks(context: TaskContext, tier: Tier) -> list[tuple[Tier, str]]:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tierwork.orchestrator.briefs.briefs import prompt
+from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief, listing
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.states import PREFLIGHT
@@ -107,7 +107,7 @@ def _brief(trial: Trial) -> list[Part]:
     return [
         Part("commands", 0.15, commands),
         Part("what_went_wrong", 0.4, problems),
-        Part("task_of_the_later_agents", 0.1, [job.request.task]),
+        Part("task_of_the_later_agents", 0.1, [job.request.task, *(one.text for one in job.request.additions)]),
         Part("project_instructions", 0.15, [documents.get("instructions", "")]),
         Part("workspace", 0.1, [documents.get("layout", "")]),
     ]

@@ -23,7 +23,9 @@ def execute(context: TaskContext) -> dict[str, object]:
     subtask = context.subtask
     with Workdir(context, "work", subtask.work or context.job.head, subtask.base) as workdir:
         result = _command(workdir, subtask.spec.run) if subtask.spec.run else _agent(context, workdir)
-    cost_usd = conversations.submit_for_review(context.lease, result.value, result.message, result.work)
+    cost_usd = conversations.submit_for_review(
+        context.lease, result.value, result.message, result.work, result.revision
+    )
     return {"outcome": result.value.kind, "cost_usd": round(cost_usd, 6)}
 
 

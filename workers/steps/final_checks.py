@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tierwork.orchestrator.briefs.briefs import prompt
+from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.domain.states import SubtaskState
 from tierwork.orchestrator.outputs.status import result_of

@@ -8,15 +8,16 @@ from typing import TypeVar
 from pydantic import ConfigDict, Field
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
-from tierwork.orchestrator.briefs.briefs import prompt, system_prompt
+from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import parse_plan
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
-from tierwork.orchestrator.store import outcomes, queries, routes, steps
+from tierwork.orchestrator.store import jobs, outcomes, queries, routes, steps
 from tierwork.orchestrator.store.outcomes import StepResult
 from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.risk import Rating
@@ -94,7 +95,8 @@ def plan(context: TaskContext) -> StepResult:
             return outcomes.give_up(lease, profile.text)
         if job.request.needs_proof:
             steps.set_commands(lease, job.plan_settings, finder.choose(profile))
-        rules = Rating(job.route.risk, tuple(job.route.reasons), frozenset(job.route.kinds))
+        rated = jobs.load(lease.store, job.id).route  # the user may have added to the task meanwhile
+        rules = Rating(rated.risk, tuple(rated.reasons), frozenset(rated.kinds))
         job.route = decide(profile, rules, job.request.category, job.request.mode)
         routes.decide(lease, job.route)
     if not job.route.needs_planner and not context.subtask.handoff:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.briefs.briefs import prompt
 from tierwork.orchestrator.briefs.review_briefs import StillFailing, UnderReview, for_final_reviewer
 from tierwork.orchestrator.domain.states import FINAL, EventKind
 from tierwork.orchestrator.plans.programs import scripts
@@ -70,6 +70,7 @@ class Proof:
             red_flags=bool(flags),
             all_checks_sound=not (job.excused_checks or flaky or job.found.dropped),
             verdict_due=verdict_due,
+            added_to=bool(job.request.additions),
         )
         if not (tier := final_review_due(job.route, change, job.settings.review_tier)):
             return None
