@@ -153,4 +153,6 @@ replies:
         path: shop/receipt.py
         old: for _, price, quantity in lines)
         new: for name, price, quantity in lines if name != "Gift card")
-    - finish: {summary: Gift cards no longer get the bulk discount.}
+    - finish:
+        summary: Gift cards no longer get the bulk discount.
+        commit_message: Leave gift cards out of the bulk discount

@@ -1,14 +1,30 @@
 """Every setting, with its default."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 
 from tierwork.config.prices import Price
 from tierwork.config.providers import Provider
 from tierwork.config.schema import AnyCase, StrictModel, Strings, Tier
 
 _EmptyIsUnset = BeforeValidator(lambda value: None if value == "" else value)
+
+
+def identity(text: str) -> str:
+    if not (found := re.fullmatch(r"([^<>]*\w[^<>]*)<([^<>\s]+@[^<>\s]+)>", text.strip())) or not text.isprintable():
+        raise ValueError(f'give a name and an address, as in "Name <name@example.com>", not {text!r:.80}')
+    return f"{found[1].strip()} <{found[2]}>"
 
 
 class TierSettings(StrictModel):
@@ -70,6 +86,8 @@ class JobSettings(StrictModel):
     status_channel: Annotated[Literal["console", "webhook", "email"], AnyCase] = "console"
     review_tier: Annotated[Tier, AnyCase] = "high"
     ladder: Annotated[Literal["balanced", "thorough"], AnyCase] = "balanced"
+    author: Annotated[Annotated[str, AfterValidator(identity)] | None, _EmptyIsUnset] = None
+    sign_off: bool = False
 
 
 class Settings(StrictModel):

@@ -26,3 +26,12 @@ def whole_sentences(text: str, limit: int, rest: str) -> str:
         return text
     end = max((found.end() for found in _SENTENCE_END.finditer(text, 0, limit + 1)), default=0)
     return f"{text[:end].rstrip()} (The rest is in {rest}.)" if end else f"(This is too long to show. See {rest}.)"
+
+
+def shortened(line: str, width: int = 72) -> str:
+    """A line that is too long ends after a clause if it can, and otherwise after a word."""
+    if len(line) <= width:
+        return line
+    if clause := re.match(rf"(.{{30,{width}}})(?:[,;:.] | \(| so that | because )", line):
+        return clause[1].rstrip(",;:. ")
+    return (line[:width].rpartition(" ")[0].rstrip(",;: ") or line[: width - 1]) + "…"

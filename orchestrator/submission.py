@@ -14,14 +14,16 @@ from tierwork.config.files import home, operator_file
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
-from tierwork.config.settings import JobSettings
+from tierwork.config.settings import JobSettings, identity
 from tierwork.orchestrator import notifications
 from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.clone import around
+from tierwork.orchestrator.git.command import Git
 from tierwork.orchestrator.git.deliver_branch import check_branch
+from tierwork.orchestrator.git.history import recent_subjects
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.outputs import changes, output_folder
@@ -54,6 +56,7 @@ class Options(TypedDict, total=False):
     category: str | None
     output_dir: str | Path | None
     branch: str | None
+    squash: bool
     follows: str | None
     unattended: bool
     settings: Sequence[str]  # as KEY=VALUE
@@ -100,6 +103,8 @@ def prepare(
     earlier = _finished(store, prefix) if (prefix := options.get("follows")) else None
     if earlier:
         settings = _inherited(settings, earlier)
+    if settings.sign_off and not settings.author:
+        settings = settings.model_copy(update={"author": _git_identity(workspace)})
     request = _job_request(id, task, options, earlier).model_copy(update={"by": store.person(workspace)})
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
@@ -168,11 +173,24 @@ def _job_request(id: str, task: str | None, options: Options, earlier: Job | Non
             yes=options.get("yes") or options.get("unattended"),
             branch=options.get("branch") or f"tierwork/{id}",
             output_dir=str(Path(options.get("output_dir") or home() / "jobs" / id).expanduser().absolute()),
+            squash=options.get("squash"),
             follows=earlier and earlier.id,
             **given,
         )
     except ValidationError as error:
         raise TierworkError("invalid-option", explain(error, lambda place: f"--{place[0]}")) from error
+
+
+def _git_identity(workspace: Path) -> str:
+    git = clone.git if (clone := around(workspace)) else Git(workspace)
+    name, email = (
+        git.run("config", key, ok=(0, 1)).stdout.decode(errors="replace") for key in ("user.name", "user.email")
+    )
+    try:
+        return identity(f"{name.strip()} <{email.strip()}>")
+    except ValueError as error:
+        message = "sign_off needs an author. Set git's user.name and user.email, or add --set 'author=Name <address>'."
+        raise TierworkError("invalid-settings", message) from error
 
 
 def _requirements(source: str | None, settings: JobSettings) -> tuple[str, str | None]:
@@ -230,6 +248,8 @@ def _start_from_workspace(store: Store, workspace: Path, output_dir: Path, histo
     database = [Path(f"{store.engine.url.database}{end}") for end in ("", "-wal", "-shm")] if store.is_sqlite else []
     taken = snapshot.take(workspace, exclude=[home(), operator_file(), output_dir, *database], history=history)
     commit, documents = taken.pack.commit, instructions.collect(workspace, taken.files)
+    if history and taken.source.head and (clone := around(workspace)):
+        documents["log"] = recent_subjects(clone, taken.source.head, history)
     return Start(taken.source, commit, commit, taken.files, [*taken.packs.values()], documents, taken.warnings)
 
 
@@ -245,10 +265,10 @@ def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSe
     story = [opening, *known, result_of(view) or "", *done]
     theirs = blobs.load_documents(store, earlier.id)
     documents = {
-        **{name: theirs.get(name, "") for name in (instructions.GENERAL, instructions.SCOPED)},
+        **{name: theirs.get(name, "") for name in (instructions.GENERAL, instructions.SCOPED, "log")},
         "earlier": "\n".join([*story, theirs.get("earlier", "")]),
     }
-    source, clone = earlier.source, around(workspace)
+    source, clone = changes.source_for_delivery(store, earlier), around(workspace)
     if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
         source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project
     if source.history and "history" in settings.model_fields_set and settings.history < source.history.commits:

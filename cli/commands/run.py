@@ -40,6 +40,7 @@ def start(
     category: Annotated[str | None, Option(help="The strategy, in place of the model's choice.")] = None,
     output_dir: Annotated[Path | None, Option(metavar="DIR", help="Where the job's documents go.")] = None,
     branch: Annotated[str | None, Option(metavar="NAME", help="The branch to deliver.")] = None,
+    squash: Annotated[bool, Option("--squash", help="Deliver the job's work as one commit.")] = False,
     follows: Annotated[str | None, Option("--from", metavar="JOB", help="Start from that job's result.")] = None,
     unattended: Annotated[bool, Option("--unattended", help="Never wait for a person. Implies --yes.")] = False,
     replay: Annotated[
@@ -62,6 +63,7 @@ def start(
         category=category,
         output_dir=output_dir,
         branch=branch,
+        squash=squash,
         follows=follows,
         unattended=unattended,
         settings=overrides or [],

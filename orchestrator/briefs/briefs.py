@@ -46,6 +46,7 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
         Part("scope", 0.03, _scope(job, subtask) if writes else []),
         Part("checks", 0.12, _checks(inputs, subtask)),
         Part("when_to_stop", 0.02, [prompt("stopping")]),
+        Part("commit_message", 0.04, _about_commit(inputs, subtask) if writes else []),
         Part("what_to_return", 0.01, [f"Call `finish` with {returns}."]),
     ]
     return compile_brief(parts, job.route.strategy.context_chars)
@@ -177,6 +178,15 @@ def _about_git(job: Job) -> list[str]:
     """Where the checkout differs from what an agent would expect of a clone."""
     notes = [] if job.source.history else [prompt("no_history")]
     return [*notes, listing("These submodules are read-only:", [*job.source.submodules])]
+
+
+def _about_commit(inputs: BriefInputs, subtask: Subtask) -> list[str]:
+    subject, log = subtask.fixed_subject(inputs.job), inputs.documents.get("log", "")
+    return [
+        prompt("commit_message"),
+        f"The user has chosen its subject: {subject}" if subject else "",
+        listing("Follow the style of the project's log, whose latest subjects are:", log.splitlines()),
+    ]
 
 
 def _scope(job: Job, subtask: Subtask) -> list[str]:

@@ -19,4 +19,5 @@ class AttemptResult(StrictModel):
     kind: Literal["finished", "promote", "split", "stuck", "fault", "error", "refused"]
     text: str = ""
     report: str | None = None
+    commit_message: str = ""
     parts: list[SubtaskSpec] = Field(default=[])

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from tierwork.config.secrets import redact
+from tierwork.config.text import counted, shortened
 
 WIDTH = 72
 MAX_CHARS = 10_000
@@ -74,13 +75,10 @@ def first_sentence(text: str) -> str:
     return " ".join(sentence.split())
 
 
-def shortened(line: str) -> str:
-    """At most 72 characters. It ends after a clause if it can, and otherwise after a word."""
-    if len(line) <= WIDTH:
-        return line
-    if clause := re.match(rf"(.{{30,{WIDTH}}})(?:[,;:.] | \(| so that | because )", line):
-        return clause[1].rstrip(",;:. ")
-    return (line[:WIDTH].rpartition(" ")[0].rstrip(",;: ") or line[: WIDTH - 1]) + "…"
+def named_files(paths: Sequence[str]) -> str:
+    """As in "a.py and b.py", or "a.py and 2 more files"."""
+    names = [path.rpartition("/")[2] for path in paths]
+    return " and ".join(names if len(names) <= 2 else [names[0], f"{len(names) - 1:,} more files"])
 
 
 def wrapped(text: str, indent: str = "") -> str:
@@ -124,9 +122,40 @@ def compose(written: str, fallbacks: Sequence[str], *, name: str = "") -> str:
     elif not name and subject != first:  # what did not fit is not lost
         body = f"{first}\n{body}"
     body = "\n".join(line for line in body.split("\n") if not _DIVIDER.match(line))
-    if _CLOSING.search(f"{subject.rpartition(' ')[2]}\n{body.lstrip()}"):  # the two must not close an issue together
-        body = f"See {body.lstrip()}"
-    return f"{subject}\n\n{wrapped(body)}".strip()
+    return _message(subject, wrapped(body))
+
+
+def safe_subject(name: str) -> str:
+    """A name that a model chose, as one line that can be a subject. It is empty if nothing is left of it."""
+    return shortened(_harmless(" ".join(_harmless(name).split())))
+
+
+def joined(title: str, messages: Sequence[str]) -> str:
+    """One message for several commits, whose own messages have no trailers. They become a list below the title."""
+    first, *rest = unique = list(dict.fromkeys(messages))
+    if not rest:
+        return first
+    subject = safe_subject(first_sentence(title))
+    if not subject:
+        subject = shortened(f"{first.splitlines()[0]}, and {counted(len(rest), 'more change')}")
+    items = []
+    for message in unique:
+        line, _, body = message.partition("\n\n")
+        item = "" if line == subject else wrapped(f"- {line}")
+        items.append("\n\n".join(filter(None, [item, wrapped(body, "  " if item else "")])))
+    gap = "\n\n" if any("\n\n" in message for message in unique) else "\n"
+    return _message(subject, gap.join(filter(None, items)))
+
+
+def _message(subject: str, body: str) -> str:
+    together = f"{subject}\n{body}"
+    if any(
+        found.end() <= len(subject) and not _CLOSING.match(subject, found.start())
+        for found in _CLOSING.finditer(together)
+    ):
+        # The subject ends with a closing keyword, and the body starts with an issue.
+        body = wrapped(f"See {body}")
+    return f"{subject}\n\n{body}".strip()
 
 
 def with_trailers(message: str, key: str, id: str, signed_off_by: str | None) -> str:

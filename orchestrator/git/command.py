@@ -13,6 +13,7 @@ from typing import BinaryIO
 from tierwork.config.errors import TierworkError
 
 NAME, EMAIL = "Tierwork", "tierwork@localhost"
+IDENTITY = f"{NAME} <{EMAIL}>"
 _MIN_VERSION = (2, 34)
 _TIMEOUT_SECONDS = 600
 _SETTINGS = (

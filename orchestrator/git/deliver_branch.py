@@ -4,6 +4,7 @@ import os
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import filters
@@ -12,6 +13,14 @@ from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError, borrow
 from tierwork.orchestrator.git.packs import send
 from tierwork.orchestrator.git.repository import Load, Repository
 from tierwork.orchestrator.git.snapshot import Source
+
+
+class _Commit(NamedTuple):
+    id: str
+    tree: str
+    time: str
+    author: str
+    message: str
 
 
 def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, branch: str) -> str:
@@ -27,7 +36,7 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
         base, head = repository.as_committed(base), repository.as_committed(head)
         borrow_objects(repository.objects, clone.file("objects"))
         git = repository.git
-        commits = git.records("log", "--reverse", "--format=%H %T %ct %B", head)
+        commits = _commits(repository, source, head)
         if source.head:
             # The user's history is not needed, and a shallow clone does not have it.
             (git.folder / "shallow").write_text(f"{source.head}\n")
@@ -51,13 +60,25 @@ def _target_clone(source: Source, workspace: Path) -> Clone:
     return clone
 
 
-def _graft(git: Git, source: Source, commits: list[str], filtered: dict[str, str]) -> str:
+def _commits(repository: Repository, source: Source, head: str) -> list[_Commit]:
+    """The oldest first, with those of each squash joined into its last."""
+    git = repository.git
+    records = git.records("log", "--reverse", "--format=%H%n%T%n%ct%n%an <%ae>%n%B", head)
+    commits = {commit.id: commit for commit in (_Commit(*record.split("\n", 4)) for record in records)}
+    for squash in source.squashes:
+        start, last = repository.as_committed(squash.start), repository.as_committed(squash.head)
+        for id in git.text("rev-list", f"{start}..{last}^").split():
+            del commits[id]
+        commits[last] = commits[last]._replace(message=squash.message)
+    return list(commits.values())
+
+
+def _graft(git: Git, source: Source, commits: list[_Commit], filtered: dict[str, str]) -> str:
     """Remakes each commit with its tree, or its filtered one, under the workspace's prefix, and returns the last."""
     script = b"reset refs/heads/work\n" + (f"from {source.head}\n".encode() if source.head else b"")
-    for commit in commits:
-        id, tree, time, message = commit.split(" ", 3)
+    for id, tree, time, author, message in commits:
         script += os.fsencode(
-            f"commit refs/heads/work\ncommitter {NAME} <{EMAIL}> {time} +0000\n"
+            f"commit refs/heads/work\nauthor {author} {time} +0000\ncommitter {NAME} <{EMAIL}> {time} +0000\n"
             f"data {len(os.fsencode(message))}\n{message}\n"
             f"M 040000 {filtered.get(id, tree)} {quoted(source.prefix)}\n"
         )

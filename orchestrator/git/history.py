@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from tierwork.config.secrets import redact
+from tierwork.config.text import plain
 from tierwork.orchestrator.git.clone import Clone
 from tierwork.orchestrator.git.command import Git, GitError
 from tierwork.orchestrator.git.index import MEGABYTE
 from tierwork.orchestrator.git.packs import Pack, PackFile
 
 MAX_BYTES = 50 * MEGABYTE
+_SUBJECTS = 10
 _TOO_MUCH = f"more would take over {MAX_BYTES // MEGABYTE} MB, or objects that this clone has not fetched."
 
 
@@ -34,6 +37,14 @@ class Refs(BaseModel, frozen=True):
 class PackedHistory:
     history: History
     pack: Pack
+
+
+def recent_subjects(clone: Clone, head: str, most: int) -> str:
+    """A line for each of the newest commits that people made in the workspace, to show the style of its log."""
+    only = ["--no-merges", "--invert-grep", "--grep=^Tierwork-", f"--max-count={min(most, _SUBJECTS)}"]
+    paths = [f":(top,literal){clone.prefix}"] if clone.prefix else []
+    log = clone.git.run("rev-list", *only, "--no-commit-header", "--format=%s", head, "--", *paths, ok=(0, 128))
+    return "\n".join(line[:120] for line in redact(plain(log.stdout.decode(errors="replace"))).splitlines())
 
 
 def pack_history(

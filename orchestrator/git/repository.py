@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tierwork.orchestrator.git.command import ISOLATED, Git, init_git_dir
+from tierwork.orchestrator.git.command import IDENTITY, ISOLATED, Git, init_git_dir
 from tierwork.orchestrator.git.history import Refs
 from tierwork.orchestrator.git.index import SUBMODULE, edited
 from tierwork.orchestrator.git.packs import Pack, receive
@@ -107,11 +107,13 @@ class Repository:
         renames = "--no-renames" if binary and self._loses_a_link(old, new) else "--find-renames"
         return self.git.run("diff-tree", "-r", "--patch", renames, *whole, old, new, "--", *paths).stdout
 
-    def commit(self, tree: str, parent: str, message: str) -> Pack:
+    def commit(self, tree: str, parent: str, message: str, author: str = IDENTITY) -> Pack:
         """Commits a tree that is already here, such as one from a checkout of this repository."""
         self.fetch(parent)
         text = message.replace("\0", "\N{REPLACEMENT CHARACTER}").rstrip() + "\n"
-        commit = self.git.text("commit-tree", "-p", parent, tree, stdin=text.encode(errors="replace"))
+        name, _, email = author.removesuffix(">").partition(" <")
+        git = Git(self.git.folder, {**self.git.env, "GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email})
+        commit = git.text("commit-tree", "-p", parent, tree, stdin=text.encode(errors="replace"))
         data = self.git.run("pack-objects", "--revs", "--stdout", stdin=f"{commit}\n^{parent}\n".encode()).stdout
         (self._whole / commit).touch()
         self._trees[commit] = tree

@@ -24,6 +24,14 @@ _EMPTY = "Agents will see an empty folder in place of each submodule that"
 _TOO_MUCH = "Add what the job does not need to .gitignore, or name a subfolder with --workspace."
 
 
+class Squash(BaseModel, frozen=True):
+    """The commits after `start`, up to `head`, are delivered as one with this message."""
+
+    start: str
+    head: str
+    message: str
+
+
 class Source(BaseModel, frozen=True):
     """Where a snapshot came from. `prefix` is the workspace's place in its repository, with no slash at the end."""
 
@@ -36,6 +44,7 @@ class Source(BaseModel, frozen=True):
     history: History | None = None
     submodules: dict[str, str] = {}  # by path, the commit of each one whose files are in the snapshot
     cache_scope: str = ""  # set for jobs that must not see what the project's other jobs have built
+    squashes: list[Squash] = []  # of the jobs that this one follows, whose delivered commits must keep their ids
 
     @property
     def project(self) -> str:

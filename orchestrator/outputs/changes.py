@@ -7,8 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.domain import commit_messages
+from tierwork.orchestrator.domain.states import JOB_ENDED, JobState
 from tierwork.orchestrator.git import deliver_branch, patches
 from tierwork.orchestrator.git.repository import Repository
+from tierwork.orchestrator.git.snapshot import Source, Squash
 from tierwork.orchestrator.store import blobs, jobs
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
@@ -29,16 +32,37 @@ def patch(store: Store, job: Job, subtask: Subtask | None = None) -> bytes:
         return commits.diff(old, new, binary=True)
 
 
+def source_for_delivery(store: Store, job: Job) -> Source:
+    """The source of a job that has ended, with its own squash if it asked for one."""
+    if not job.request.squash or job.head == job.start:
+        return job.source
+    with repository(store, job) as commits:
+        commits.fetch(job.head)
+        messages = commits.git.records("log", "--reverse", "--format=%B", f"{job.start}..{job.head}")
+    # The goal would claim too much for a job that did only a part of it.
+    title = (job.route.title or job.plan_settings.goal) if job.state == JobState.SUCCEEDED else ""
+    message = commit_messages.joined(title, [message.rpartition("\n\n")[0] for message in messages])
+    message = commit_messages.with_trailers(message, "Tierwork-Job", job.id, job.signed_off_by)
+    squash = Squash(start=job.start, head=job.head, message=f"{message}\n")
+    return job.source.model_copy(update={"squashes": [*job.source.squashes, squash]})
+
+
 def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
-    """Writes what was accepted as a branch. A plain folder, and a job that changed nothing, get none."""
+    """Writes what was accepted as a branch. A plain folder, and a job that changed nothing, get none.
+
+    A squash waits for the job's end, since a commit that was delivered earlier could not take in the later work.
+    """
+    if job.request.squash and job.state not in JOB_ENDED:
+        return
     if job.source.is_repository and job.head != job.base:
         load = partial(blobs.load, store, job.id)
         workspace = workspace or Path(job.source.path)
         if not workspace.is_dir():
             message = f"Job {job.id} is {job.state}, but {workspace} is not here to take its branch."
             raise TierworkError("invalid-workspace", f"{message} Name a clone: tierwork wait {job.id} --workspace DIR")
+        source = source_for_delivery(store, job)
         jobs.delivered(
-            store, job.id, deliver_branch.deliver(job.source, workspace, load, job.base, job.head, job.request.branch)
+            store, job.id, deliver_branch.deliver(source, workspace, load, job.base, job.head, job.request.branch)
         )
 
 

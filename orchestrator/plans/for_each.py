@@ -1,14 +1,15 @@
-"""Turns each `for_each` subtask into one subtask per item, and quotes the item safely in its shell commands."""
+"""Turns each `for_each` subtask into one subtask per item or chunk, and quotes items safely in shell commands."""
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import explain
+from tierwork.config.secrets import redact
 from tierwork.orchestrator.plans.graph import refuse_repeated_ids
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec, inside
 from tierwork.routing.paths import matches
@@ -17,6 +18,7 @@ MAX_DEPENDENCIES = 1_000_000
 _COMMANDS = ("run", "checks", "interim_checks")
 _TEXTS = ("name", "brief", "steps", "inputs", "outputs", "acceptance")
 ITEM = "{item}"
+EACH_ITEM = "<item>"  # stands for the items of a chunk in its prose
 
 # These patterns are for `fill_command`, which follows just enough shell syntax to know how to quote.
 _PLAIN = re.compile(r"[\w@%+=:,./-]+")
@@ -45,11 +47,12 @@ def expand(subtasks: Sequence[SubtaskSpec], files: Sequence[str]) -> list[Subtas
     known = set(files)
     for subtask in subtasks:
         if subtask.for_each is not None:
-            items = _items(subtask, files)
-            room -= len(items)
+            items, size = _items(subtask, files), subtask.chunk or 1
+            chunks = [items[start : start + size] for start in range(0, len(items), size)]
+            room -= len(chunks)
             if room < 0:
                 raise _error(subtask, f"its {len(items):,} items take the plan past {MAX_SUBTASKS:,} subtasks.")
-            parts[subtask.id] = [_part(subtask, n, item, item in known) for n, item in enumerate(items, 1)]
+            parts[subtask.id] = [_chunk(subtask, n, chunk, known) for n, chunk in enumerate(chunks, 1)]
     expanded = [part for subtask in subtasks for part in parts.get(subtask.id, [subtask])]
     return _with_expanded_deps(expanded, {id: [part.id for part in group] for id, group in parts.items()})
 
@@ -72,13 +75,37 @@ def _items(subtask: SubtaskSpec, files: Sequence[str]) -> list[str]:
     )
 
 
+def _chunk(subtask: SubtaskSpec, number: int, items: Sequence[str], files: Container[str]) -> SubtaskSpec:
+    """One subtask with the paths and the commands of all these items. Its prose is given once, with a list of them."""
+    parts = [_part(subtask, number, item, item in files) for item in items]
+    if len(parts) == 1:
+        return parts[0]
+    fields: dict[str, Any] = {
+        key: list(dict.fromkeys(one for part in parts for one in getattr(part, key)))
+        for key in ("inputs", "outputs", "checks", "interim_checks")
+        if getattr(subtask, key)
+    }
+    if subtask.run:  # each has a shell of its own, as it would with no chunk
+        fields["run"] = " && ".join(f"({run}\n)" for run in dict.fromkeys(part.run for part in parts))
+    else:
+        listed = "".join(f"\n- {item}" for item in items)
+        fields["brief"] = redact(f"{subtask.brief.replace(ITEM, EACH_ITEM)}\n\nDo this for each {EACH_ITEM}:{listed}")
+    if subtask.steps:
+        fields["steps"] = [step.replace(ITEM, EACH_ITEM) for step in subtask.steps]
+    if subtask.acceptance:
+        fields["acceptance"] = subtask.acceptance.replace(ITEM, EACH_ITEM)
+    if subtask.name:
+        fields["name"] = subtask.name.replace(ITEM, f"{items[0]} and {len(items) - 1} more")
+    return parts[0].model_copy(update=fields)
+
+
 def _part(subtask: SubtaskSpec, number: int, item: str, is_file: bool) -> SubtaskSpec:
     def filled(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [filled(key, one) for one in value]
         return fill_command(value, item, is_file) if key in _COMMANDS else value.replace(ITEM, item)
 
-    fields = subtask.model_dump(exclude_unset=True, exclude_none=True, exclude={"for_each", "deps"})
+    fields = subtask.model_dump(exclude_unset=True, exclude_none=True, exclude={"for_each", "chunk", "deps"})
     try:
         fields |= {key: filled(key, fields[key]) for key in (*_COMMANDS, *_TEXTS) if key in fields}
         part = SubtaskSpec.model_validate(fields | {"id": f"{subtask.id}.{number}"})

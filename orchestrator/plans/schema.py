@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from tierwork.config.schema import AnyCase, Mode, OneOrMany, StrictModel, Strings, Tier
 from tierwork.config.secrets import redact
+from tierwork.config.text import shortened
 from tierwork.routing.paths import alternatives
 from tierwork.routing.roles import Role
 from tierwork.routing.strategies import Category
@@ -47,7 +48,7 @@ Commands = Annotated[list[Command], OneOrMany]
 class SubtaskSpec(StrictModel):
     # `default=[]` would be deep-copied for each subtask that is read.
     id: Id
-    name: str = Field(default="", description="A few words; the subject of its commit.")
+    name: str = Field(default="", description="A few words that would do as the subject of its commit.")
     role: Annotated[str, AnyCase] = "executor"
     tier: Annotated[Tier, AnyCase] | None = Field(
         default=None, description="Where it starts. Leave it out unless the work is plainly hard."
@@ -57,6 +58,9 @@ class SubtaskSpec(StrictModel):
     run: Command | None = Field(default=None, description="A shell command in place of a brief; no agent runs.")
     for_each: str | list[str] | None = Field(
         default=None, description="A glob or a list: one subtask per match, with {item} filled in."
+    )
+    chunk: Annotated[int, Field(ge=1, le=MAX_SUBTASKS)] | None = Field(
+        default=None, description="How many of the items of `for_each` one agent takes. The default is 1."
     )
     steps: Strings = Field(default_factory=list)
     inputs: Paths = Field(default_factory=list, description="Files to read first.")
@@ -77,11 +81,13 @@ class SubtaskSpec(StrictModel):
     def _says_what_to_do(self) -> Self:
         if bool(self.brief.strip()) == bool(self.run):
             raise ValueError(f"subtask {self.id} needs exactly one of `brief` and `run`")
+        if self.chunk and self.for_each is None:
+            raise ValueError(f"subtask {self.id} has `chunk` but no `for_each`. Add that, or remove `chunk`")
         return self
 
     @property
     def title(self) -> str:
-        return (self.name.strip() or self.run or self.brief.strip())[:72].splitlines()[0]
+        return shortened((self.name.strip() or self.run or self.brief.strip()).splitlines()[0])
 
 
 class Criterion(StrictModel):
@@ -163,6 +169,7 @@ class JobRequest(StrictModel):
     mode: Annotated[Mode, AnyCase] | None = None
     category: Annotated[Category, AnyCase] | None = None
     branch: str
+    squash: bool = False
     output_dir: str
     follows: str | None = None
     by: str | None = None  # who submitted it; the first release did not record that

@@ -26,6 +26,7 @@ from tierwork.orchestrator.domain.states import (
     SubtaskState,
     SubtaskWait,
 )
+from tierwork.orchestrator.git.command import IDENTITY
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.plans.schema import Addition, JobRequest, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.column_types import AnyText, Json
@@ -113,6 +114,14 @@ class Job(Base, kw_only=True):
         binding = self.user_checks if self.request.needs_proof else self.failed_before
         return [check for check in self.failed_before if check in self.plan_settings.checks and check not in binding]
 
+    @property
+    def author(self) -> str:
+        return self.settings.author or IDENTITY
+
+    @property
+    def signed_off_by(self) -> str | None:
+        return self.author if self.settings.sign_off else None
+
     def binding(self, checks: Sequence[str]) -> list[str]:
         """Those of these checks that must pass."""
         waived = {*self.excused_checks, *self.found.dropped} - set(self.user_checks)
@@ -198,6 +207,10 @@ class Subtask(Base, kw_only=True):
     def required_outputs(self) -> list[str]:
         """The outputs that the plan declared. What an agent granted itself, by `widen` or by `split`, is optional."""
         return [] if self.parent else [path for path in self.spec.outputs if path not in self.widened]
+
+    def fixed_subject(self, job: Job) -> str:
+        """Its name, if that is from the user's plan. The parts of a split and repairs are not."""
+        return self.spec.name.strip() if job.request.own_plan and not self.parent else ""
 
     @property
     def editable(self) -> bool:

@@ -27,6 +27,25 @@ def test_a_glob_makes_a_subtask_per_file_and_dependents_wait_for_all():
     assert (join.deps, join.run) == (["each.1", "each.2"], "echo {item}")
 
 
+def test_chunks_share_out_the_items_with_all_their_paths_and_checks():
+    files = [f"{number:02}.py" for number in range(64)]
+    work = each(chunk=10, name="Type {item}", brief="Type {item}.", outputs=["{item}"], checks=["mypy {item}", "lint"])
+    parts = expand([work], files)
+
+    assert [len(part.outputs) for part in parts] == [10] * 6 + [4]
+    assert [path for part in parts for path in part.outputs] == files
+    assert parts[-1].name == "Type 60.py and 3 more"
+    assert parts[-1].brief == "Type <item>.\n\nDo this for each <item>:\n- 60.py\n- 61.py\n- 62.py\n- 63.py"
+    assert parts[-1].checks == ["mypy 60.py", "lint", "mypy 61.py", "mypy 62.py", "mypy 63.py"]
+
+
+def test_a_chunks_command_stops_at_the_first_item_that_fails():
+    (part,) = expand([each(["a b", "bad", "c"], chunk=3, run="echo {item}; test {item} != bad # why")], [])
+    done = subprocess.run(["sh", "-c", part.run], capture_output=True, text=True, check=False)
+
+    assert (done.stdout, done.returncode) == ("a b\nbad\n", 1)
+
+
 def test_a_lists_items_are_taken_as_they_are():
     assert [part.run for part in expand([each(["--fast", "*"], run="t {item}")], [])] == ["t --fast", "t '*'"]
 

@@ -1,8 +1,6 @@
 """From a task to a plan: one cheap call for its profile, and then, unless it is one agent's work, the planner."""
 
-import re
 from collections.abc import Sequence
-from textwrap import shorten
 from typing import TypeVar
 
 from pydantic import ConfigDict, Field
@@ -14,6 +12,7 @@ from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.commit_messages import first_sentence, safe_subject
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import parse_plan
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
@@ -34,7 +33,6 @@ from tierwork.workers.tools.tool import Finished, Submitted, Tool, ToolContext, 
 
 T = TypeVar("T")
 MAX_TURNS = 40
-NAME_CHARS = 72
 
 
 class ProfileInput(Profile, ToolInput):
@@ -72,7 +70,9 @@ def submit_plan(args: PlanInput, context: ToolContext) -> Submitted[Plan]:
         provider=context.lease.store.settings.provider,
     )
     validation.within_strategy(plan, strategy.model_copy(update={"families": job.route.families}))
-    return Submitted(plan)
+    # If the user edits this plan it becomes theirs, and its names are then used as they are.
+    named = [spec.model_copy(update={"name": safe_subject(spec.name)}) if spec.name else spec for spec in plan.subtasks]
+    return Submitted(plan.model_copy(update={"subtasks": named}))
 
 
 class GiveUpInput(ToolInput):
@@ -129,7 +129,6 @@ def _run(
 def _single_subtask(job: Job) -> Plan:
     route, task = job.route, job.request.task
     role = "investigator" if route.answers or "executor" not in route.families else "executor"
-    first_sentence = re.split(r"(?<=[.?!])\s|\n", task, maxsplit=1)[0].removesuffix(".")
-    name = shorten(route.title or first_sentence, NAME_CHARS, placeholder="…")
-    spec = SubtaskSpec(id="T-1", name=name.removeprefix("…"), role=role, brief=task, checks=job.plan_settings.checks)
+    name = safe_subject(route.title) or safe_subject(first_sentence(task))
+    spec = SubtaskSpec(id="T-1", name=name, role=role, brief=task, checks=job.plan_settings.checks)
     return Plan(**dict(job.plan_settings), subtasks=[spec])

@@ -10,10 +10,12 @@ from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.commit_messages import compose, first_sentence, named_files, with_trailers
 from tierwork.orchestrator.domain.states import FINAL, SubtaskState
 from tierwork.orchestrator.git import filters
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.repository import Repository
+from tierwork.orchestrator.plans.for_each import EACH_ITEM
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import agent_requests, outcomes, queries, routes
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult
@@ -151,10 +153,19 @@ class _Review:
         return outcomes.conflict(self.lease, conflicts, self.merged) if conflicts and self.merged else None
 
     def _commit(self, tree: str, head: str) -> None:
-        body = "" if self.subtask.spec.run else self.result.text
-        trailer = f"Tierwork-Subtask: {self.job.id}/{self.subtask.id}"
-        message = "\n\n".join(filter(None, [self.subtask.spec.title, body.strip(), trailer]))
-        self.merged = self.repository.commit(tree, head, message)
+        job, subtask = self.job, self.subtask
+        message = compose(self.result.commit_message, self._fallback_subjects(), name=subtask.fixed_subject(job))
+        message = with_trailers(message, "Tierwork-Subtask", f"{job.id}/{subtask.id}", job.signed_off_by)
+        self.merged = self.repository.commit(tree, head, message, job.author)
+
+    def _fallback_subjects(self) -> list[str]:
+        """For a commit with no message from its agent. A summary is for other agents, so it is never used."""
+        spec, files = self.subtask.spec, named_files(list(self.changes))
+        if self.subtask.parent == FINAL:  # a repair's name and brief are about the job, and not about the change
+            return [f"Fix {files}"]
+        command = f"Run {spec.run}" if spec.run and "\n" not in spec.run else ""
+        brief = first_sentence(spec.brief).replace(EACH_ITEM, files)
+        return [" ".join(spec.name.split()), command, brief, f"Update {files}"]
 
     def _join_locks(self) -> Rejection | None:
         """A lock file that `setup` rewrites for a changed manifest is part of the change."""

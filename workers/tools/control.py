@@ -17,12 +17,17 @@ MAX_SPLIT_DEPTH = 2
 class FinishInput(ToolInput):
     summary: str = Field(description="A few sentences for those who build on your work.")
     report: str | None = Field(default=None, description="Your whole answer, if your work is to find something out.")
+    commit_message: str | None = Field(
+        default=None, description="If you changed files: a subject, a blank line and a body, about your whole change."
+    )
 
 
 @tool(FinishInput, submits_result=True)
 def finish(args: FinishInput, context: ToolContext) -> str:
     """Hands in your work."""
-    raise Finished(AttemptResult(kind="finished", text=args.summary, report=args.report))
+    raise Finished(
+        AttemptResult(kind="finished", text=args.summary, report=args.report, commit_message=args.commit_message or "")
+    )
 
 
 class PromoteInput(ToolInput):
