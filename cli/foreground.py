@@ -1,5 +1,6 @@
 """Follows a job to its end, doing its work in this process if no fleet does."""
 
+import os
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +16,7 @@ from tierwork.cli.job_summary import closing, exit_status
 from tierwork.cli.progress import watching
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
+from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES, withhold
 from tierwork.config.settings import Settings
 from tierwork.orchestrator import Client, JobStatus, approvals, notifications
 from tierwork.orchestrator.domain.states import JobState
@@ -36,6 +38,9 @@ def own_worker(
     """A worker in this process, for this job alone, with slots for a batch of agents and their reviews."""
     from tierwork.workers.worker import Worker  # it loads Celery
 
+    if job.request.issue or job.request.pull_request:
+        for token in filter(None, (os.environ.get(name, "").strip() for name in GITHUB_TOKEN_VARIABLES)):
+            withhold(token)
     slots, needs_key = job.settings.batch_size, not job.request.unattended
     with Worker(store, QUEUES, slots, model, needs_key=needs_key, starts_with_setup=starts_with_setup):
         yield

@@ -53,7 +53,7 @@ def closing(details: JobDetails) -> Iterator[str]:
             yield indent(question.context, "  ")
     yield from (f"{one.id} {one.question} {one.answer}" for one in job.questions if one.assumed)
     if job.branch:
-        yield f"Branch:  {job.branch}"
+        yield f"Branch:  {job.branch}" + (f", at {job.pull_request}" if job.pull_request else "")
     if job.state in (*JOB_ENDED, JobState.WAITING):
         yield f"Details: {job.output_dir}"
     if steps := list(_steps_after_end(details) if job.state in JOB_ENDED else _steps_to_go_on(details)):
@@ -133,6 +133,9 @@ def _steps_after_end(details: JobDetails) -> Iterator[_Step]:
     job = details.status
     if details.has_changes:
         yield _Step(f"tierwork diff {job.job}", "read the change")
+        if job.pull_request:
+            yield _Step(f"tierwork update {job.job}", "work in its review comments and failed CI runs")
+            return
         if job.branch:
             yield _Step(f"git merge {shlex.quote(job.branch)}", "take it as commits")
         elif details.is_repository:

@@ -91,6 +91,7 @@ class Client:
             if now.state not in JOB_MOVING or (now.runner != store.runner and fleet.has_left(store, now.runner)):
                 changes.deliver(store, now, _path(workspace))
                 output_folder.render(store, id)
+                _publish(store, now, _path(workspace))
                 status = status_of(queries.job_view(store, id))
                 if status.state not in JOB_MOVING:  # someone may have answered meanwhile
                     return status
@@ -236,6 +237,13 @@ class Client:
             with suppress(TierworkError):  # the decision is recorded all the same, and `wait` reports the error
                 output_folder.render(self._store, job_id)
         return self.status(job_id)
+
+
+def _publish(store: Store, job: Job, workspace: Path | None) -> None:
+    if job.state in JOB_ENDED and job.request.pull_request and not job.pull_request:
+        from tierwork.orchestrator.github.publish import publish  # httpx is slow to import
+
+        publish(store, job.id, workspace)
 
 
 def connect(store: Store) -> "Canvas":

@@ -30,7 +30,7 @@ from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
-from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, JobRequest, Plan, PlanSettings
+from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, Issue, JobRequest, Plan, PlanSettings, PullRequestTarget
 from tierwork.orchestrator.requirements.fetch import read_requirements
 from tierwork.orchestrator.store import blobs, chunks, jobs, queries
 from tierwork.orchestrator.store.tables import Job
@@ -59,6 +59,8 @@ class Options(TypedDict, total=False):
     squash: bool
     follows: str | None
     unattended: bool
+    issue: int | str | None  # its number or its URL
+    pr: bool
     settings: Sequence[str]  # as KEY=VALUE
 
 
@@ -105,6 +107,7 @@ def prepare(
         settings = _inherited(settings, earlier)
     if settings.sign_off and not settings.author:
         settings = settings.model_copy(update={"author": _git_identity(workspace)})
+    issue, task = _with_issue(workspace, task, options)
     request = _job_request(id, task, options, earlier).model_copy(update={"by": store.person(workspace)})
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
     requirements, unreadable = _requirements(request.requirements, settings)
@@ -120,6 +123,8 @@ def prepare(
     start.warnings += notifications.warnings(store, settings.status_channel)
     if start.source.is_repository:
         check_branch(Path(start.source.path), request.branch)
+    target = _pull_request_target(workspace, request, start) if options.get("pr") else None
+    request = request.model_copy(update={"issue": issue, "pull_request": target})
     route = by_rules(rate_text(request.task), request.category, request.mode)
     found = _inherited_commands(earlier) if earlier else FoundCommands()
     if plan:
@@ -147,6 +152,24 @@ def prepare(
         head=start.head,
     )
     return Submission(job, start, plan, unreadable)
+
+
+def _with_issue(workspace: Path, task: str | None, options: Options) -> tuple[Issue | None, str | None]:
+    """The issue's text comes before the user's own words. With their own plan, the issue is only to be closed."""
+    if (reference := options.get("issue")) is None:
+        return None, task
+    from tierwork.orchestrator.github import issues  # httpx is slow to import
+
+    issue, text = issues.read(workspace, str(reference))
+    return issue, task if options.get("plan") else f"{text}\n\n{task or ''}"
+
+
+def _pull_request_target(workspace: Path, request: JobRequest, start: Start) -> PullRequestTarget:
+    from tierwork.orchestrator.github import issues  # httpx is slow to import
+
+    if not request.follows:
+        issues.refuse_uncommitted(workspace, start.files)
+    return issues.pull_request_target(workspace, request.branch, start.warnings)
 
 
 def _job_request(id: str, task: str | None, options: Options, earlier: Job | None) -> JobRequest:

@@ -1,4 +1,5 @@
 import pytest
+from support.github import FakeGitHub
 from support.model import FakeModel
 from support.processes import Postgres
 from support.user import User
@@ -35,6 +36,15 @@ def user(tmp_path, model):
     user = User(tmp_path, model)
     yield user
     user.leave()
+
+
+@pytest.fixture
+def github(user):
+    """The user's repository is acme/shop on a local GitHub."""
+    fake = FakeGitHub(user)
+    with fake.server, fake.storage:
+        yield fake
+    assert not fake.objections
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from tierwork.cli.job_summary import closing
 from tierwork.cli.replay import replaying
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import Client
+from tierwork.orchestrator import Client, JobStatus
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.submission import Options
 
@@ -43,6 +43,10 @@ def start(
     squash: Annotated[bool, Option("--squash", help="Deliver the job's work as one commit.")] = False,
     follows: Annotated[str | None, Option("--from", metavar="JOB", help="Start from that job's result.")] = None,
     unattended: Annotated[bool, Option("--unattended", help="Never wait for a person. Implies --yes.")] = False,
+    issue: Annotated[
+        list[str] | None, Option(metavar="NUMBER_OR_URL", help="A GitHub issue as the task. For submit: repeatable.")
+    ] = None,
+    pr: Annotated[bool, Option("--pr", help="Push the branch and open a pull request.")] = False,
     replay: Annotated[
         Path | None, Option(metavar="FILE", help="For run: play the replies from `log --replay`.")
     ] = None,
@@ -66,19 +70,43 @@ def start(
         squash=squash,
         follows=follows,
         unattended=unattended,
+        issue=issue[0] if issue else None,
+        pr=pr,
         settings=overrides or [],
     )
     if context.info_name == "run":
+        if issue and issue[1:]:
+            raise TierworkError("invalid-option", "`run` takes one --issue. For a job each, use `tierwork submit`.")
         return _run(task, options, replay)
     if replay:
         raise TierworkError("invalid-option", "A fleet cannot replay. Use `tierwork run --replay`.")
     client = Client()
-    id = client.submit(task, **options).job
-    for event in client.events(id):
+    if issue and issue[1:]:
+        return _submit_each(client, task, options, issue)
+    details = client.details(_submit(client, task, options).job)
+    terminal.result(details.status, *closing(details))
+    return 0
+
+
+def _submit(client: Client, task: str | None, options: Options) -> JobStatus:
+    job = client.submit(task, **options)
+    for event in client.events(job.job):
         if event.event == EventKind.WARNING:
             terminal.warn(f"Warning: {event.text}")
-    details = client.details(id)
-    terminal.result(details.status, *closing(details))
+    return job
+
+
+def _submit_each(client: Client, task: str | None, options: Options, references: list[str]) -> int:
+    from tierwork.orchestrator.github import issues  # httpx is slow to import
+
+    if any(options.get(name) for name in ("branch", "output_dir", "plan")):
+        raise TierworkError("invalid-option", "Several issues cannot share a --branch, an --output-dir or a --plan.")
+    # All are read first, so that a wrong number starts no job.
+    workspace, submitted = Path(options["workspace"]).expanduser().resolve(), []
+    for number in dict.fromkeys(issues.read(workspace, one)[0].number for one in references):
+        submitted.append(job := _submit(client, task, options | Options(issue=number)))
+        terminal.say(f"Issue #{number} is job {job.job}.")
+    terminal.result({"jobs": submitted}, "Next:", "  tierwork wait --all  # watch them, and get their branches")
     return 0
 
 

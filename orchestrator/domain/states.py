@@ -109,6 +109,7 @@ class EventKind(StrEnum):
     LAYER_DONE = auto()
     JOB_DONE = auto()
     DELIVERED = auto()
+    PULL_REQUEST = auto()
     TAKEN_OVER = auto()
     WARNING = auto()
     NOTICE_DROPPED = auto()

@@ -43,6 +43,11 @@ def contents(store: Store, view: JobView) -> dict[str, bytes]:
     return {name: redact(text).encode() for name, text in texts.items()} | {PATCH: patch}
 
 
+def summary(store: Store, view: JobView) -> str:
+    """SUMMARY.md, which fits a pull request."""
+    return contents(store, view)["SUMMARY.md"].decode()
+
+
 def evidence_by_attempt(events: Sequence[Event]) -> dict[tuple[str | None, int | None], list[tuple[int, Event]]]:
     """By subtask and attempt: what was run and judged, each with its line in the ledger."""
     kinds = (EventKind.SETUP, EventKind.RUN, EventKind.CHECK, EventKind.CHECK_WITHOUT_CHANGE, EventKind.VERDICT)

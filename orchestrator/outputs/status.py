@@ -52,6 +52,7 @@ class JobStatus:
     waiting_for: str | None
     reason: str | None
     branch: str | None
+    pull_request: str | None  # its URL
     result: str | None
     output_dir: str
     cost_usd: float
@@ -77,6 +78,7 @@ def status_of(view: JobView) -> JobStatus:
         waiting_for=_value(waiting_for),
         reason=reason,
         branch=job.branch,
+        pull_request=job.pull_request,
         result=result_of(view),
         output_dir=job.request.output_dir,
         cost_usd=round(job.spent_usd, 6),

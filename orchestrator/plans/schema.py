@@ -150,6 +150,20 @@ class Addition(StrictModel):
         return f"For subtask {self.subtask}: {self.text}" if self.subtask else self.text
 
 
+class Issue(StrictModel):
+    """The issue on GitHub that a job's task came from."""
+
+    number: int
+    title: str
+
+
+class PullRequestTarget(StrictModel):
+    """Where on GitHub a job's branch is to go."""
+
+    repository: str  # as owner/name
+    base: str | None = None  # None for the repository's default branch
+
+
 class JobRequest(StrictModel):
     """What the user asked for when they submitted the job."""
 
@@ -172,4 +186,6 @@ class JobRequest(StrictModel):
     squash: bool = False
     output_dir: str
     follows: str | None = None
+    issue: Issue | None = None
+    pull_request: PullRequestTarget | None = None
     by: str | None = None  # who submitted it; the first release did not record that

@@ -118,6 +118,13 @@ def delivered(tx: Tx, branch: str) -> None:
 
 
 @transition
+def published(tx: Tx, pull_request: str) -> None:
+    if tx.job.pull_request != pull_request:
+        tx.job.pull_request = pull_request
+        tx.record(EventKind.PULL_REQUEST, pull_request)
+
+
+@transition
 def move_output(tx: Tx, folder: str, warning: str) -> None:
     tx.job.request = tx.job.request.model_copy(update={"output_dir": folder})
     tx.record(EventKind.WARNING, warning)

@@ -71,6 +71,7 @@ class Job(Base, kw_only=True):
     start: Mapped[str]  # where this job began: `base`, or the result of the job that it follows
     head: Mapped[str]
     branch: Mapped[str | None] = mapped_column(default=None)
+    pull_request: Mapped[str | None] = mapped_column(default=None)  # its URL, once the branch has been pushed to it
     spent_usd: Mapped[float] = mapped_column(default=0)
     revision: Mapped[int] = mapped_column(default=0)  # counts revised answers and additions, so that agents notice them
     created_at: Mapped[float] = mapped_column(default=0)

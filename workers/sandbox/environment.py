@@ -4,6 +4,7 @@ import os
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tierwork.config.secrets import is_withheld
 from tierwork.workers.sandbox.toolchains import PYENV_HOOKS, homes, local_bin_on_path, real, search_path, shim_managers
 
 ALWAYS = (
@@ -30,6 +31,7 @@ def inherited(pass_env: list[str], *, network: bool, setup: bool) -> dict[str, s
         name: value
         for name, value in os.environ.items()
         if name in pass_env or any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
+        if not is_withheld(value)
     }
     return passed | homes() | {"PATH": os.pathsep.join(search_path())}
 

@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("job", sa.Column("found", sa.Text(), nullable=False, server_default="{}"))
     op.add_column("job", sa.Column("failed_before", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("job", sa.Column("pull_request", sa.String()))
     op.add_column("attempt", sa.Column("effort", sa.String()))
     op.add_column("call", sa.Column("request_id", sa.String()))
     op.add_column("subtask", sa.Column("held_back", sa.Boolean(), nullable=False, server_default=sa.false()))
