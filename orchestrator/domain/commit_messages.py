@@ -21,7 +21,7 @@ _CLOSING = re.compile(
 )
 _ENDINGS = {"": "", "e": "", "s": "es", "es": "es", "ed": "ed", "ing": "ing"}
 _SKIP_CI = re.compile(
-    r" ?(?:\[\s*(?:skip[\s_-]+[\w\s-]{1,30}|[\w\s-]{1,30}[\s_-]skip|(?:no|skip)[\s_-]*ci|ciskip)\s*\]"
+    r" ?(?:\[\s*(?:skip[\s-]+[\w\s-]{1,30}|[\w\s-]{1,30}[\s-]skip|(?:no|skip)[\s_-]*ci|ci_?skip)\s*\]"
     r"|\*{3}NO_CI\*{3}|skip-checks\s*:\s*true|--skip-ci\b)",
     re.IGNORECASE,
 )
@@ -57,6 +57,12 @@ def _visible_character(character: str) -> str:
     return " " if category == "Zs" else "" if category in ("Cc", "Cf", "Cs") else character
 
 
+def _gives_an_order(line: str, above: str) -> bool:
+    """A line such as "built-in: it is…" is no trailer if it goes on with the sentence above it."""
+    is_prose = line[:1].islower() and above[-1:].isalpha() and not re.match(_ATTRIBUTION, line)
+    return bool(_DIVIDER.match(line.lstrip()) or (_TRAILER.match(line) and not is_prose))
+
+
 def _harmless(text: str) -> str:
     text, before = redact(visible(text[:MAX_CHARS])).strip(), None
     while text != before:  # taking one thing out can join the halves of another
@@ -64,7 +70,7 @@ def _harmless(text: str) -> str:
         first, *rest = _SKIP_CI.sub("", text).strip().split("\n")
         # A subject such as "docs-site: add a page" looks like a trailer, and is none.
         first = re.sub(rf"(?i)^(?:(?:{_ATTRIBUTION})\s*:.*|(?:fixup|squash|amend)!|#+ )", "", first)
-        kept = [line for line in rest if not _TRAILER.match(line) and not _DIVIDER.match(line.lstrip())]
+        kept = [line for above, line in zip(["", *rest], rest, strict=False) if not _gives_an_order(line, above)]
         text = re.sub(rf"(?i)\b({_ATTRIBUTION})\s*:", r"\1", "\n".join([first, *kept]))
     return without_closing_keywords(text)
 

@@ -48,6 +48,14 @@ def test_a_waiting_job_of_an_earlier_release_goes_on_from_its_last_reply(user, m
     assert user("doctor", "--deep").code == 0
 
 
+def test_a_job_of_an_earlier_release_is_delivered_with_the_commit_id_that_it_had(user):
+    id = restore(user, "0001.sql")
+    with closing(sqlite3.connect(user.folder / "old.db")) as database:  # as if it began in a repository with no commit
+        database.executescript("UPDATE job SET source = json_set(source, '$.is_repository', json('true'))")
+
+    assert user.git("rev-parse", user("wait", id)["branch"]) == "2c231f6828206d67e1d2fad151fc604c46c42996\n"
+
+
 def test_a_killed_job_of_an_earlier_release_repeats_only_its_interrupted_calls_word_for_word(user, model):
     id = restore(user, "0001-killed.sql")
 

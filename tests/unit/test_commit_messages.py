@@ -48,6 +48,12 @@ def test_prose_and_lists_are_wrapped_and_code_and_urls_stay_whole():
     ]
 
 
+def test_prose_and_code_that_resemble_an_order_stay():
+    message = compose("Add a till\n\nIt is now\nbuilt-in: see rows[skip_count].", [])
+
+    assert message == "Add a till\n\nIt is now built-in: see rows[skip_count]."
+
+
 def test_a_long_subject_ends_after_a_word_and_is_whole_in_the_body():
     subject, body = compose("Rename " + "everything " * 9, []).split("\n\n")
 
