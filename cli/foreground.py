@@ -23,7 +23,7 @@ from tierwork.orchestrator.domain.states import JobState
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Options, prepare
+from tierwork.orchestrator.submission import Options, Submission, prepare
 
 if TYPE_CHECKING:
     from tierwork.workers.providers.anthropic import AnthropicProvider
@@ -41,7 +41,8 @@ def own_worker(
     if job.request.issue or job.request.pull_request:
         for token in filter(None, (os.environ.get(name, "").strip() for name in GITHUB_TOKEN_VARIABLES)):
             withhold(token)
-    slots, needs_key = job.settings.batch_size, not job.request.unattended
+    may_call_no_model = job.request.update and not job.request.task and not job.has_conflicts
+    slots, needs_key = job.settings.batch_size, not (job.request.unattended or may_call_no_model)
     with Worker(store, QUEUES, slots, model, needs_key=needs_key, starts_with_setup=starts_with_setup):
         yield
         notifications.flush(store)
@@ -56,9 +57,17 @@ def run_here(
     needs_proof: bool = True,
 ) -> tuple[Client, JobStatus]:
     store = Store(settings, fleet.this_run())
-    client, submission = Client(_store=store), prepare(store, task, options)
+    submission = prepare(store, task, options)
     if not needs_proof:
         submission.job.request = submission.job.request.model_copy(update={"needs_proof": False})
+    return run_prepared(store, submission, model)
+
+
+def run_prepared(
+    store: Store, submission: Submission, model: "AnthropicProvider | None" = None
+) -> tuple[Client, JobStatus]:
+    """Stores the job and does its work in this process, which `store` must name as its runner."""
+    client = Client(_store=store)
     has_setup = bool(submission.plan and submission.plan.setup)
     with ExitStack() as afterwards, own_worker(store, submission.job, model, starts_with_setup=has_setup):
         id = submission.store(store)

@@ -40,7 +40,7 @@ def closing(details: JobDetails) -> Iterator[str]:
     job = details.status
     if job.result:
         yield from (job.result, "")
-    yield _headline(job)
+    yield _headline(job, only_checks=bool(details.updates) and details.own_plan and not job.subtasks)
     if details.changed_nothing:
         yield "No file was changed."
     if job.reason and job.waiting_for != JobWait.ANSWER:  # that reason repeats the questions
@@ -52,6 +52,7 @@ def closing(details: JobDetails) -> Iterator[str]:
         if question.context not in question.question:
             yield indent(question.context, "  ")
     yield from (f"{one.id} {one.question} {one.answer}" for one in job.questions if one.assumed)
+    yield from _about_update(details)
     if job.branch:
         yield f"Branch:  {job.branch}" + (f", at {job.pull_request}" if job.pull_request else "")
     if job.state in (*JOB_ENDED, JobState.WAITING):
@@ -92,13 +93,15 @@ def warn_if_taken_as_no(details: JobDetails, answered: Iterable[str]) -> None:
         terminal.warn(warning)
 
 
-def _headline(job: JobStatus) -> str:
+def _headline(job: JobStatus, *, only_checks: bool) -> str:
     done = sum(subtask.state == SubtaskState.DONE for subtask in job.subtasks)
     state = _STATE_WORDS.get(job.waiting_for or job.state, job.state)
     if job.state == JobState.PARTIAL and not done:
         state = "stopped early"
     no_plan = "no plan was made" if job.state in JOB_ENDED else "no plan yet"
     progress = f"{done} of {len(job.subtasks)} subtasks done" if job.subtasks else no_plan
+    if only_checks:
+        progress = "no agent was needed" if job.state == JobState.SUCCEEDED else "no agent ran"
     estimated = f" ({dollars(job.estimated_usd)} of it estimated)" if job.estimated_usd else ""
     return f"Job {job.job} {state}: {progress}, {dollars(job.cost_usd)}{estimated}."
 
@@ -129,9 +132,39 @@ def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
             yield resume
 
 
+def _about_update(details: JobDetails) -> Iterator[str]:
+    job, branch = details.status, details.updates
+    if not branch or job.state not in JOB_ENDED:
+        return
+    if job.state != JobState.SUCCEEDED:
+        yield f"{branch} was not moved." + (f" The work so far is on {job.branch}." if job.branch else "")
+    elif job.branch not in (None, branch):
+        yield f"{branch} is checked out or has moved meanwhile, so the result is on {job.branch}."
+    elif not details.has_changes:
+        yield f"{branch} is as it was."
+
+
+def _steps_after_update(details: JobDetails, branch: str) -> Iterator[_Step]:
+    job, name = details.status, shlex.quote(branch)
+    if job.state != JobState.SUCCEEDED:
+        yield _Step(f"tierwork log {job.job}", "see what happened")
+        if job.branch:
+            yield _Step(f'tierwork run --from {job.job} "…"', "go on from that work")
+    elif not job.branch:
+        yield _Step(f"tierwork wait {job.job}", f"move {branch} forward")
+    elif job.branch != branch:
+        yield _Step(f"git switch {name} && git merge {shlex.quote(job.branch)}", "bring the result into the branch")
+    else:
+        if job.subtasks:
+            yield _Step(f"tierwork diff {job.job}", "read what the agents changed")
+        yield _Step(f"git merge {name}", "take it as commits")
+
+
 def _steps_after_end(details: JobDetails) -> Iterator[_Step]:
     job = details.status
-    if details.has_changes:
+    if details.updates:
+        yield from _steps_after_update(details, details.updates)
+    elif details.has_changes:
         yield _Step(f"tierwork diff {job.job}", "read the change")
         if job.pull_request:
             yield _Step(f"tierwork update {job.job}", "work in its review comments and failed CI runs")

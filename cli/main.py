@@ -14,7 +14,20 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.ops import cleanup, disk
 
 # Each adds its commands to the app, in the order of the help page.
-for _module in ("run", "decide", "show", "plan", "usage", "route", "eval_history", "up", "fleet", "admin", "demo"):
+for _module in (
+    "run",
+    "update",
+    "decide",
+    "show",
+    "plan",
+    "usage",
+    "route",
+    "eval_history",
+    "up",
+    "fleet",
+    "admin",
+    "demo",
+):
     import_module(f"tierwork.cli.commands.{_module}")
 
 

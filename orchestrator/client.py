@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals, notifications
+from tierwork.orchestrator import approvals, notifications, updates
 from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState
 from tierwork.orchestrator.outputs import changes, output_folder, report
 from tierwork.orchestrator.outputs.details import (
@@ -29,7 +29,7 @@ from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Options, prepare
+from tierwork.orchestrator.submission import Options, Submission, prepare
 
 if TYPE_CHECKING:
     from tierwork.orchestrator.canvas import Canvas
@@ -62,7 +62,20 @@ class Client:
         """Hands a task, or a `plan` file, to the fleet. `Options` lists the keywords."""
         if not self._store.settings.broker_url:
             raise _no_broker("run")
-        submission = prepare(self._store, task, options)
+        return self._hand_over(prepare(self._store, task, options))
+
+    def update(
+        self, job: str, text: str | None = None, *, onto: str | None = None, **options: Unpack[Options]
+    ) -> JobStatus:
+        """Hands the fleet a new job that moves this job's branch forward. It merges `onto`, and works in `text`.
+
+        `wait` moves the branch, if the new job has succeeded.
+        """
+        if not self._store.settings.broker_url:
+            raise _no_broker(f"update {job}")
+        return self._hand_over(updates.prepare(self._store, job, text, onto, **options))
+
+    def _hand_over(self, submission: Submission) -> JobStatus:
         connect(self._store).check()
         if jobs.load(self._store, id := submission.store(self._store)).state == JobState.WAITING:
             output_folder.render(self._store, id)

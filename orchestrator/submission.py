@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 from pydantic import ValidationError
 
@@ -20,11 +20,13 @@ from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
 from tierwork.orchestrator.git import snapshot
+from tierwork.orchestrator.git.branch_snapshot import has_files
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.command import Git
 from tierwork.orchestrator.git.deliver_branch import check_branch
 from tierwork.orchestrator.git.history import recent_subjects
 from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.outputs import changes, output_folder
 from tierwork.orchestrator.outputs.status import result_of
@@ -38,6 +40,8 @@ from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
+
+P = TypeVar("P", bound=PlanSettings)
 
 
 class Options(TypedDict, total=False):
@@ -75,6 +79,7 @@ class Start:
     packs: Sequence[Pack] = ()
     documents: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    commits: Sequence[Pack] = ()  # those from `base` to `head` that no earlier job has stored
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Submission:
         start = self.start
         for pack in start.packs:
             chunks.upload(store, self.job.id, pack)
-        jobs.create(store, self.job, self.plan, start.documents, start.warnings, self.unreadable)
+        jobs.create(store, self.job, self.plan, start.documents, start.warnings, self.unreadable, start.commits)
         return self.job.id
 
 
@@ -102,9 +107,9 @@ def prepare(
     id, workspace = id or secrets.token_hex(4), Path(options.get("workspace", ".")).expanduser().resolve()
     budget = [] if (usd := options.get("budget_usd")) is None else [f"budget_usd={usd}"]
     settings = load_settings(workspace, [*options.get("settings", ()), *budget]).job
-    earlier = _finished(store, prefix) if (prefix := options.get("follows")) else None
+    earlier = finished(store, prefix) if (prefix := options.get("follows")) else None
     if earlier:
-        settings = _inherited(settings, earlier)
+        settings = inherited_settings(settings, earlier)
     if settings.sign_off and not settings.author:
         settings = settings.model_copy(update={"author": _git_identity(workspace)})
     issue, task = _with_issue(workspace, task, options)
@@ -126,9 +131,9 @@ def prepare(
     target = _pull_request_target(workspace, request, start) if options.get("pr") else None
     request = request.model_copy(update={"issue": issue, "pull_request": target})
     route = by_rules(rate_text(request.task), request.category, request.mode)
-    found = _inherited_commands(earlier) if earlier else FoundCommands()
+    found = inherited_commands(earlier) if earlier else FoundCommands()
     if plan:
-        plan, found = _with_inherited(validation.with_defaults(plan, request, settings), found, earlier)
+        plan, found = with_inherited(validation.with_defaults(plan, request, settings), found, earlier)
         plan = validation.validate(
             plan, start.files, allow_network=store.settings.sandbox.allow_network, provider=store.settings.provider
         )
@@ -226,16 +231,16 @@ def _requirements(source: str | None, settings: JobSettings) -> tuple[str, str |
         return "", str(error)
 
 
-def _finished(store: Store, prefix: str) -> Job:
+def finished(store: Store, prefix: str) -> Job:
     job = jobs.find(store, prefix)
     if job.state not in JOB_ENDED:
         raise TierworkError("wrong-state", f"Job {job.id} is still {job.state}. Let it end, or cancel it, first.")
     return job
 
 
-def _inherited(settings: JobSettings, earlier: Job) -> JobSettings:
+def inherited_settings(settings: JobSettings, earlier: Job) -> JobSettings:
     """Only what the user gave the earlier job becomes a setting, since settings are binding."""
-    before, not_users = earlier.plan_settings, _inherited_commands(earlier)
+    before, not_users = earlier.plan_settings, inherited_commands(earlier)
     inherited: dict[str, object] = {
         "setup": settings.setup if not_users.proposed_setup else before.setup or settings.setup,
         "checks": [*(check for check in before.checks if check not in not_users.inherited), *settings.checks],
@@ -245,7 +250,7 @@ def _inherited(settings: JobSettings, earlier: Job) -> JobSettings:
     return settings.model_copy(update=inherited)
 
 
-def _inherited_commands(earlier: Job) -> FoundCommands:
+def inherited_commands(earlier: Job) -> FoundCommands:
     """The earlier job's commands that the user did not give."""
     request, settings, before = earlier.request, earlier.settings, earlier.plan_settings
     if request.own_plan:
@@ -258,7 +263,7 @@ def _inherited_commands(earlier: Job) -> FoundCommands:
     )
 
 
-def _with_inherited(plan: Plan, found: FoundCommands, earlier: Job | None) -> tuple[Plan, FoundCommands]:
+def with_inherited(plan: P, found: FoundCommands, earlier: Job | None) -> tuple[P, FoundCommands]:
     """Nothing is excused in the user's own plan, so a check that the earlier job excused is left out."""
     excused = earlier.excused_checks if earlier else []
     added = [check for check in found.inherited if check not in (*plan.checks, *excused)]
@@ -276,7 +281,8 @@ def _start_from_workspace(store: Store, workspace: Path, output_dir: Path, histo
     return Start(taken.source, commit, commit, taken.files, [*taken.packs.values()], documents, taken.warnings)
 
 
-def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSettings) -> Start:
+def documents_of(store: Store, earlier: Job) -> dict[str, str]:
+    """What a later job's agents are told of this one, and its project's instructions."""
     view = queries.job_view(store, earlier.id)
     done = [f"- {subtask.id}: {subtask.summary}" for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
     known = (
@@ -287,14 +293,41 @@ def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSe
     opening = f"The job before this one ({earlier.state}): {earlier.plan_settings.goal}"
     story = [opening, *known, result_of(view) or "", *done]
     theirs = blobs.load_documents(store, earlier.id)
-    documents = {
+    return {
         **{name: theirs.get(name, "") for name in (instructions.GENERAL, instructions.SCOPED, "log")},
         "earlier": "\n".join([*story, theirs.get("earlier", "")]),
     }
+
+
+def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSettings) -> Start:
+    if earlier.has_conflicts:
+        way_out = f"Try again with `tierwork update {earlier.id} --onto REF`."
+        raise TierworkError("wrong-state", f"Job {earlier.id} ended with conflicts that it had not resolved. {way_out}")
+    documents = documents_of(store, earlier)
     source, clone = changes.source_for_delivery(store, earlier), around(workspace)
     if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
         source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project
     if source.history and "history" in settings.model_fields_set and settings.history < source.history.commits:
         source = source.model_copy(update={"history": None})  # a stored history cannot be shortened
     with changes.repository(store, earlier) as commits:
-        return Start(source, earlier.base, earlier.head, commits.files(earlier.head), documents=documents)
+        warnings = _moved_on(earlier, source, commits)
+        return Start(source, earlier.base, earlier.head, commits.files(earlier.head), (), documents, warnings)
+
+
+def _moved_on(earlier: Job, source: Source, commits: Repository) -> list[str]:
+    """Warnings about the commits that a follow-up will not see, since it starts from the earlier job's result."""
+    clone = around(Path(source.path)) if source.is_repository and Path(source.path).is_dir() else None
+    if not clone or not source.head or not clone.resolve(f"{source.head}^{{commit}}"):
+        return []
+    tip = clone.resolve(f"refs/heads/{earlier.branch}") if earlier.branch else None
+    result, warnings = commits.entries(commits.as_committed(earlier.head)), []
+    unseen = f"has moved on since job {earlier.id}, and this job will not see the new commits."
+    if tip and not has_files(clone, tip, result):
+        warnings.append(f'The branch {earlier.branch} {unseen} To build on them: tierwork update {earlier.id} "TEXT"')
+    if head := clone.resolve("HEAD"):
+        seen = [source.head, tip, source.merge and source.merge.onto]
+        is_seen = any(clone.is_ancestor(head, one) for one in seen if one)
+        if not is_seen and not has_files(clone, head, result):
+            way_out = f' To merge them: tierwork update {earlier.id} "TEXT" --onto HEAD' if tip else ""
+            warnings.append(f"HEAD {unseen}{way_out}")
+    return warnings

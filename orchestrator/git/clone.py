@@ -22,6 +22,10 @@ class Clone:
     def resolve(self, revision: str) -> str | None:
         return self.git.text("rev-parse", "--quiet", "--verify", revision, ok=(0, 1)) or None
 
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """A commit is its own ancestor. False if the clone lacks either."""
+        return self.git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128)).returncode == 0
+
 
 def around(workspace: Path) -> Clone | None:
     """None for a plain folder, and for one that the repository around it ignores."""

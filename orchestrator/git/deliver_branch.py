@@ -7,9 +7,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import filters
+from tierwork.orchestrator.git import filters, index, merging
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError, borrow_objects, quoted
+from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.git.packs import send
 from tierwork.orchestrator.git.repository import Load, Repository
 from tierwork.orchestrator.git.snapshot import Source
@@ -23,11 +24,13 @@ class _Commit(NamedTuple):
     message: str
 
 
-def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, branch: str) -> str:
+def deliver(
+    source: Source, workspace: Path, load: Load, base: str, head: str, branch: str, was_at: str | None = None
+) -> str:
     """Writes the commits from `base` to `head` on top of `source.head`, and returns the branch that holds them.
 
     The same history always gives the same ids. Only objects, that one branch, and what the user's filters store are
-    written.
+    written. `was_at` is where the branch was when an update began.
     """
     clone = _target_clone(source, workspace)
     check_name(clone.git, branch)
@@ -37,15 +40,44 @@ def deliver(source: Source, workspace: Path, load: Load, base: str, head: str, b
         borrow_objects(repository.objects, clone.file("objects"))
         git = repository.git
         commits = _commits(repository, source, head)
-        if source.head:
+        if parents := _parents(source):
             # The user's history is not needed, and a shallow clone does not have it.
-            (git.folder / "shallow").write_text(f"{source.head}\n")
-            if repository.tree(base) == (clone.resolve(f"{source.head}:{source.prefix}") or git.text("mktree")):
-                del commits[0]
-        tip = _graft(git, source, commits, filters.for_branch(clone, repository, source, base, head))
-        wanted = f"{tip}\n^{source.head}\n" if source.head else f"{tip}\n"
-        send(git, clone.git, wanted)
-    return _update_branch(clone, branch, tip)
+            (git.folder / "shallow").write_text("".join(f"{parent}\n" for parent in parents))
+        # What a merge brought is in its stored form already, so only later changes pass the filters.
+        stored = repository.as_committed(source.merge.merged) if source.merge else base
+        filtered = filters.for_branch(clone, repository, source, stored, head)
+        if source.merge:
+            resolved = repository.as_committed(str(source.merge.resolved))
+            del commits[: int(git.text("rev-list", "--count", resolved))]
+            tree = filtered.get(resolved, repository.tree(resolved))
+            source = source.model_copy(update={"head": _merge_commit(clone, repository, source, source.merge, tree)})
+        elif source.head and repository.tree(base) == (
+            clone.resolve(f"{source.head}:{source.prefix}") or git.text("mktree")
+        ):
+            del commits[0]
+        tip = _graft(git, source, commits, filtered)
+        send(git, clone.git, "".join([f"{tip}\n", *(f"^{parent}\n" for parent in parents)]))
+    return _update_branch(clone, branch, tip, was_at)
+
+
+def _parents(source: Source) -> list[str]:
+    """The user's commits that the job's build on."""
+    return [commit for commit in (source.head, source.merge and source.merge.onto) if commit]
+
+
+def _merge_commit(clone: Clone, repository: Repository, source: Source, merge: BranchMerge, tree: str) -> str:
+    """`tree` is the workspace. The job does not store the rest of the repository, so that is merged again."""
+    git, (ours, theirs) = repository.git, _parents(source)
+    if source.prefix:
+        whole = merging.merge(clone, repository.objects, ours, theirs).tree
+        before = git.records("ls-tree", "-r", "--name-only", whole, "--", f"{source.prefix}/")
+        removed = [f"0 {'0' * len(ours)}\t{path}" for path in before]
+        added = [entry.replace("\t", f"\t{source.prefix}/", 1) for entry in git.records("ls-tree", "-r", tree)]
+        tree = index.edited(git, whole, [*removed, *added])
+    date = git.text("log", "-1", "--format=%ct +0000", str(merge.resolved))
+    message = git.run("log", "-1", "--pretty=format:%B", merge.merged).stdout
+    dated = Git(git.folder, {**git.env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
+    return dated.text("commit-tree", "-p", ours, "-p", theirs, tree, stdin=message)
 
 
 def _target_clone(source: Source, workspace: Path) -> Clone:
@@ -54,6 +86,9 @@ def _target_clone(source: Source, workspace: Path) -> Clone:
         plain = source.path if clone else workspace
         message = f"{plain} is a plain folder, so there can be no branch. Use `tierwork apply` instead."
         raise TierworkError("invalid-workspace", message)
+    if source.merge and not clone.resolve(f"{source.merge.onto}^{{commit}}"):
+        message = f"{workspace} lacks commit {source.merge.onto}, which the job merged as {source.merge.name}."
+        raise TierworkError("invalid-workspace", f"{message} Fetch it there and try again.")
     if source.head and not clone.resolve(f"{source.head}^{{commit}}"):
         message = f"{workspace} lacks commit {source.head}, where the job started in {source.path}."
         raise TierworkError("invalid-workspace", f"{message} Run `git fetch REMOTE {source.head}` there and try again.")
@@ -86,9 +121,12 @@ def _graft(git: Git, source: Source, commits: list[_Commit], filtered: dict[str,
     return git.text("rev-parse", "refs/heads/work")
 
 
-def _update_branch(clone: Clone, branch: str, commit: str) -> str:
+def _update_branch(clone: Clone, branch: str, commit: str, was_at: str | None) -> str:
     """Returns the first of `branch`, `branch-2`… that holds `commit`, or that could be moved forward to it."""
-    names = (branch if number == 1 else f"{branch}-{number}" for number in count(1))
+    now = clone.resolve(f"refs/heads/{branch}")
+    # Moving it forward would bring back the commits that somebody has taken off it.
+    is_rewound = now != was_at and now and was_at and clone.is_ancestor(now, was_at)
+    names = (branch if number == 1 else f"{branch}-{number}" for number in count(2 if is_rewound else 1))
     return next(name for name in names if _fast_forward(clone, name, commit))
 
 

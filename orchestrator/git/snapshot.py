@@ -15,6 +15,7 @@ from tierwork.orchestrator.git.attributes import Attributes
 from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, temporary_clone
 from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir, terminated
 from tierwork.orchestrator.git.history import History, pack_history
+from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.git.packs import Pack, PackFile
 from tierwork.routing.paths import is_a
 
@@ -43,6 +44,7 @@ class Source(BaseModel, frozen=True):
     attributes: Attributes | None = None  # None for a plain folder, and in a job of the first release
     history: History | None = None
     submodules: dict[str, str] = {}  # by path, the commit of each one whose files are in the snapshot
+    merge: BranchMerge | None = None  # if the job is an update that merges, or follows one
     cache_scope: str = ""  # set for jobs that must not see what the project's other jobs have built
     squashes: list[Squash] = []  # of the jobs that this one follows, whose delivered commits must keep their ids
 
@@ -88,13 +90,13 @@ def take(workspace: Path, exclude: Sequence[Path] = (), history: int = 0) -> Sna
     Nothing is read from the folders in `exclude`.
     """
     workspace = workspace.resolve()
-    if not _is_utf8(str(workspace)):
+    if not is_utf8(str(workspace)):
         raise TierworkError("invalid-workspace", f"The path {str(workspace)!r} is not UTF-8. Rename the folder.")
     found, exclude = around(workspace), [path.resolve() for path in exclude]
     with TemporaryDirectory(prefix="tierwork-") as scratch:
         clone = found or temporary_clone(workspace, Path(scratch, "plain"))
         init_git_dir(Path(scratch))
-        git = _redirected(clone, workspace, Path(scratch))
+        git = redirected(clone, workspace, Path(scratch))
         staged = _stage(git, clone, exclude, _Room(MAX_FILES, MAX_BYTES))
         _add_submodules(staged, git, clone, exclude, Path(scratch))
         warnings = [f"{note}: {index.named(sorted(paths))}." for note, paths in staged.notes.items() if paths]
@@ -120,7 +122,7 @@ def take(workspace: Path, exclude: Sequence[Path] = (), history: int = 0) -> Sna
         return Snapshot(source, packs[commit], packs, staged.files, warnings)
 
 
-def _is_utf8(path: str) -> bool:
+def is_utf8(path: str) -> bool:
     return path.encode(errors="replace") == os.fsencode(path)
 
 
@@ -130,7 +132,7 @@ def _refuse_conflicts(clone: Clone) -> None:
         raise TierworkError("invalid-workspace", message)
 
 
-def _redirected(clone: Clone, workspace: Path, scratch: Path) -> Git:
+def redirected(clone: Clone, workspace: Path, scratch: Path) -> Git:
     """Git that reads the user's repository, and writes its index and objects to `scratch`."""
     own_index = Path(mkdtemp(dir=scratch), "index")
     borrow_objects(scratch / "objects", clone.file("objects"))
@@ -216,9 +218,9 @@ def _stage_submodule(
 ) -> tuple[_Staged, bool]:
     """Also tells whether its files are those of `commit`."""
     clone = around(folder)
-    if not clone or clone.prefix or not _is_utf8(str(folder)):
+    if not clone or clone.prefix or not is_utf8(str(folder)):
         raise TierworkError("invalid-workspace", f"{str(folder)!r} is not a usable repository.")
-    git = _redirected(clone, folder, scratch)
+    git = redirected(clone, folder, scratch)
     staged = _stage(git, clone, exclude, room)
     is_as_recorded = staged.tree == clone.resolve(f"{commit}^{{tree}}")
     _add_submodules(staged, git, clone, exclude, scratch)

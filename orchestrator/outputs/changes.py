@@ -10,6 +10,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.domain import commit_messages
 from tierwork.orchestrator.domain.states import JOB_ENDED, JobState
 from tierwork.orchestrator.git import deliver_branch, patches
+from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.git.snapshot import Source, Squash
 from tierwork.orchestrator.store import blobs, jobs
@@ -54,20 +55,34 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
     """
     if job.request.squash and job.state not in JOB_ENDED:
         return
-    if job.source.is_repository and job.head != job.base:
+    if branch := _branch_for(job):
         load = partial(blobs.load, store, job.id)
         workspace = workspace or Path(job.source.path)
         if not workspace.is_dir():
             message = f"Job {job.id} is {job.state}, but {workspace} is not here to take its branch."
             raise TierworkError("invalid-workspace", f"{message} Name a clone: tierwork wait {job.id} --workspace DIR")
         source = source_for_delivery(store, job)
+        was_at = job.request.update.local_tip if job.request.update and branch == job.request.branch else None
         jobs.delivered(
-            store, job.id, deliver_branch.deliver(source, workspace, load, job.base, job.head, job.request.branch)
+            store, job.id, deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at)
         )
+
+
+def _branch_for(job: Job) -> str | None:
+    """An update moves its branch only if it succeeds. Otherwise its work gets a branch of its own."""
+    if job.request.update and job.state == JobState.SUCCEEDED:
+        return job.request.branch
+    if not job.source.is_repository or job.head == job.base or job.has_conflicts:
+        return None
+    if job.request.update:
+        return f"tierwork/{job.id}" if job.state in JOB_ENDED else None
+    return job.request.branch
 
 
 def apply(store: Store, job: Job, workspace: Path | None = None) -> list[str]:
     """Returns the paths written. A follow-up brings the jobs before it along, unless they are there already."""
+    if job.has_conflicts:
+        raise TierworkError("conflict", f"Nothing was applied: job {job.id} has not resolved its merge's conflicts.")
     with repository(store, job) as commits:
 
         def apply_since(old: str) -> list[str]:
@@ -75,6 +90,11 @@ def apply(store: Store, job: Job, workspace: Path | None = None) -> list[str]:
                 patches.apply_commits(workspace or Path(job.source.path), commits, old, job.head)
             return paths
 
+        # Files that have what an update merged lack the whole branch, and not only the update.
+        merge = job.source.merge
+        clone = around(workspace or Path(job.source.path)) if merge else None
+        if merge and clone and clone.is_ancestor(merge.onto, "HEAD"):
+            return apply_since(str(merge.resolved) if clone.is_ancestor(str(job.source.head), "HEAD") else merge.theirs)
         try:
             return apply_since(job.base)
         except TierworkError as error:

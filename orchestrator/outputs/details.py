@@ -84,6 +84,7 @@ class JobDetails:
     budget_usd: float
     progress: list[SubtaskProgress]  # the job's own steps, then its subtasks by layer
     has_changes: bool  # including those of the jobs that it follows
+    updates: str | None  # the branch that it is to move forward, if it is an update
     changed_nothing: bool  # although it had subtasks that could write
     own_plan: bool  # the user wrote or edited the plan, so there is no planner to reject it to
     open_questions: list[QuestionStatus]
@@ -107,7 +108,8 @@ def details_of(view: JobView) -> JobDetails:
         seconds=(job.ended_at or view.now) - job.created_at,
         budget_usd=job.budget_usd,
         progress=[_progress(view, row) for row in rows],
-        has_changes=job.head != job.base,
+        has_changes=job.head != job.base and not job.has_conflicts,
+        updates=job.request.branch if job.request.update else None,
         changed_nothing=view.changed_nothing,
         own_plan=job.request.own_plan,
         open_questions=[question for question in status.questions if question.id in open_ids],

@@ -80,6 +80,8 @@ class Evidence:
     @cached_property
     def untouched(self) -> bool:
         """Whether the files are as the job found them, also if one change has undone another."""
+        if self._job.own_merge and not self._job.has_conflicts:
+            return False
         before = {run.data["tree"] for run in self._baseline.values()}
         return self._job.head == self._job.start or any(run.data["tree"] in before for run in self._on_head)
 

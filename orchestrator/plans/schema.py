@@ -164,6 +164,13 @@ class PullRequestTarget(StrictModel):
     base: str | None = None  # None for the repository's default branch
 
 
+class BranchUpdate(StrictModel):
+    """Marks a job that moves an existing branch forward."""
+
+    of: str | None  # the job that made the branch, if it is stored
+    local_tip: str | None  # where the local branch was when the update began, if there was one
+
+
 class JobRequest(StrictModel):
     """What the user asked for when they submitted the job."""
 
@@ -188,4 +195,5 @@ class JobRequest(StrictModel):
     follows: str | None = None
     issue: Issue | None = None
     pull_request: PullRequestTarget | None = None
+    update: BranchUpdate | None = None
     by: str | None = None  # who submitted it; the first release did not record that

@@ -8,6 +8,8 @@ from sqlalchemy import delete, select
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import EventKind, QuestionKind
+from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.domain.conflicts import resolved_first
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs, questions, routes, subtasks
@@ -26,6 +28,7 @@ def create(
     documents: dict[str, str],
     warnings: Sequence[str],
     unreadable: str | None,
+    commits: Sequence[Pack] = (),
 ) -> None:
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
     if tx.row(Job, job.id):  # it was committed and the answer got lost
@@ -39,6 +42,8 @@ def create(
         tx.record(EventKind.WARNING, warning)
     for name, text in documents.items():
         blobs.write_document(tx, name, text)
+    for commit in commits:
+        blobs.save(tx, commit)
     if job.request.follows:
         _inherit(tx, job.request.follows)
     if unreadable:
@@ -82,7 +87,7 @@ def with_found_commands(job: Job, plan: Plan) -> tuple[Plan, FoundCommands]:
 def install(tx: Tx, plan: Plan) -> None:
     """Makes this the job's plan, in place of all subtasks that have not started."""
     routes.change(tx, raise_risk(tx.job.route, rate_plan(plan, by_person=tx.job.request.own_plan)))
-    _replace_subtasks(tx, plan)
+    _replace_subtasks(tx, resolved_first(plan, tx.job.own_merge))
 
 
 def _replace_subtasks(tx: Tx, plan: Plan) -> None:

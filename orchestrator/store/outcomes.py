@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tierwork.config.schema import TIERS, Tier
 from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskState
 from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.domain.conflicts import RESOLVER
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import additions, blobs, conversations, fault_policy, subtasks, tiers
 from tierwork.orchestrator.store.fencing import leased
@@ -56,6 +57,8 @@ def accept(
         blobs.save(tx, merged)
         job.head, subtask.changed_paths = merged.commit, paths
     subtask.work, subtask.verdict_tier = job.head, verdict_tier
+    if job.own_merge and job.has_conflicts and subtask.id == RESOLVER:
+        job.source = job.source.model_copy(update={"merge": job.own_merge.model_copy(update={"resolved": job.head})})
     if (attempt := tx.open_attempt(subtask)) and attempt.result:
         subtask.summary, subtask.report = attempt.result.text, attempt.result.report
     additions.note_accepted(tx, subtask)

@@ -54,7 +54,7 @@ class JobView:
     @property
     def changed_nothing(self) -> bool:
         """False for a job that only reads, where that is no news."""
-        return self.job.head == self.job.start and bool(self.unchanged)
+        return self.job.head == self.job.baseline and bool(self.unchanged)
 
     def subtask(self, id: str) -> Subtask:
         known = {subtask.id: subtask for subtask in (*self.subtasks, *self.steps)}

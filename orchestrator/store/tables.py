@@ -27,6 +27,7 @@ from tierwork.orchestrator.domain.states import (
     SubtaskWait,
 )
 from tierwork.orchestrator.git.command import IDENTITY
+from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.plans.schema import Addition, JobRequest, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.column_types import AnyText, Json
@@ -68,7 +69,7 @@ class Job(Base, kw_only=True):
     failed_before: Mapped[Sequence[str]] = mapped_column(Json(), default=(), server_default="[]")
     approved: Mapped[bool] = mapped_column(default=False)
     base: Mapped[str]  # the snapshot
-    start: Mapped[str]  # where this job began: `base`, or the result of the job that it follows
+    start: Mapped[str]  # where this job began: `base`, an update's merge, or the result of the job that it follows
     head: Mapped[str]
     branch: Mapped[str | None] = mapped_column(default=None)
     pull_request: Mapped[str | None] = mapped_column(default=None)  # its URL, once the branch has been pushed to it
@@ -85,6 +86,21 @@ class Job(Base, kw_only=True):
         if "budget_usd" in self.settings.model_fields_set:
             return self.settings.budget_usd
         return min(self.settings.budget_usd, self.route.strategy.budget_usd or self.settings.budget_usd)
+
+    @property
+    def own_merge(self) -> BranchMerge | None:
+        """The merge that this job began with, as opposed to one that it has from a job that it follows."""
+        return self.source.merge if self.request.update else None
+
+    @property
+    def baseline(self) -> str:
+        """The commit that shows which checks failed already. What an update's merge breaks is not among them."""
+        return self.base if self.own_merge else self.start
+
+    @property
+    def has_conflicts(self) -> bool:
+        """Whether its files may still hold conflict markers, and so must not reach the user."""
+        return bool(self.source.merge and not self.source.merge.resolved)
 
     @property
     def user_setup(self) -> str | None:
@@ -112,7 +128,7 @@ class Job(Base, kw_only=True):
     @property
     def excused_checks(self) -> list[str]:
         """The checks that may fail on the result, because they failed before the job and no person asked for them."""
-        binding = self.user_checks if self.request.needs_proof else self.failed_before
+        binding = self.user_checks if self.request.needs_proof or self.request.update else self.failed_before
         return [check for check in self.failed_before if check in self.plan_settings.checks and check not in binding]
 
     @property

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -73,6 +74,12 @@ def missing(outputs: Sequence[str], changes: Collection[str], files: Callable[[]
 def markers(diff: str) -> list[str]:
     marked = [file.path for file in parse_diff(diff) if any(map(_MARKER.match, file.added))]
     return [f"{path} has a leftover conflict marker" for path in marked]
+
+
+def has_new_markers(merged: str, sides: Sequence[str]) -> bool:
+    """Whether a merged file has markers that neither side had. A row of equals signs may also underline a heading."""
+    known = Counter(line for side in sides for line in side.splitlines())
+    return any(_MARKER.match(line) or line == "=" * 7 for line in Counter(merged.splitlines()) - known)
 
 
 def is_text(content: str) -> bool:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from tierwork.orchestrator.store.fencing import Interrupted, Lease
@@ -43,7 +44,9 @@ class TaskContext:
     @property
     def bounds(self) -> Bounds:
         subtask, job = self.subtask, self.job
-        before = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
+        before: Collection[str] = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
+        if before and job.own_merge and job.has_conflicts:
+            before = set(before).difference(job.own_merge.conflicts)
         plan, submodules = job.plan_settings, job.source.submodules
         return Bounds(subtask.spec.outputs, subtask.required_outputs, plan.protected, before, plan.shared, submodules)
 

@@ -33,7 +33,7 @@ def try_setup(args: TryInput, context: ToolContext) -> str:
     if rate_commands([args.setup, *args.checks]).reasons:
         raise ToolError("denied", "This acts outside the workspace. Only install dependencies and run tests.")
     candidate = with_commands(context.workdir.context, args.setup, [])
-    with Workdir(candidate, "check", candidate.job.head) as workdir:
+    with Workdir(candidate, "check", candidate.job.baseline) as workdir:
         result = workdir.set_up()
         if result and result.exit_code:
             raise ToolError("failed", f"The setup failed:\n{describe(result)[-OUTPUT_CHARS:]}")
@@ -59,7 +59,7 @@ def correct(trial: Trial) -> TaskContext | None:
     tools: list[Tool[Correction]] = [*registry.named("read_file", "grep", "glob", "bash"), try_setup, finish]
     # A setup that fails would run again before the agent's first command, only to fail again.
     shell = with_commands(context, None, []) if trial.setup_failure else context
-    with Workdir(shell, "work", job.head) as workdir:
+    with Workdir(shell, "work", job.baseline) as workdir:
         answer = run_agent(
             context,
             tools,

@@ -63,7 +63,9 @@ def _reviewed_with_its_subtask(context: TaskContext, done: Sequence[Subtask]) ->
 
 
 def _writes(view: JobView) -> bool:
-    return any(view.job.role(subtask.spec).writes for subtask in view.subtasks)
+    job = view.job
+    only_checks = job.request.update and not job.request.needs_proof  # its purpose is a branch that passes them
+    return bool(job.own_merge or only_checks) or any(job.role(subtask.spec).writes for subtask in view.subtasks)
 
 
 def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: Sequence[str] = ()) -> StepResult:

@@ -20,15 +20,15 @@ class CommandFinder:
 
     def __init__(self, context: TaskContext) -> None:
         self._job, self._store, self._repository = context.job, context.lease.store, context.cache.repository
-        self.files = self._repository.files(self._job.start)
+        self.files = self._repository.files(self._job.baseline)
 
     def read(self, path: str) -> str:
-        return self._repository.text(self._job.start, path).removeprefix("\ufeff")
+        return self._repository.text(self._job.baseline, path).removeprefix("\ufeff")
 
     @cached_property
     def fingerprint(self) -> str:
         """What worked once is used again for as long as this stays the same."""
-        job, entries = self._job, self._repository.entries(self._job.start)
+        job, entries = self._job, self._repository.entries(self._job.baseline)
         manifests = [path for path in self.files if is_a("manifests", path) or is_a("locks", path)]
         read = {path: entries[path] for path in (*project_commands.sources(self.files), *manifests)}
         described = [job.source.project, job.user_setup, read, vars(self._by_rules)]

@@ -110,8 +110,9 @@ class Proof:
 
     def _failing_without_change(self) -> list[str]:
         """A check that the setup kept from running has shown nothing."""
-        context = self._context
-        commit = context.cache.repository.overlay(self._job.start, self._commit, self._tests)
+        context, merge = self._context, self._job.own_merge
+        start = (merge and merge.resolved) or self._job.start  # conflict markers would make any check fail
+        commit = context.cache.repository.overlay(start, self._commit, self._tests)
         kind = EventKind.CHECK_WITHOUT_CHANGE
         failures = checks.run_checks(context, commit, self._passed, kind=kind, repeat_failures=False)
         return [failure.command for failure in failures if not failure.in_setup]
@@ -139,7 +140,7 @@ class Proof:
     def _compared_with_baseline(self) -> list[StillFailing]:
         compared = []
         for failure in self.still_failing:
-            earlier = checks.earlier_result(self._context, self._job.start, failure.command)
+            earlier = checks.earlier_result(self._context, self._job.baseline, failure.command)
             before, now = earlier.full_output if earlier else "", failure.result.full_output
             known = set(failing_tests(before))
             new = [name for name in failing_tests(now) if name not in known]

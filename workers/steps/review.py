@@ -40,6 +40,10 @@ def review(context: TaskContext) -> StepResult:
     match result.kind:
         case "promote" if not context.job.request.stays_on_tier:
             return outcomes.promote(lease, result.text)
+        case "split" if context.job.has_conflicts:
+            return outcomes.reject(
+                lease, Rejection("The conflicts go into one merge commit, so resolve them all yourself.")
+            )
         case "split":
             return outcomes.split(lease, result.parts)
         case "stuck" | "promote":
@@ -104,7 +108,22 @@ class _Review:
         bounds = self.context.bounds
         violations = scope.violations(self.changes, bounds)
         missing = scope.missing(bounds.required_outputs, self.changes, files)
-        return [*violations, *missing, *self._removed_outputs(), *scope.markers(self.diff)]
+        return [*violations, *missing, *self._removed_outputs(), *self._markers()]
+
+    def _markers(self) -> list[str]:
+        """An update's conflicts are in the files that the subtask began with, so its diff need not show them."""
+        merge, text = self.job.own_merge, self.repository.text
+        if not merge or merge.resolved:
+            return scope.markers(self.diff)
+        sides = [text(side, path) for path in merge.conflicts for side in (self.job.base, merge.theirs)]
+        own = {
+            path: [text(self.job.base, path), text(merge.theirs, path)] for path in {*merge.conflicts, *self.changes}
+        }
+        return [
+            f"{path} has a leftover conflict marker"
+            for path in sorted(own)
+            if scope.has_new_markers(text(self.work, path), own[path] if any(own[path]) else sides)
+        ]
 
     def _ask_about_filters(self) -> StepResult | None:
         """None if the change may go on. After a person's answer, the review starts again."""

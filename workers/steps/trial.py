@@ -48,13 +48,13 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
     job = context.job
     writers = [spec for spec in specs if job.role(spec).writes]
     own = {check: programs([check]) for spec in specs for check in (*spec.checks, *spec.interim_checks)}
-    with Workdir(context, "check", job.head) as workdir:
+    with Workdir(context, "check", job.baseline) as workdir:
         if failed := checks.set_up(workdir):
-            files = context.cache.repository.files(job.head)
+            files = context.cache.repository.files(job.baseline)
             return Trial(context, failed, _awaited(writers, files, f"{job.plan_settings.setup} {failed.output}"))
         absent = _absent(workdir, set().union(*own.values()))
     missing = {check: Missing(name, Need.PROGRAM) for check, names in own.items() for name in sorted(names & absent)}
-    failures = checks.run_checks(context, job.head, [*job.plan_settings.checks, *also_run], repeat_failures=False)
+    failures = checks.run_checks(context, job.baseline, [*job.plan_settings.checks, *also_run], repeat_failures=False)
     project = _project(context, writers) if failures and job.request.needs_proof else None
     for failure in failures:
         result = failure.result
@@ -77,11 +77,11 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
 
 def _project(context: TaskContext, writers: Sequence[SubtaskSpec]) -> Project:
     job, repository = context.job, context.cache.repository
-    files = repository.files(job.head, with_submodules=True)
+    files = repository.files(job.baseline, with_submodules=True)
     return Project(
         files,
         outputs=[path for spec in writers for path in spec.outputs],
-        manifests="".join(repository.text(job.head, path) for path in sources(files) if is_a("manifests", path)),
+        manifests="".join(repository.text(job.baseline, path) for path in sources(files) if is_a("manifests", path)),
         task="\n".join([job.request.task, *(spec.brief for spec in writers)]),
     )
 

@@ -1,0 +1,45 @@
+"""The subtask that resolves the conflicts of an update's merge, before any other work begins."""
+
+from collections.abc import Sequence
+
+from tierwork.orchestrator.git.merging import BranchMerge
+from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
+
+RESOLVER = "resolve-conflicts"
+_MOST_LISTED = 200
+
+
+def about(merge: BranchMerge) -> str:
+    """For everyone who works on the update."""
+    text = f"{merge.name} has just been merged into this branch. What it brought is wanted, and must not be undone."
+    if merge.conflicts:
+        text += f" The subtask {RESOLVER}, which is added to every plan, first resolves the conflicts."
+    return text
+
+
+def resolver(merge: BranchMerge, checks: Sequence[str] = ()) -> SubtaskSpec:
+    """It always gets a verdict, since checks seldom notice that one side's change was dropped."""
+    files = [f"- {path}" for path in merge.conflicts[:_MOST_LISTED]]
+    if more := merge.conflicts[_MOST_LISTED:]:
+        files.append(f"- and {len(more):,} more")
+    paragraphs = [
+        f"Merging {merge.name} into the branch left conflicts in these files:\n" + "\n".join(files),
+        f"Git calls the branch `HEAD` and {merge.name} `onto`:\n" + "\n".join(merge.report.split("\n")[:_MOST_LISTED]),
+        "Resolve each so that the intent of both sides is kept, and leave no conflict marker. A binary file, or one "
+        "that a side deleted or renamed, may have no markers: decide what should be there, and say why.",
+        f"In your checkout, `git show HEAD~2:PATH` prints the branch's version of a file, and `git show HEAD~1:PATH` "
+        f"that of {merge.name}.",
+    ]
+    name = f"Resolve the conflicts with {merge.name}"
+    return SubtaskSpec(id=RESOLVER, name=name, brief="\n\n".join(paragraphs), checks=list(checks), review="always")
+
+
+def resolved_first(plan: Plan, merge: BranchMerge | None) -> Plan:
+    """The plan with all its work after the resolver, if there are conflicts left."""
+    if not merge or merge.resolved:
+        return plan
+    first = next((spec for spec in plan.subtasks if spec.id == RESOLVER), resolver(merge))
+    others = [
+        spec.model_copy(update={"deps": spec.deps or [RESOLVER]}) for spec in plan.subtasks if spec.id != RESOLVER
+    ]
+    return plan.model_copy(update={"subtasks": [first.model_copy(update={"deps": []}), *others]})
