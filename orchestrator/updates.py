@@ -8,6 +8,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import submission
 from tierwork.orchestrator.briefs import instructions
+from tierwork.orchestrator.domain import conflicts
 from tierwork.orchestrator.domain.states import SubtaskState
 from tierwork.orchestrator.git import branch_snapshot, merging
 from tierwork.orchestrator.git.branch_snapshot import Onto
@@ -15,7 +16,6 @@ from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.deliver_branch import check_name
 from tierwork.orchestrator.outputs import changes
 from tierwork.orchestrator.plans import validation
-from tierwork.orchestrator.domain import conflicts
 from tierwork.orchestrator.plans.schema import BranchUpdate, Plan, PlanSettings
 from tierwork.orchestrator.store import jobs, queries
 from tierwork.orchestrator.store.tables import Job
@@ -25,7 +25,7 @@ from tierwork.routing.paths import matches
 from tierwork.routing.risk import Rating, rate_paths
 from tierwork.routing.route import by_rules, raise_risk
 
-_NOT_FOR_UPDATES = ("plan", "tag", "branch", "follows", "requirements")
+_NOT_FOR_UPDATES = ("plan", "tag", "branch", "follows", "requirements", "squash")
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,8 @@ def _inherit_commands(store: Store, job: Job, earlier: Job) -> None:
     further = [check for check in dict.fromkeys(further) if check not in (*before.checks, *earlier.found.dropped)]
     settings = submission.inherited_settings(job.settings, earlier)
     inherited: dict[str, object] = {"protected": list(dict.fromkeys([*before.protected, *settings.protected]))}
+    for name in ({"author", "sign_off"} & earlier.settings.model_fields_set) - settings.model_fields_set:
+        inherited[name] = getattr(earlier.settings, name)
     if before.network and "network" not in settings.model_fields_set:
         inherited["network"] = True
     if earlier.request.own_plan:

@@ -10,8 +10,7 @@ from tierwork.orchestrator.git import attributes, index, merging, snapshot
 from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores
 from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir
 from tierwork.orchestrator.git.history import pack_history
-from tierwork.orchestrator.git.merging import BranchMerge
-from tierwork.orchestrator.git.merging import MergedTree
+from tierwork.orchestrator.git.merging import BranchMerge, MergedTree
 from tierwork.orchestrator.git.packs import Pack, PackFile
 from tierwork.orchestrator.git.snapshot import Snapshot, Source
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-
 from pydantic import BaseModel
 
 from tierwork.config.errors import TierworkError

@@ -6,10 +6,10 @@ from dataclasses import replace
 from sqlalchemy import delete, select
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.domain.conflicts import resolved_first
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import EventKind, QuestionKind
 from tierwork.orchestrator.git.packs import Pack
-from tierwork.orchestrator.domain.conflicts import resolved_first
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs, questions, routes, subtasks

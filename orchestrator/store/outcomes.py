@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tierwork.config.schema import TIERS, Tier
+from tierwork.orchestrator.domain.conflicts import RESOLVER
 from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskState
 from tierwork.orchestrator.git.packs import Pack
-from tierwork.orchestrator.domain.conflicts import RESOLVER
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import additions, blobs, conversations, fault_policy, subtasks, tiers
 from tierwork.orchestrator.store.fencing import leased
