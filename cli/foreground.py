@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from tierwork.cli import prompts, terminal
+from tierwork.cli import keys, prompts, terminal
 from tierwork.cli.app import open_job
 from tierwork.cli.job_summary import closing, exit_status
 from tierwork.cli.progress import watching
@@ -18,8 +19,8 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES, withhold
 from tierwork.config.settings import Settings
-from tierwork.orchestrator import Client, JobStatus, approvals, notifications
-from tierwork.orchestrator.domain.states import JobState
+from tierwork.orchestrator import Client, JobEvent, JobStatus, approvals, notifications
+from tierwork.orchestrator.domain.states import JOB_MOVING, JobState
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
@@ -100,13 +101,36 @@ def follow(
     """With `asks`, a person at the terminal is asked for what the job waits for."""
     interrupt_on_signals()
     while True:
-        with watching(client, job_id, after) as show:
-            job = client.wait(job_id, timeout, workspace, on_events=show)
+        job = _watch(client, job_id, timeout, workspace, after)
         if not (asks and job.state == JobState.WAITING and terminal.is_interactive()):
             return job
         after = last_event(client, job_id)
         if not prompts.resolve(client, job, after):
             return client.status(job_id)
+
+
+class _WantsToTell(Exception):
+    """The key for `tell` was pressed."""
+
+
+def _watch(client: Client, job_id: str, timeout: float | None, workspace: Path | None, after: int) -> JobStatus:
+    """Waits for the job and shows it. The live view gives way to a prompt when the user wants to add to the task."""
+    started = time.monotonic()
+
+    def on_events(events: Sequence[JobEvent]) -> None:
+        nonlocal after
+        show(events)
+        after = max([after, *(event.id for event in events)])
+        if was_pressed():
+            raise _WantsToTell
+
+    if terminal.is_interactive() and client.status(job_id).state in JOB_MOVING:
+        terminal.say("Press t to add to the task.")
+    while True:
+        left = None if timeout is None else max(timeout - (time.monotonic() - started), 0)
+        with suppress(_WantsToTell), keys.listening_for("t") as was_pressed, watching(client, job_id, after) as show:
+            return client.wait(job_id, left, workspace, on_events=on_events)
+        prompts.tell(client, job_id)
 
 
 def interrupt_on_signals() -> None:

@@ -34,6 +34,7 @@ _NOTABLE = (
     EventKind.API_ERROR,
     EventKind.REFUSAL,
     EventKind.REVISED,
+    EventKind.TOLD,
 )
 _WORDING: dict[str, str] = {
     EventKind.CLAIMED: "started on {text}",

@@ -1,4 +1,4 @@
-"""Asks the person at the terminal for what a job waits for."""
+"""Asks the person at the terminal for what a job waits for, or for what they want to add to it."""
 
 import os
 import select
@@ -35,6 +35,18 @@ def resolve(client: Client, job: JobStatus, after: int) -> bool:
     if client.status(job.job).state != JobState.WAITING:
         return True
     return any(event.event in _DECISIONS for event in client.events(job.job, after=after))
+
+
+def tell(client: Client, id: str) -> None:
+    try:
+        # The prompt stays open even if the job ends, or the shell would get the rest of the line.
+        if text := _ask("Add to the task (Enter for nothing): ", lambda: True, pasted=True):
+            client.tell(id, text)
+            terminal.say("Added to the task.")
+    except TierworkError as error:
+        terminal.warn(error)
+    except EOFError:
+        pass
 
 
 def _ask(prompt: str, is_open: Callable[[], bool], *, pasted: bool = False) -> str:

@@ -18,7 +18,7 @@ from tierwork.config.settings import JobSettings, identity
 from tierwork.orchestrator import notifications
 from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.domain.found_commands import FoundCommands
-from tierwork.orchestrator.domain.states import JOB_ENDED, SubtaskState
+from tierwork.orchestrator.domain.states import JOB_ENDED
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.branch_snapshot import has_files
 from tierwork.orchestrator.git.clone import around
@@ -28,13 +28,12 @@ from tierwork.orchestrator.git.history import recent_subjects
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.outputs import changes, output_folder
-from tierwork.orchestrator.outputs.status import result_of
+from tierwork.orchestrator.outputs import changes, follow_up, output_folder
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, Issue, JobRequest, Plan, PlanSettings, PullRequestTarget
 from tierwork.orchestrator.requirements.fetch import read_requirements
-from tierwork.orchestrator.store import blobs, chunks, jobs, queries
+from tierwork.orchestrator.store import chunks, jobs
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
@@ -281,29 +280,11 @@ def _start_from_workspace(store: Store, workspace: Path, output_dir: Path, histo
     return Start(taken.source, commit, commit, taken.files, [*taken.packs.values()], documents, taken.warnings)
 
 
-def documents_of(store: Store, earlier: Job) -> dict[str, str]:
-    """What a later job's agents are told of this one, and its project's instructions."""
-    view = queries.job_view(store, earlier.id)
-    done = [f"- {subtask.id}: {subtask.summary}" for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
-    known = (
-        [f"- {fact.name}: {fact.value}" for fact in earlier.plan_settings.spec.facts]
-        if earlier.plan_settings.spec
-        else []
-    )
-    opening = f"The job before this one ({earlier.state}): {earlier.plan_settings.goal}"
-    story = [opening, *known, result_of(view) or "", *done]
-    theirs = blobs.load_documents(store, earlier.id)
-    return {
-        **{name: theirs.get(name, "") for name in (instructions.GENERAL, instructions.SCOPED, "log")},
-        "earlier": "\n".join([*story, theirs.get("earlier", "")]),
-    }
-
-
 def _start_from_job(store: Store, earlier: Job, workspace: Path, settings: JobSettings) -> Start:
     if earlier.has_conflicts:
         way_out = f"Try again with `tierwork update {earlier.id} --onto REF`."
         raise TierworkError("wrong-state", f"Job {earlier.id} ended with conflicts that it had not resolved. {way_out}")
-    documents = documents_of(store, earlier)
+    documents = follow_up.documents(store, earlier)
     source, clone = changes.source_for_delivery(store, earlier), around(workspace)
     if clone and source.head and clone.prefix == source.prefix and clone.resolve(f"{source.head}^{{commit}}"):
         source = source.model_copy(update={"path": str(workspace)})  # it may be another clone of the project

@@ -14,7 +14,7 @@ from tierwork.orchestrator.git import branch_snapshot, merging
 from tierwork.orchestrator.git.branch_snapshot import Onto
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.deliver_branch import check_name
-from tierwork.orchestrator.outputs import changes
+from tierwork.orchestrator.outputs import changes, follow_up
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.schema import BranchUpdate, Plan, PlanSettings
 from tierwork.orchestrator.store import jobs, queries
@@ -124,7 +124,7 @@ def _start(
     workspace = Path(options["workspace"]).expanduser().resolve()
     history = load_settings(workspace, options.get("settings", ())).job.history
     taken, commits = branch_snapshot.take(clone, tip, other, history)
-    documents = submission.documents_of(store, earlier) if earlier else instructions.collect(workspace, taken.files)
+    documents = follow_up.documents(store, earlier) if earlier else instructions.collect(workspace, taken.files)
     if merge := taken.source.merge:
         documents["earlier"] = f"{conflicts.about(merge)}\n{documents.get('earlier', '')}"
     base = taken.pack.commit

@@ -16,7 +16,7 @@ def note_accepted(tx: Tx, subtask: Subtask) -> None:
     told = [one for one in job.additions_for(subtask) if not one.worked_in]
     if not told or subtask.spec.run:
         return
-    if not job.role(subtask.spec).writes and job_writes(tx):  # then it could not change what they may ask for
+    if not job.role(subtask.spec).writes and _job_writes(tx):  # then it could not change what they may ask for
         told = [one for one in told if one.subtask]
     marked = [one.model_copy(update={"worked_in": True}) if one in told else one for one in job.request.additions]
     job.request = job.request.model_copy(update={"additions": marked})
@@ -37,7 +37,7 @@ def add_subtask_for_late_ones(tx: Tx) -> bool:
             return False
         id += "+"
     words = "\n\n".join(one.labelled for one in late)
-    if job_writes(tx):
+    if _job_writes(tx):
         spec = SubtaskSpec(id=id, name="Work in what the user added", brief=f"{prompt('addition')}\n\n{words}")
     else:
         answers = [one.id for one in tx.subtasks(Subtask.state == SubtaskState.DONE, ~Subtask.is_step)]
@@ -54,5 +54,5 @@ def add_subtask_for_late_ones(tx: Tx) -> bool:
     return True
 
 
-def job_writes(tx: Tx) -> bool:
-    return any(tx.job.role(one.spec).writes for one in tx.subtasks(~Subtask.is_step))
+def _job_writes(tx: Tx) -> bool:
+    return tx.job.writes(tx.subtasks(~Subtask.is_step))

@@ -144,6 +144,11 @@ class Job(Base, kw_only=True):
         waived = {*self.excused_checks, *self.found.dropped} - set(self.user_checks)
         return [check for check in dict.fromkeys(checks) if check not in waived]
 
+    def writes(self, subtasks: Sequence["Subtask"]) -> bool:
+        """Whether the job is meant to change files, as opposed to only reading them."""
+        only_checks = self.request.update and not self.request.needs_proof  # its purpose is a branch that passes them
+        return bool(self.own_merge or only_checks) or any(self.role(one.spec).writes for one in subtasks)
+
     def additions_for(self, subtask: "Subtask") -> list[Addition]:
         """Steps and repairs deal with the whole job, so they also get those that are for one subtask."""
         gets_all = subtask.is_step or subtask.parent == FINAL

@@ -24,7 +24,7 @@ def tell(tx: Tx, text: str, subtask_id: str | None) -> None:
     job.revision += 1
     addition = Addition(text=text, revision=job.revision, subtask=subtask_id)
     job.request = job.request.model_copy(update={"additions": [*earlier, addition]})
-    tx.record(EventKind.TOLD, addition.labelled, of=subtask_id)
+    tx.record(EventKind.TOLD, addition.labelled, of=subtask_id, by=tx.store.person())
     _void_reviews(tx, addition)
     advance(tx)
 

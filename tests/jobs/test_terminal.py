@@ -1,10 +1,14 @@
 """The prompts and the live view, in a real pseudo-terminal."""
 
 import re
+import signal
+import termios
+import tty
 
 import pexpect
 import pytest
 from support.model import Gate, finish, tool
+from support.processes import until
 from support.user import subtask
 
 
@@ -69,3 +73,27 @@ def test_the_live_view_shows_the_work_and_a_prompt_gives_way_to_a_decision_made_
     assert "1/2 done" in reply(run, "Enter for later): ", "")
     run.expect("tierwork answer")
     assert status(run) == 3
+
+
+@pytest.mark.parametrize("ending", ["by itself", signal.SIGINT, signal.SIGTERM])
+def test_a_key_adds_to_the_task_and_the_terminal_is_left_as_it_was(user, model, terminal, ending):
+    def reads_lines():
+        modes = termios.tcgetattr(run.child_fd)[tty.LFLAG]
+        return bool(modes & termios.ICANON and modes & termios.ECHO)
+
+    model.script("A", gate := Gate(finish()), finish("Done, in blue."))
+    run = terminal("run", *user.flags(subtask("A")))
+    run.expect_exact("Press t")
+    gate.reached()
+    run.send("xt")
+    reply(run, "Enter for nothing): ", "Make it blue")
+    run.expect("Added")
+    until(lambda: not reads_lines())
+    if ending == "by itself":
+        gate.open()
+        run.expect("succeeded:")
+        assert "Make it blue" in model.of("A")[1].prompt
+    else:
+        run.kill(ending)
+        run.expect("tierwork resume")
+    assert reads_lines()

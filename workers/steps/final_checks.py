@@ -62,14 +62,8 @@ def _reviewed_with_its_subtask(context: TaskContext, done: Sequence[Subtask]) ->
     return any(one.get("final") and one["commit"] == context.job.head for one in passed)
 
 
-def _writes(view: JobView) -> bool:
-    job = view.job
-    only_checks = job.request.update and not job.request.needs_proof  # its purpose is a branch that passes them
-    return bool(job.own_merge or only_checks) or any(job.role(subtask.spec).writes for subtask in view.subtasks)
-
-
 def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: Sequence[str] = ()) -> StepResult:
-    if not _writes(view):  # a job that only reads gets no writer to repair it
+    if not view.job.writes(view.subtasks):  # a job that only reads gets no writer to repair it
         return outcomes.give_up(context.lease, rejection.headline)
     brief = f"{prompt('repair')}\n\n{rejection}"
     spec = SubtaskSpec(id="repair", name="Repair what the final checks found", brief=brief, checks=list(failed))
@@ -78,7 +72,7 @@ def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: S
 
 def _repair_after_review(context: TaskContext, view: JobView, verdict: Verdict) -> StepResult:
     rejection = verdict.rejection(FINAL_REVIEWER)
-    if _writes(view):
+    if view.job.writes(view.subtasks):
         name, brief = "Repair what the final review found", f"{prompt('repair')}\n\n{rejection}"
         spec = SubtaskSpec(id="repair", name=name, brief=brief, reviewers=specialists(verdict.findings))
     else:

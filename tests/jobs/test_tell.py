@@ -1,0 +1,46 @@
+"""Adding to a task, and following up on one that was cancelled."""
+
+from pathlib import Path
+
+from support.model import Gate, finish, tool, verdict, write
+from support.user import Answer, subtask
+
+
+def test_the_planner_the_agent_and_a_new_final_reviewer_hear_what_is_added(user, model):
+    plan = tool("submit_plan", goal="Greet", subtasks=[subtask("A")])
+    model.script("@plan", planning := Gate(plan), plan)
+    model.script("A", write("hello.txt"), finishing := Gate(finish()), finish("Second."), finish("Third."))
+    model.interject("review of A", reviewing := Gate(verdict(True)))
+    # This check would waive the final review if nothing were added.
+    run = user.start("run", "Add a greeting", "--check", "test -f hello.txt", "--yes", "--json")
+    for gate, words in (planning, "In French"), (finishing, "Be <b>brief</b>"), (reviewing, "Sign it"):
+        gate.reached()
+        id = user("status")["jobs"][0]["job"]
+        assert user("tell", id, words).code == 0
+        gate.open()
+    job = Answer(run.wait())
+
+    assert (job["state"], job.attempts("A")) == ("succeeded", ["low cancelled", "low accepted"])
+    assert "In French" in model.of("@plan")[1].prompt
+    assert "In French" in model.of("A")[0].prompt
+    assert "brief</b>" in model.of("A")[2].prompt
+    assert model.of("A")[3].prompt.count("Sign it") == 1
+    first, second = model.of("review of A")
+    assert "Sign it" not in first.prompt
+    assert second.turn == first.turn
+    assert all(words in second.prompt for words in ("In French", "brief</b>", "Sign it"))
+    assert "Sign it" in Path(job["output_dir"], "SUMMARY.md").read_text()
+    user("report", id, "--output", user.folder / "report.html")
+    assert "Be &lt;b&gt;brief" in (user.folder / "report.html").read_text()
+
+
+def test_a_follow_up_reads_the_work_that_was_not_finished(user, model):
+    model.script("A", write("draft.txt", "half a thought\n"), tool("ask", question="Go on?"))
+    job = user.run(subtask("A"))
+    user("tell", job.id, "Make it rhyme")
+    user("cancel", job.id)
+    follow_up = user("run", "--from", job.id, *user.flags(subtask("B")))
+
+    assert "+half a thought" in model.of("B")[0].prompt
+    assert "Make it rhyme" in model.of("B")[0].prompt
+    assert "draft.txt" not in user.delivered(follow_up)
