@@ -162,6 +162,6 @@ def interruptible(job_id: str, *, stops_job: bool) -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def conclude(client: Client, job: JobStatus) -> int:
-    terminal.result(job, "", *closing(replace(client.details(job.job), status=job)))
+def conclude(client: Client, job: JobStatus, workspace: Path | None = None) -> int:
+    terminal.result(job, "", *closing(replace(client.details(job.job), status=job), workspace or Path(job.workspace)))
     return exit_status(job)

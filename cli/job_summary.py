@@ -1,15 +1,19 @@
 """The last lines about a job: its state, where its result is, and what to type next."""
 
+import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
 
 from tierwork.cli import terminal
+from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars, whole_sentences
-from tierwork.orchestrator import JobDetails, JobStatus
+from tierwork.orchestrator import Delivery, JobDetails, JobStatus, JobSummary
 from tierwork.orchestrator.domain.states import JOB_ENDED, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.git import workspaces
 from tierwork.orchestrator.outputs.claims import Claim, Label
 
 _MOST_ALIKE = 3
@@ -36,7 +40,27 @@ def exit_status(job: JobStatus) -> int:
     return 3 if job.state == JobState.WAITING else 4
 
 
-def closing(details: JobDetails) -> Iterator[str]:
+def needs(job: JobSummary) -> Iterator[str]:
+    """What a waiting job needs from a person."""
+    yield f"Job {job.job} {_STATE_WORDS[job.waiting_for or JobWait.ADMIN]}: {terminal.one_line(job.task, 80)}"
+    yield f"  In {job.workspace}" + (f", by {terminal.one_line(job.by)}" if job.by else "")
+    yield indent(job.reason or "", "  ")
+    yield f"  Next: tierwork status {job.job}"
+
+
+def overview(deliveries: Sequence[Delivery]) -> list[str]:
+    """One row for each job that was waited for."""
+    rows = []
+    for delivery in deliveries:
+        job = delivery.status
+        result = "not delivered: see above" if delivery.error else job.pull_request or job.branch
+        state = _STATE_WORDS[job.waiting_for] if job.waiting_for else job.state
+        rows.append((job.job, state, dollars(job.cost_usd), result, job.task))
+    return terminal.table(("Job", "State", "Cost", "Result", "Task"), rows)
+
+
+def closing(details: JobDetails, workspace: Path | None = None, failure: TierworkError | None = None) -> Iterator[str]:
+    """`workspace` is where this command has delivered to, and `failure` is why the result could not be delivered."""
     job = details.status
     if job.result:
         yield from (job.result, "")
@@ -53,11 +77,18 @@ def closing(details: JobDetails) -> Iterator[str]:
             yield indent(question.context, "  ")
     yield from (f"{one.id} {one.question} {one.answer}" for one in job.questions if one.assumed)
     yield from _about_update(details)
+    yield from _result_and_steps(details, workspace, failure)
+
+
+def _result_and_steps(details: JobDetails, workspace: Path | None, failure: TierworkError | None) -> Iterator[str]:
+    job = details.status
     if job.branch:
         yield f"Branch:  {job.branch}" + (f", at {job.pull_request}" if job.pull_request else "")
-    if job.state in (*JOB_ENDED, JobState.WAITING):
+    if job.state in (*JOB_ENDED, JobState.WAITING) and os.path.isdir(job.output_dir):
         yield f"Details: {job.output_dir}"
-    if steps := list(_steps_after_end(details) if job.state in JOB_ENDED else _steps_to_go_on(details)):
+    if failure:
+        yield f"Not delivered: {failure}"
+    elif steps := list(_steps_after_end(details, workspace) if job.state in JOB_ENDED else _steps_to_go_on(details)):
         width = max(len(step.command) for step in steps)
         yield "Next:"
         yield from (f"  {step.command:{width}}  # {step.purpose}" for step in steps)
@@ -160,19 +191,30 @@ def _steps_after_update(details: JobDetails, branch: str) -> Iterator[_Step]:
         yield _Step(f"git merge {name}", "take it as commits")
 
 
-def _steps_after_end(details: JobDetails) -> Iterator[_Step]:
+def _take_commits(details: JobDetails, target: Path) -> Iterator[_Step]:
+    """The job's branch may be in another repository than the one that the user is in, or in none yet."""
+    job, start = details.status, details.source.head
+    if job.branch and workspaces.has_branch(target, job.branch):
+        elsewhere = "" if workspaces.is_same_repository(Path(), target) else f"-C {shlex.quote(str(target))} "
+        yield _Step(f"git {elsewhere}merge {shlex.quote(job.branch)}", "take it as commits")
+    elif not (start and workspaces.has_lost(target, start)):
+        yield _Step(f"tierwork wait {job.job}", "get its branch")
+
+
+def _steps_after_end(details: JobDetails, workspace: Path | None) -> Iterator[_Step]:
     job = details.status
     if details.updates:
         yield from _steps_after_update(details, details.updates)
     elif details.has_changes:
+        default = workspaces.in_other_clone(details.source, Path()) or Path(details.workspace)
+        target = workspace.resolve() if workspace else default
         yield _Step(f"tierwork diff {job.job}", "read the change")
         if job.pull_request:
             yield _Step(f"tierwork update {job.job}", "work in its review comments and failed CI runs")
             return
-        if job.branch:
-            yield _Step(f"git merge {shlex.quote(job.branch)}", "take it as commits")
-        elif details.is_repository:
-            yield _Step(f"tierwork wait {job.job}", "get its branch")
-        yield _Step(f"tierwork apply {job.job}", "write it into your files")
+        if details.is_repository:
+            yield from _take_commits(details, target)
+        named = "" if target == default else f" --workspace {shlex.quote(str(target))}"
+        yield _Step(f"tierwork apply {job.job}{named}", "write it into your files")
     elif job.state in (JobState.FAILED, JobState.PARTIAL):
         yield _Step(f"tierwork log {job.job}", "see what happened")

@@ -16,6 +16,7 @@ from tierwork.orchestrator.ops import cleanup, disk
 # Each adds its commands to the app, in the order of the help page.
 for _module in (
     "run",
+    "wait",
     "update",
     "decide",
     "show",

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from tierwork.cli import terminal
 from tierwork.cli.terminal import duration, one_line
 from tierwork.config.errors import TierworkError
+from tierwork.config.schema import TIERS
 from tierwork.config.text import dollars, plain, whole_sentences
 from tierwork.orchestrator import Client, JobDetails, JobEvent
 from tierwork.orchestrator.client import OnEvents
-from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, EventKind, SubtaskState
+from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, PLAN, PREFLIGHT, EventKind, SubtaskState
 from tierwork.orchestrator.outputs.details import SubtaskProgress
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ _WORDING: dict[str, str] = {
     EventKind.LAYER_DONE: "{text}",
     EventKind.JOB_DONE: "job {text}",
 }
+_STARTED: dict[str | None, str] = {
+    PLAN: "started planning",
+    PREFLIGHT: "started on the untouched workspace",
+    FINAL: "started on the job's whole result",
+}
 _COLOURS: dict[str, str] = {
     SubtaskState.DONE: "green",
     SubtaskState.RUNNING: "cyan",
@@ -53,8 +59,8 @@ _COLOURS: dict[str, str] = {
 
 def event_line(event: JobEvent, *, whole: bool = False) -> str:
     clock = f"{datetime.fromisoformat(event.time).astimezone():%H:%M:%S}"
-    if event.subtask == FINAL and event.event == EventKind.CLAIMED:
-        return f"{clock} {FINAL} started on the job's whole result"
+    if event.event == EventKind.CLAIMED and event.text not in TIERS:
+        return f"{clock} {event.subtask} {_STARTED.get(event.subtask, 'is being checked')}"
     text = event.text if whole else whole_sentences(event.text, 600, "`tierwork log`")
     words = in_words(event.event, " ".join(plain(text).split()))
     by = event.data.get("by") and f"(by {one_line(event.data['by'])})"
@@ -63,6 +69,20 @@ def event_line(event: JobEvent, *, whole: bool = False) -> str:
 
 def in_words(kind: str, text: str) -> str:
     return _WORDING.get(kind, "{kind}: {text}" if text else "{kind}").format(kind=kind.replace("_", " "), text=text)
+
+
+def is_routine(event: JobEvent) -> bool:
+    return event.event in _ROUTINE
+
+
+def is_notable(event: JobEvent) -> bool:
+    """Whether it stays on the screen above a live view."""
+    return event.event in _NOTABLE or bool(event.data.get("final"))
+
+
+def activity(details: JobDetails) -> str:
+    """What the job's agents and steps are in the middle of."""
+    return one_line("; ".join(f"{row.id} is busy: {row.activity}" for row in details.progress if row.activity))
 
 
 @contextmanager
@@ -77,14 +97,15 @@ def watching(client: Client, job_id: str, after: int = 0) -> Iterator[OnEvents]:
     def print_events(events: Sequence[JobEvent]) -> None:
         nonlocal next_look, said
         for event in events:
-            if event.id > after and event.event not in _ROUTINE:
+            if event.id > after and not is_routine(event):
                 terminal.say(event_line(event))
             next_look = time.monotonic() + 5
-        if time.monotonic() > next_look:  # silence may mean that a queue has no worker
+        if time.monotonic() > next_look:  # silence may mean a long command, or a queue with no worker
             next_look = time.monotonic() + 15
             with suppress(TierworkError):  # a database outage must not end the wait
-                if (reason := client.status(job_id).reason) and reason != said:
-                    terminal.say(said := reason)
+                details = client.details(job_id)
+                if (news := details.status.reason or activity(details)) and news != said:
+                    terminal.say(said := news)
 
     yield print_events
 
@@ -104,7 +125,7 @@ def _live(client: Client, job_id: str, after: int) -> Iterator[OnEvents]:
     def redraw(events: Sequence[JobEvent]) -> None:
         nonlocal next_draw
         for event in events:
-            if event.id > after and (event.event in _NOTABLE or event.data.get("final")):
+            if event.id > after and is_notable(event):
                 console.print(event_line(event), style="dim")
         if (started := time.monotonic()) >= next_draw:
             draw()

@@ -2,16 +2,26 @@
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.client import Client
-from tierwork.orchestrator.outputs.details import FleetStatus, JobDetails, JobEvent, JobSummary, TranscriptMessage
+from tierwork.orchestrator.outputs.details import (
+    FleetStatus,
+    JobDetails,
+    JobEvent,
+    JobSummary,
+    ModelCall,
+    TranscriptMessage,
+)
 from tierwork.orchestrator.outputs.status import JobStatus
+from tierwork.orchestrator.waiting import Delivery
 
 __all__ = [
     "Client",
+    "Delivery",
     "FleetStatus",
     "JobDetails",
     "JobEvent",
     "JobStatus",
     "JobSummary",
+    "ModelCall",
     "TierworkError",
     "TranscriptMessage",
 ]

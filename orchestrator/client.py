@@ -1,8 +1,9 @@
 """The Python API. The job commands are built on it."""
 
 import copy
+import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,26 +11,29 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals, notifications, updates
+from tierwork.orchestrator import approvals, notifications, updates, waiting
 from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState
+from tierwork.orchestrator.git import workspaces
 from tierwork.orchestrator.outputs import changes, output_folder, report
 from tierwork.orchestrator.outputs.details import (
     FleetStatus,
     JobDetails,
     JobEvent,
     JobSummary,
+    ModelCall,
     TranscriptMessage,
     WorkerStatus,
     details_of,
 )
 from tierwork.orchestrator.outputs.status import JobStatus, status_of
 from tierwork.orchestrator.plans.files import dump_plan
-from tierwork.orchestrator.store import conversations, fleet, jobs, queries, user_actions
+from tierwork.orchestrator.store import conversations, fleet, job_list, jobs, queries, usage, user_actions
 from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.tables import FLEET, Job
+from tierwork.orchestrator.store.tables import FLEET, Event, Job
 from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, Submission, prepare
+from tierwork.orchestrator.waiting import Delivery
 
 if TYPE_CHECKING:
     from tierwork.orchestrator.canvas import Canvas
@@ -105,12 +109,35 @@ class Client:
                 changes.deliver(store, now, _path(workspace))
                 output_folder.render(store, id)
                 _publish(store, now, _path(workspace))
+                changes.mark_collected(store, now, _path(workspace))
                 status = status_of(queries.job_view(store, id))
                 if status.state not in JOB_MOVING:  # someone may have answered meanwhile
                     return status
             if until is not None and time.monotonic() >= until:
                 return status_of(queries.job_view(store, id))
             time.sleep(POLL_SECONDS)
+
+    def wait_all(
+        self,
+        jobs: Sequence[str],
+        timeout: float | None = None,
+        workspace: str | Path | None = None,
+        *,
+        here: str | Path | None = None,
+        on_events: Callable[[str, Sequence[JobEvent]], None] = lambda job, events: None,
+        on_delivery: Callable[[Delivery], None] = lambda delivery: None,
+    ) -> list[Delivery]:
+        """As `wait`, for several jobs. Each is delivered as it ends, and one that cannot be does not stop the others.
+
+        With no `workspace`, a job goes to the clone around `here`, if that is another clone of its project.
+        """
+        patient = Client(_store=self._store.retrying_for(OUTAGE_SECONDS if timeout is None else timeout))
+        ids = list(dict.fromkeys(patient._find(job).id for job in jobs))
+
+        def deliver(id: str) -> JobStatus:
+            return patient.wait(id, 0, workspace or (patient.other_clone(id, here) if here else None))
+
+        return waiting.wait_all(patient._store, ids, timeout, deliver, on_events, on_delivery)
 
     def resume(
         self,
@@ -179,11 +206,30 @@ class Client:
 
     # Look
 
-    def jobs(self, limit: int = 20) -> list[JobSummary]:
-        """The latest jobs, newest first."""
+    def jobs(
+        self,
+        limit: int = 20,
+        *,
+        states: Collection[str] = tuple(JobState),
+        workspace: str | Path | None = None,
+        before: str | None = None,
+    ) -> list[JobSummary]:
+        """The latest jobs in these states, newest first. For the next page, pass the last one's id as `before`."""
         if limit < 1:
             raise TierworkError("invalid-option", f"The limit must be at least 1, not {limit}.")
-        return [self._summary(job) for job in queries.recent_jobs(self._store, limit)]
+        if unknown := sorted(set(states) - set(JobState)):
+            raise TierworkError("invalid-option", f"There is no state {unknown[0]!r}. They are: {', '.join(JobState)}.")
+        folders, last = _workspaces(workspace) if workspace else [], self._find(before) if before else None
+        rows = job_list.page(self._store, set(map(JobState, states)), folders, last, min(limit, sys.maxsize))
+        return list(map(JobSummary.from_row, rows))
+
+    def uncollected(self, workspace: str | Path = ".") -> list[str]:
+        """The ids of the workspace's jobs that are unfinished or not yet delivered, oldest first."""
+        return list(job_list.uncollected(self._store, _workspaces(workspace)))
+
+    def other_clone(self, job: str, folder: str | Path) -> Path | None:
+        """The job's workspace in the clone around `folder`, if that is another clone of the job's project."""
+        return workspaces.in_other_clone(self._find(job).source, Path(folder).expanduser().resolve())
 
     def fleet(self) -> FleetStatus:
         workers = [WorkerStatus(one.name, one.queues, one.slots) for one in fleet.workers(self._store)]
@@ -198,10 +244,28 @@ class Client:
     def events(self, job: str, subtask: str | None = None, *, after: int = 0) -> list[JobEvent]:
         """The job's events after the one with this id; or only a subtask's, with the verdicts on it."""
         rows = queries.events_after(self._store, self._find(job).id, after)[1]
-        if subtask:
-            id = self._view(job).subtask(subtask).id
-            rows = [row for row in rows if id in (row.subtask_id, row.data.get("of"))]
-        return [JobEvent.from_row(row) for row in rows]
+        return _events_of(rows, subtask and self._view(job).subtask(subtask).id)
+
+    def follow_events(self, job: str, subtask: str | None = None, *, after: int = 0) -> Iterator[JobEvent]:
+        """As `events`, and then each new one until the job ends. It delivers nothing."""
+        store, id = self._store.retrying_for(OUTAGE_SECONDS), self._find(job).id
+        only = subtask and self._view(id).subtask(subtask).id
+        while True:
+            now, rows = queries.events_after(store, id, after)
+            after = max((row.id for row in rows), default=after)
+            yield from _events_of(rows, only)
+            if now.state in JOB_ENDED:
+                return
+            time.sleep(POLL_SECONDS)
+
+    def calls(self, job: str, subtask: str | None = None) -> list[ModelCall]:
+        """The job's model calls, or one subtask's, oldest first."""
+        only = subtask and self._view(job).subtask(subtask).id
+        return [
+            ModelCall(call.subtask_id, call.attempt, call.role, call.model, call.cost_usd, call.request_id)
+            for call in usage.calls(self._store, self._find(job).id)
+            if not only or call.subtask_id == only
+        ]
 
     def transcript(self, job: str, subtask: str) -> list[TranscriptMessage]:
         """The messages of a subtask's agents and reviewers."""
@@ -218,7 +282,10 @@ class Client:
 
     def apply(self, job: str, workspace: str | Path | None = None) -> list[str]:
         """Writes the job's change into the workspace: all of it, or on a conflict none. Returns the paths."""
-        return changes.apply(self._store, self._find(job), _path(workspace))
+        found = self._find(job)
+        paths = changes.apply(self._store, found, _path(workspace))
+        changes.mark_collected(self._store, found, _path(workspace))
+        return paths
 
     def report(self, job: str, output: str | Path | None = None) -> Path:
         """Writes the HTML report, by default into the job's output folder. Returns its path."""
@@ -233,11 +300,6 @@ class Client:
 
     def _view(self, prefix: str) -> JobView:
         return queries.job_view(self._store, self._find(prefix).id)
-
-    def _summary(self, job: Job) -> JobSummary:
-        stopped = job.state in JOB_MOVING and fleet.has_left(self._store, job.runner)
-        state = JobState.WAITING if stopped else job.state
-        return JobSummary(job.id, str(state), round(job.spent_usd, 6), job.plan_settings.goal, job.created_at)
 
     def _after_decision(self, job_id: str) -> JobStatus:
         """A decision may end a job that no process follows, so its notifications and its folder are handled here."""
@@ -276,6 +338,16 @@ def _canvas(broker_url: str | None) -> "Canvas":
 def _no_broker(command: str) -> TierworkError:
     way_out = f"Start one with `tierwork up`, or use `tierwork {command}`."
     return TierworkError("no-broker", f"No broker is set, so no fleet would take the job. {way_out}")
+
+
+def _events_of(rows: Sequence[Event], subtask: str | None) -> list[JobEvent]:
+    return [JobEvent.from_row(row) for row in rows if not subtask or subtask in (row.subtask_id, row.data.get("of"))]
+
+
+def _workspaces(folder: str | Path) -> list[str]:
+    if not (path := Path(folder).expanduser().resolve()).is_dir():
+        raise TierworkError("invalid-workspace", f"{path} is not a folder. Name one with --workspace.")
+    return workspaces.containing(path)
 
 
 def _path(folder: str | Path | None) -> Path | None:

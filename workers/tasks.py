@@ -12,7 +12,7 @@ from tierwork.config.errors import cause_of
 from tierwork.orchestrator.canvas import Canvas
 from tierwork.orchestrator.domain.states import FINAL, PLAN, PREFLIGHT
 from tierwork.orchestrator.ops import disk
-from tierwork.orchestrator.store import leases, recovery
+from tierwork.orchestrator.store import layers, leases, recovery
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.outcomes import StepResult
 from tierwork.workers.heartbeat import Heartbeat
@@ -45,7 +45,8 @@ class Tasks:
         return self._result(self._claimed(job, subtask, "review", review.review))
 
     def close_layer(self, job: str, layer: int) -> dict[str, Any]:
-        return {"closed": recovery.close_layer(self._worker.store, job, layer)}
+        recovery.close_layer(self._worker.store, job, layer)  # the scheduler has often closed it already
+        return {"layer": layer, "subtasks": layers.states(self._worker.store, job, layer)}
 
     def final_checks(self, job: str) -> dict[str, Any]:
         return self._result(self._claimed(job, FINAL, "review", final_checks.final_checks))

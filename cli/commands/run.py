@@ -124,20 +124,6 @@ def _run(task: str | None, options: Options, replay: Path | None) -> int:
 
 
 @_job_command()
-def wait(
-    job: JobArgument,
-    timeout: Annotated[float | None, Option(metavar="S", min=0, help="Give up after this many seconds.")] = None,
-    workspace: Annotated[Path | None, Option(metavar="DIR", help="Deliver to this clone instead.")] = None,
-    json: Json = False,
-) -> int:
-    """Show a job's progress until it ends or needs you, and deliver the result."""
-    client = Client()
-    id = client.status(job).job
-    with interruptible(id, stops_job=False):
-        return conclude(client, follow(client, id, asks=False, timeout=timeout, workspace=workspace))
-
-
-@_job_command()
 def resume(
     job: JobArgument,
     retry: Annotated[list[str] | None, Option(metavar="ID", help="Try this subtask again. Repeatable.")] = None,
@@ -150,5 +136,6 @@ def resume(
     with resuming(job, overrides or [], budget) as client:
         after = last_event(client, job)
         id = client.resume(job, retry=retry or [], skip=skip or [], budget_usd=budget, settings=overrides or []).job
-        status = follow(client, id, asks=True, after=after)
-    return conclude(client, status)
+        target = client.other_clone(id, Path())
+        status = follow(client, id, asks=True, after=after, workspace=target)
+    return conclude(client, status, target)

@@ -1,6 +1,7 @@
 """The commands that show a job and its change: status, diff, apply, log and report."""
 
 import json as jsonlib
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -13,29 +14,38 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Command, JobArgument, Json, app, open_job
-from tierwork.cli.job_summary import closing
+from tierwork.cli.app import Command, JobArgument, Json, app
+from tierwork.cli.foreground import INTERRUPTED
+from tierwork.cli.job_summary import closing, needs
 from tierwork.cli.progress import event_line
 from tierwork.cli.replay import export
 from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
-from tierwork.orchestrator import Client, JobEvent, TranscriptMessage
-from tierwork.orchestrator.domain.states import JobState, JobWait
-from tierwork.orchestrator.store import queries, usage
+from tierwork.orchestrator import Client, JobEvent, JobSummary, TranscriptMessage
+from tierwork.orchestrator.domain.states import JOB_MOVING, JobState, JobWait
 
 SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]
 _command = partial(app.command, cls=Command, rich_help_panel="Look and take")
 
 
 @_command()
-def status(job: Annotated[str | None, Argument(metavar="JOB")] = None, json: Json = False) -> None:
+def status(
+    job: Annotated[str | None, Argument(metavar="JOB")] = None,
+    waiting: Annotated[bool, Option("--waiting", help="Only the jobs that need a person, and for what.")] = False,
+    workspace: Annotated[Path | None, Option(metavar="DIR", help="Only this workspace's jobs.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", min=1, help="How many jobs to list. Default: 20.")] = None,
+    json: Json = False,
+) -> None:
     """Show one job; or the recent jobs, the queues and the workers."""
     client = Client()
     if job is None:
-        return _overview(client)
+        return _overview(client, workspace, limit or 20, waiting=waiting)
+    if waiting or workspace or limit:
+        raise TierworkError("invalid-option", "--waiting, --workspace and --limit choose from the list. Leave out JOB.")
     details = client.details(job)
-    if details.status.waiting_for == JobWait.APPROVAL:  # nothing else writes a fleet job's TASK.md on this machine
+    is_unwritten = details.status.state not in JOB_MOVING and not os.path.exists(details.status.output_dir)
+    if is_unwritten or details.status.waiting_for == JobWait.APPROVAL:  # a fleet's workers write no documents
         with suppress(TierworkError):
             client.write_documents(job)
         details = client.details(job)  # the output folder may have moved
@@ -47,19 +57,29 @@ def status(job: Annotated[str | None, Argument(metavar="JOB")] = None, json: Jso
     terminal.result(details.status, *lines, *closing(details))
 
 
-def _overview(client: Client) -> None:
-    jobs, fleet = client.jobs(), client.fleet()
-    rows = (
-        (job.job, job.state, duration(time.time() - job.created_at), dollars(job.cost_usd), job.goal) for job in jobs
-    )
-    lines = table(("Job", "State", "Age", "Cost", "Goal"), rows) if jobs else ["No jobs yet. Try: tierwork demo"]
-    if fleet.workers or fleet.has_broker:
+def _overview(client: Client, workspace: Path | None, limit: int, *, waiting: bool) -> None:
+    states = [JobState.WAITING] if waiting else list(JobState)
+    found, fleet = client.jobs(limit + 1, states=states, workspace=workspace), client.fleet()
+    jobs = found[:limit]
+    if waiting:
+        lines = [line for job in jobs for line in ("", *needs(job))][1:] or ["No job waits for a person."]
+    elif jobs:
+        lines = table(("Job", "State", "Age", "Cost", "By", "Goal"), map(_row, jobs))
+    else:
+        lines = [f"{workspace.resolve()} has no jobs." if workspace else "No jobs yet. Try: tierwork demo"]
+    if len(found) > limit:
+        lines.append("There are older ones. Raise --limit to see them.")
+    if (fleet.workers or fleet.has_broker) and not waiting:
         cells = (
             (q.queue, q.queued, q.running, duration(q.oldest_wait_seconds), q.workers, q.slots) for q in fleet.queues
         )
         lines += ["", *table(("Queue", "Queued", "Running", "Oldest wait", "Workers", "Slots"), cells)]
-    listed = [{"job": job.job, "state": job.state, "cost_usd": job.cost_usd, "goal": job.goal} for job in jobs]
-    terminal.result({"jobs": listed, "queues": fleet.queues, "workers": fleet.workers}, *lines)
+    terminal.result({"jobs": jobs, "queues": fleet.queues, "workers": fleet.workers}, *lines)
+
+
+def _row(job: JobSummary) -> tuple[object, ...]:
+    state = f"{job.state} ({job.waiting_for})" if job.waiting_for else job.state
+    return job.job, state, duration(time.time() - job.created_at), dollars(job.cost_usd), job.by, job.goal or job.task
 
 
 @_command()
@@ -82,6 +102,7 @@ def apply(
 ) -> None:
     """Write a job's change into the workspace: all of it, or on a conflict none."""
     client = Client()
+    workspace = workspace or client.other_clone(job, Path())
     details, paths = client.details(job), client.apply(job, workspace)
     lines = [f"Changed {counted(len(paths), 'file')} in {workspace or details.workspace}."]
     if details.status.state != JobState.SUCCEEDED:
@@ -94,32 +115,31 @@ def log(
     job: JobArgument,
     subtask: SubtaskArgument = None,
     replay: Annotated[bool, Option("--replay", help="Print the model's replies, for `run --replay`.")] = False,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on printing until the job ends.")] = False,
     json: Json = False,
-) -> None:
+) -> int:
     """Show a job's events and evidence, or one subtask's with its transcripts."""
+    if replay and follow:
+        raise TierworkError("invalid-option", "A replay is one document, so it cannot be followed. Leave out --follow.")
     if replay:
-        return print(jsonlib.dumps(export(job), indent=1))
-    client = Client()
-    events = client.events(job, subtask)
+        print(jsonlib.dumps(export(job), indent=1))
+        return 0
+    client, code = Client(), 0
+    if follow:
+        try:
+            for event in client.follow_events(job, subtask):
+                terminal.say(*_evidence(event))
+        except KeyboardInterrupt:
+            code = INTERRUPTED
+    events, calls = client.events(job, subtask), client.calls(job, subtask)
     messages = client.transcript(job, subtask) if subtask else []
-    calls = _calls(job, subtask)
     document: dict[str, object] = {"events": list(map(_event_json, events)), "calls": calls}
     if subtask:
         document["transcripts"] = messages
-    requests = [f"request {call['request_id']} to {call['model']}" for call in calls if call["request_id"]]
+    requests = [f"request {call.request_id} to {call.model}" for call in calls if subtask and call.request_id]
     evidence = (line for event in events for line in _evidence(event))
-    terminal.result(document, *_transcripts(messages), *(requests if subtask else []), *evidence)
-
-
-def _calls(job: str, subtask: str | None) -> list[dict[str, object]]:
-    store, row = open_job(job)
-    only = subtask and queries.job_view(store, row.id).subtask(subtask).id
-    names = ("attempt", "role", "model", "cost_usd", "request_id")
-    return [
-        {"subtask": call.subtask_id, **{name: getattr(call, name) for name in names}}
-        for call in usage.calls(store, row.id)
-        if not only or call.subtask_id == only
-    ]
+    terminal.result(document, *([] if follow else [*_transcripts(messages), *requests, *evidence]))
+    return code
 
 
 def _event_json(event: JobEvent) -> dict[str, object]:

@@ -105,6 +105,7 @@ class Jobs:
         return prepare(self._store, task, options, id=self._id(name, len(self._tries(name))), start=start)
 
     def _submit(self, submission: Submission) -> None:
+        submission.job.collected = True  # nobody waits for its result
         id = submission.store(self._store)
         self._jobs[id] = jobs.load(self._store, id)
 

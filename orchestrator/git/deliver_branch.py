@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import filters, index, merging
+from tierwork.orchestrator.git import filters, index, merging, workspaces
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError, borrow_objects, quoted
 from tierwork.orchestrator.git.merging import BranchMerge
@@ -22,6 +22,13 @@ class _Commit(NamedTuple):
     time: str
     author: str
     message: str
+
+
+class MissingStart(TierworkError):
+    """The clone lacks the commit that the branch would be built on."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("invalid-workspace", message)
 
 
 def deliver(
@@ -91,7 +98,11 @@ def _target_clone(source: Source, workspace: Path) -> Clone:
         raise TierworkError("invalid-workspace", f"{message} Fetch it there and try again.")
     if source.head and not clone.resolve(f"{source.head}^{{commit}}"):
         message = f"{workspace} lacks commit {source.head}, where the job started in {source.path}."
-        raise TierworkError("invalid-workspace", f"{message} Run `git fetch REMOTE {source.head}` there and try again.")
+        if workspaces.has_lost(Path(source.path), source.head):
+            way_out = "That commit is gone, as after an amend or a rebase, so there can be no branch."
+        else:
+            way_out = f"Once it is pushed, run `git fetch REMOTE {source.head}` there and try again."
+        raise MissingStart(f"{message} {way_out}")
     return clone
 
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.domain import commit_messages
 from tierwork.orchestrator.domain.states import JOB_ENDED, JobState
-from tierwork.orchestrator.git import deliver_branch, patches
+from tierwork.orchestrator.git import deliver_branch, patches, workspaces
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.git.snapshot import Source, Squash
@@ -63,9 +63,12 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
             raise TierworkError("invalid-workspace", f"{message} Name a clone: tierwork wait {job.id} --workspace DIR")
         source = source_for_delivery(store, job)
         was_at = job.request.update.local_tip if job.request.update and branch == job.request.branch else None
-        jobs.delivered(
-            store, job.id, deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at)
-        )
+        try:
+            written = deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at)
+        except deliver_branch.MissingStart as error:
+            way_out = f"The change can still be written into your files: tierwork apply {job.id}"
+            raise TierworkError(error.code, f"{error} {way_out}") from error
+        jobs.delivered(store, job.id, written)
 
 
 def _branch_for(job: Job) -> str | None:
@@ -101,3 +104,12 @@ def apply(store: Store, job: Job, workspace: Path | None = None) -> list[str]:
             if error.code != "conflict" or job.start == job.base:
                 raise
             return apply_since(job.start)
+
+
+def mark_collected(store: Store, job: Job, workspace: Path | None) -> None:
+    """A copy in someone else's clone does not count: the job's own workspace still lacks the result."""
+    own = Path(job.source.path)
+    if job.state not in JOB_ENDED or job.collected:
+        return
+    if workspace in (None, own) or (workspace and workspaces.is_same_repository(workspace, own)):
+        jobs.collected(store, job.id)

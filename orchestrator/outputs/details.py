@@ -5,10 +5,12 @@ from typing import Any, Self
 
 from tierwork.orchestrator.domain.answers import is_yes, starts_like_yes
 from tierwork.orchestrator.domain.states import FINAL, JOB_MOVING, QuestionKind, SubtaskWait
+from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.outputs.claims import Claim, claims
 from tierwork.orchestrator.outputs.evidence import Evidence
-from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, status_of
+from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, as_stopped, status_of
 from tierwork.orchestrator.store.fleet import QueueState
+from tierwork.orchestrator.store.job_list import ListedJob
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Event, Subtask
 
@@ -20,6 +22,42 @@ class JobSummary:
     cost_usd: float
     goal: str
     created_at: float
+    task: str
+    workspace: str
+    branch: str | None
+    waiting_for: str | None
+    reason: str | None
+    by: str | None
+    pull_request: str | None
+
+    @classmethod
+    def from_row(cls, row: ListedJob) -> Self:
+        job = row.job
+        state, waiting_for, reason = as_stopped(job) if row.stopped else (job.state, job.waiting_for, job.reason)
+        return cls(
+            job=job.id,
+            state=str(state),
+            cost_usd=round(job.spent_usd, 6),
+            goal=job.plan_settings.goal,
+            created_at=job.created_at,
+            task=job.request.task or job.plan_settings.goal,
+            workspace=job.source.path,
+            branch=job.branch,
+            waiting_for=str(waiting_for) if waiting_for else None,
+            reason=reason,
+            by=job.request.by,
+            pull_request=job.pull_request,
+        )
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    subtask: str
+    attempt: int
+    role: str
+    model: str
+    cost_usd: float
+    request_id: str | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +116,7 @@ class JobDetails:
 
     status: JobStatus
     workspace: str
+    source: Source
     is_repository: bool
     on_fleet: bool
     seconds: float
@@ -103,6 +142,7 @@ def details_of(view: JobView) -> JobDetails:
     return JobDetails(
         status=status,
         workspace=job.source.path,
+        source=job.source,
         is_repository=job.source.is_repository,
         on_fleet=job.runner == FLEET,
         seconds=(job.ended_at or view.now) - job.created_at,

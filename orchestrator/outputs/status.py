@@ -7,7 +7,7 @@ from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, JobSt
 from tierwork.orchestrator.outputs.evidence import Evidence, EvidenceStatus
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.tables import FLEET, Subtask
+from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class SubtaskStatus:
 @dataclass(frozen=True)
 class JobStatus:
     job: str
+    task: str
+    workspace: str
+    by: str | None
     state: str
     waiting_for: str | None
     reason: str | None
@@ -68,12 +71,14 @@ def status_of(view: JobView) -> JobStatus:
     job = view.job
     state, waiting_for, reason = job.state, job.waiting_for, job.reason
     if state in JOB_MOVING and fleet.is_gone(job.runner, view.workers):
-        state, waiting_for = JobState.WAITING, JobWait.ADMIN
-        reason = f"No process is running it. Go on with: tierwork resume {job.id}"
+        state, waiting_for, reason = as_stopped(job)
     elif state in JOB_MOVING:
         reason = (job.runner == FLEET and _unserved(view)) or _given_back(view) or _rate_limited(view)
     return JobStatus(
         job=job.id,
+        task=job.request.task or job.plan_settings.goal,
+        workspace=job.source.path,
+        by=job.request.by,
         state=str(state),
         waiting_for=_value(waiting_for),
         reason=reason,
@@ -89,6 +94,11 @@ def status_of(view: JobView) -> JobStatus:
         subtasks=[_subtask(view, subtask) for subtask in view.subtasks],
         evidence=Evidence(view).status,
     )
+
+
+def as_stopped(job: Job) -> tuple[JobState, JobWait, str]:
+    """The state, the wait and the reason of a job whose process is gone."""
+    return JobState.WAITING, JobWait.ADMIN, f"No process is running it. Go on with: tierwork resume {job.id}"
 
 
 def _value(member: StrEnum | None) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.messages import Notes
+from tierwork.orchestrator.domain.messages import Notes, ToolCall
 from tierwork.orchestrator.domain.states import AttemptOutcome, EventKind
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store import blobs, subtasks
@@ -39,8 +39,19 @@ def replies(tx: Tx, job_id: str) -> Sequence[Message]:
 def append(tx: Tx, subtask: Subtask, message: Message) -> None:
     if not (tx.repeated and tx.row(Message, message.job_id, message.subtask_id, message.conversation, message.number)):
         tx.add(replace(message, at=tx.now))  # a copy, as the transaction may be repeated
-    for call in message.notes.calls:
-        tx.record(EventKind.TOOL, call.text, subtask, tool=call.tool, error=call.error)
+    for call in message.notes.calls[-1:]:  # `between_calls` has recorded the others
+        _record_call(tx, subtask, call)
+
+
+@leased
+def between_calls(tx: Tx, subtask: Subtask, ended: ToolCall, following: str) -> None:
+    """Shows the progress of a turn with several tool calls, whose results are stored together at its end."""
+    _record_call(tx, subtask, ended)
+    subtask.activity = following
+
+
+def _record_call(tx: Tx, subtask: Subtask, call: ToolCall) -> None:
+    tx.record(EventKind.TOOL, call.text, subtask, tool=call.tool, error=call.error)
 
 
 def _save_work(tx: Tx, subtask: Subtask, work: Pack | None) -> None:

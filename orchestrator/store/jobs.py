@@ -33,7 +33,7 @@ def create(
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
     if tx.row(Job, job.id):  # it was committed and the answer got lost
         return
-    tx.job = replace(job)  # a copy, as the transaction may be repeated
+    tx.job = replace(job, workspace=job.source.path)  # a copy, as the transaction may be repeated
     tx.add(tx.job)
     tx.job.created_at = tx.job.progress_at = tx.now
     start_clock(tx)
@@ -127,6 +127,11 @@ def published(tx: Tx, pull_request: str) -> None:
     if tx.job.pull_request != pull_request:
         tx.job.pull_request = pull_request
         tx.record(EventKind.PULL_REQUEST, pull_request)
+
+
+@transition
+def collected(tx: Tx) -> None:
+    tx.job.collected = True
 
 
 @transition

@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, exists, func, select
 
 from tierwork.orchestrator.domain.states import UNFINISHED, EventKind
 from tierwork.orchestrator.store.tables import Layer, Subtask
-from tierwork.orchestrator.store.transactions import Tx
+from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 _STATES = (
     select(Subtask.state, func.count())
@@ -49,3 +49,9 @@ def close_ended(tx: Tx, number: int | None = None, *, announce: bool = True) -> 
                     EventKind.LAYER_DONE, f"layer {layer.number}: {summary}", layer=layer.number, subtasks=counts
                 )
     return closed
+
+
+@fleet_query
+def states(tx: Tx, job_id: str, number: int) -> dict[str, int]:
+    """How many of the layer's subtasks are in each state."""
+    return {str(state): count for state, count in tx.execute(_STATES, {"job": job_id, "layer": number})}

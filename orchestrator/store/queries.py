@@ -130,11 +130,6 @@ def jobs_with_prefix(tx: Tx, prefix: str) -> Sequence[Job]:
     return tx.all(select(Job).where(Job.id.startswith(prefix)))
 
 
-@fleet_query
-def recent_jobs(tx: Tx, limit: int) -> Sequence[Job]:
-    return tx.all(select(Job).order_by(Job.created_at.desc()).limit(limit))
-
-
 @dataclass(frozen=True)
 class BriefInputs:
     job: Job

@@ -52,6 +52,12 @@ class Base(MappedAsDataclass, DeclarativeBase, eq=False, repr=False):
 
 class Job(Base, kw_only=True):
     __tablename__ = "job"
+    __table_args__ = (
+        Index("job_newest", "state", "created_at", "id"),
+        Index("job_newest_of_workspace", "workspace", "state", "created_at", "id"),
+        Index("job_uncollected", "workspace", "collected"),
+        Index("job_runner", "state", "runner"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True)
     state: Mapped[JobState] = mapped_column(default=JobState.PLANNING, index=True)
@@ -62,6 +68,7 @@ class Job(Base, kw_only=True):
     request: Mapped[JobRequest] = mapped_column("order", Json(JobRequest))
     settings: Mapped[JobSettings] = mapped_column(Json(JobSettings))
     source: Mapped[Source] = mapped_column(Json(Source))
+    workspace: Mapped[str] = mapped_column(default="", server_default="")  # `source.path`, to filter by
     route: Mapped[Route] = mapped_column(Json(Route))
     plan_settings: Mapped[PlanSettings] = mapped_column("charter", Json(PlanSettings))
     found: Mapped[FoundCommands] = mapped_column(Json(FoundCommands), default=FoundCommands(), server_default="{}")
@@ -73,6 +80,8 @@ class Job(Base, kw_only=True):
     head: Mapped[str]
     branch: Mapped[str | None] = mapped_column(default=None)
     pull_request: Mapped[str | None] = mapped_column(default=None)  # its URL, once the branch has been pushed to it
+    # It has ended and its workspace has the result, so `wait --all` leaves it out.
+    collected: Mapped[bool] = mapped_column(default=False, server_default=false())
     spent_usd: Mapped[float] = mapped_column(default=0)
     revision: Mapped[int] = mapped_column(default=0)  # counts revised answers and additions, so that agents notice them
     created_at: Mapped[float] = mapped_column(default=0)

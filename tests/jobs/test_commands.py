@@ -34,12 +34,9 @@ def test_a_finished_job_can_be_looked_at_by_any_prefix_of_its_id(user, model):
     model.script("A", bash("echo café > a.txt; printf '\\0\\1' > b.bin"), finish("Two files."))
     id = user.run(subtask("A", name="Add files")).id
 
-    assert user("status")["jobs"][0] | {"cost_usd": 0} == {
-        "job": id,
-        "state": "succeeded",
-        "cost_usd": 0,
-        "goal": "Tidy the shop",
-    }
+    (row,) = user("status")["jobs"]
+    assert (row["job"], row["state"], row["goal"], row["task"]) == (id, "succeeded", "Tidy the shop", "Tidy the shop")
+    assert (row["workspace"], row["branch"]) == (str(user.workspace), f"tierwork/{id}")
     assert "low:accepted  Add files" in user.shell("status", id[:3].upper()).stdout
     assert "→ bash" in user.shell("log", id, "A").stdout
     assert "+café" in user("diff", id, "A")["diff"]

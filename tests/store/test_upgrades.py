@@ -83,7 +83,7 @@ def test_old_attempts_that_say_nothing_about_their_tier_are_marked_inconclusive(
         alembic = config.Config(attributes={"connection": connection})
         alembic.set_main_option("script_location", str(MIGRATIONS))
         command.upgrade(alembic, "0001")
-        insert(connection, "job", id="job")
+        insert(connection, "job", id="job", source=json.dumps({"path": "shop", "is_repository": False}))
         insert(connection, "subtask", job_id="job", id="A")
         for number, (outcome, reason, _) in enumerate(attempts):
             insert(connection, "attempt", job_id="job", subtask_id="A", number=number, outcome=outcome, reason=reason)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -45,8 +45,13 @@ class Turn(Generic[T]):
 
 
 class ToolRunner(Generic[T]):
-    def __init__(self, tools: Sequence[Tool[T]], context: ToolContext) -> None:
-        self._context = context
+    def __init__(
+        self,
+        tools: Sequence[Tool[T]],
+        context: ToolContext,
+        between_calls: Callable[[ToolCall, str], None] = lambda ended, following: None,
+    ) -> None:
+        self._context, self._between_calls = context, between_calls
         self._tools = {tool.name: tool for tool in tools}
 
     def definitions(self) -> list[Block]:
@@ -61,6 +66,8 @@ class ToolRunner(Generic[T]):
         read_before = set(self._context.read)
         turn: Turn[T] = Turn()
         for call in calls:
+            if turn.notes.calls:
+                self._between_calls(turn.notes.calls[-1], summarize(call))
             self._run(call, turn, conversation)
         self._capture(turn)
         turn.notes.seen = dict(self._context.seen.items() - conversation.seen.items())

@@ -47,7 +47,7 @@ def run_agent(
     stored = Conversation(*key, stored=() if lease.first else conversations.load(store, *key))
     return Agent(
         model=caller,
-        tools=ToolRunner(tools, tool_context),
+        tools=ToolRunner(tools, tool_context, partial(conversations.between_calls, tool_context.lease)),
         conversation=stored,
         system=system,
         brief=brief.text,

@@ -1,5 +1,7 @@
 """Adds what a job needs to show its evidence, and marks the attempts that say nothing about their tier."""
 
+import json
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -46,6 +48,7 @@ def upgrade() -> None:
         sa.Column("digests", sa.LargeBinary(), nullable=False),
     )
     _mark_inconclusive_attempts()
+    _index_jobs()
 
 
 def _mark_inconclusive_attempts() -> None:
@@ -55,3 +58,23 @@ def _mark_inconclusive_attempts() -> None:
     causes = ("the % gave no verdict: %", "the API refused the request to %", "its reply could not be parsed.")
     blameless = sa.or_(*map(attempt.c.reason.like, causes))
     op.execute(attempt.update().where(attempt.c.outcome == "rejected", blameless).values(inconclusive=sa.true()))
+
+
+def _index_jobs() -> None:
+    op.add_column("job", sa.Column("workspace", sa.String(), nullable=False, server_default=""))
+    op.add_column("job", sa.Column("collected", sa.Boolean(), nullable=False, server_default=sa.false()))
+    names = ("id", "source", "base", "head", "ended_at", "workspace", "collected")
+    job = sa.table("job", *map(sa.column, names))
+    event = sa.table("event", sa.column("job_id"), sa.column("kind"), sa.column("at"))
+    # A branch that was written while the job only waited may lack its later work.
+    delivered = sa.exists().where(event.c.job_id == job.c.id, event.c.kind == "delivered", event.c.at >= job.c.ended_at)
+    connection = op.get_bind()
+    for row in connection.execute(sa.select(job, delivered.label("delivered"))).all():
+        source = json.loads(row.source)
+        is_due = source["is_repository"] and row.head != row.base and not row.delivered
+        collected = row.ended_at is not None and not is_due
+        connection.execute(job.update().where(job.c.id == row.id).values(workspace=source["path"], collected=collected))
+    op.create_index("job_newest", "job", ["state", "created_at", "id"])
+    op.create_index("job_newest_of_workspace", "job", ["workspace", "state", "created_at", "id"])
+    op.create_index("job_uncollected", "job", ["workspace", "collected"])
+    op.create_index("job_runner", "job", ["state", "runner"])

@@ -1,0 +1,54 @@
+"""Lists jobs. Each query reads only what it returns from an index, so old jobs cost nothing."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, select, tuple_, union_all
+
+from tierwork.orchestrator.domain.states import JOB_MOVING, JobState
+from tierwork.orchestrator.store import fleet
+from tierwork.orchestrator.store.tables import FLEET, Job
+from tierwork.orchestrator.store.transactions import Tx, fleet_query
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    job: Job
+    stopped: bool  # it has work left, but the process that ran it is gone, so it counts as waiting
+
+
+@fleet_query
+def page(
+    tx: Tx, states: Collection[JobState], workspaces: Sequence[str], before: Job | None, limit: int
+) -> list[ListedJob]:
+    """The newest jobs in these states that are older than `before`. With no workspaces, those of all."""
+    # The name of a `run` sorts after the fleet's, and a range skips the fleet's jobs in the index.
+    runners = select(Job.runner).where(Job.state.in_(JOB_MOVING), Job.runner > FLEET).distinct()
+    gone = [runner for runner in tx.all(runners) if fleet.is_gone(runner, fleet.alive(tx, runner))]
+    ranges: list[ColumnElement[bool]] = [
+        (Job.state == state) & Job.runner.not_in(gone) if state in JOB_MOVING else Job.state == state
+        for state in states
+    ]
+    if gone and JobState.WAITING in states:
+        ranges += [(Job.state == state) & Job.runner.in_(gone) for state in JOB_MOVING]
+    if workspaces:
+        ranges = [one & (Job.workspace == workspace) for one in ranges for workspace in workspaces]
+    if before:
+        ranges = [one & (tuple_(Job.created_at, Job.id) < (before.created_at, before.id)) for one in ranges]
+    if not ranges:
+        return []
+    # With `IN`, the database would sort every match. One range of an index is in order already.
+    newest = (Job.created_at.desc(), Job.id.desc())
+    heads = union_all(
+        *(select(select(Job.created_at, Job.id).where(one).order_by(*newest).limit(limit).subquery()) for one in ranges)
+    ).subquery()
+    ids = select(heads.c.id).order_by(heads.c.created_at.desc(), heads.c.id.desc()).limit(limit)
+    found = tx.all(select(Job).where(Job.id.in_(ids)).order_by(*newest))
+    return [ListedJob(job, job.state in JOB_MOVING and job.runner in gone) for job in found]
+
+
+@fleet_query
+def uncollected(tx: Tx, workspaces: Sequence[str]) -> Sequence[str]:
+    """The ids of the jobs that are unfinished or not yet delivered, oldest first."""
+    wanted = select(Job.created_at, Job.id).where(Job.workspace.in_(workspaces), Job.collected.is_(False))
+    return [row.id for row in sorted(tx.execute(wanted))]
