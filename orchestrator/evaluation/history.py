@@ -181,7 +181,7 @@ class Evaluation:
             cause = hold.data.get("waiting_for")
             if cause in (SubtaskWait.ACCOUNT, SubtaskWait.DISK):
                 return hold.text
-            if cause == SubtaskWait.BUDGET and "daily_budget_usd" in hold.text:
+            if cause == SubtaskWait.BUDGET and hold.data.get("until"):  # only the daily budget comes back
                 return hold.text
             if cause == SubtaskWait.BUDGET and job.budget_usd < self.settings.budget_usd:
                 return self._used_up

@@ -38,7 +38,7 @@ def hold(tx: Tx, subtask: Subtask, waiting_for: SubtaskWait, reason: str, until:
     """Frees its worker until a person acts, or until that time. Independent work goes on."""
     subtasks.set_unleased(subtask, SubtaskState.WAITING, reason)
     subtask.waiting_for, subtask.not_before = waiting_for, until
-    tx.record(EventKind.HELD, reason, subtask, waiting_for=waiting_for)
+    tx.record(EventKind.HELD, reason, subtask, waiting_for=waiting_for, until=until)
     advance(tx)
     if tx.job.state == JobState.RUNNING and waiting_for in (SubtaskWait.ANSWER, SubtaskWait.FAULT):
         tx.announce(EventKind.WAITING, f"{reason} Other work goes on.", waiting_for=waiting_for.for_job)

@@ -37,6 +37,15 @@ def test_a_tier_alone_stays_there_sees_no_later_tests_and_cannot_pass_by_its_own
     assert user.git("branch").split() == ["*", "main"]
 
 
+def test_a_used_up_daily_budget_stops_it_and_counts_against_no_policy(user):
+    user.env["TIERWORK_DAILY_BUDGET_USD"] = "0.000001"
+
+    found = user(*COMMAND, "--budget", 5)
+
+    assert found["policies"][0]["tasks"] == 0
+    assert "until midnight UTC" in found["stopped"]
+
+
 def test_it_goes_on_after_a_short_budget_and_ctrl_c_without_paying_twice(user, model):
     gate = Gate(finish())
     model.script("*", bash("echo 9 > price.txt"), gate)
