@@ -9,7 +9,7 @@ from tierwork.config.loading import load_settings
 from tierwork.orchestrator import submission
 from tierwork.orchestrator.briefs import instructions
 from tierwork.orchestrator.domain import conflicts
-from tierwork.orchestrator.domain.states import SubtaskState
+from tierwork.orchestrator.domain.states import JobState, SubtaskState
 from tierwork.orchestrator.git import branch_snapshot, merging
 from tierwork.orchestrator.git.branch_snapshot import Onto
 from tierwork.orchestrator.git.clone import Clone, around
@@ -78,7 +78,7 @@ def prepare_branch(
     update = BranchUpdate(of=earlier and earlier.id, local_tip=clone.resolve(f"refs/heads/{branch.name}"))
     job.request = job.request.model_copy(update={"branch": branch.name, "update": update})
     if earlier:
-        _inherit_commands(store, job, earlier)
+        _inherit_commands(store, job, _last_on_branch(store, earlier))
     if merge and (barred := [path for path in merge.conflicts if matches(path, job.plan_settings.protected)]):
         raise merging.beyond_agents(barred, "agents may not change a protected file")
     return prepared if text else replace(prepared, plan=_without_planner(job))
@@ -130,6 +130,15 @@ def _start(
     base = taken.pack.commit
     head, packs = merge.merged if merge else base, [*taken.packs.values()]
     return Start(taken.source, base, head, taken.files, packs, documents, [*warnings, *taken.warnings], commits)
+
+
+def _last_on_branch(store: Store, job: Job) -> Job:
+    """An update that did not succeed left the branch alone, so the checks of the job before it still hold."""
+    update = job.request.update
+    if update and update.of and job.state != JobState.SUCCEEDED:
+        for before in queries.jobs_with_prefix(store, update.of):  # `gc` may have removed it
+            return _last_on_branch(store, before)
+    return job
 
 
 def _inherit_commands(store: Store, job: Job, earlier: Job) -> None:

@@ -13,7 +13,7 @@ def about(merge: BranchMerge) -> str:
     """For everyone who works on the update."""
     text = f"{merge.name} has just been merged into this branch. What it brought is wanted, and must not be undone."
     if merge.conflicts:
-        text += f" The subtask {RESOLVER}, which is added to every plan, first resolves the conflicts."
+        text += " Its conflicts are resolved before any planned subtask starts, so a plan needs no subtask for them."
     return text
 
 

@@ -73,9 +73,11 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
 
 def _branch_for(job: Job) -> str | None:
     """An update moves its branch only if it succeeds. Otherwise its work gets a branch of its own."""
+    if job.has_conflicts:
+        return None
     if job.request.update and job.state == JobState.SUCCEEDED:
         return job.request.branch
-    if not job.source.is_repository or job.head == job.base or job.has_conflicts:
+    if not job.source.is_repository or job.head == job.base:
         return None
     if job.request.update:
         return f"tierwork/{job.id}" if job.state in JOB_ENDED else None

@@ -10,7 +10,7 @@ from tierwork.orchestrator.store.outcomes import StepResult
 from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.missing import Need
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.runtime.workdir import describe
+from tierwork.workers.runtime.workdir import Workdir, describe
 from tierwork.workers.steps import checks
 from tierwork.workers.steps.correct_setup import correct
 from tierwork.workers.steps.find_commands import CommandFinder
@@ -24,6 +24,11 @@ def preflight(context: TaskContext) -> StepResult:
     specs = [subtask.spec for subtask in queries.subtasks(lease.store, job.id)]
     with context.worker.provider.loading():
         trial = try_commands(context, specs)
+    if trial.setup_failure and job.own_merge:
+        with Workdir(context, "check", job.start) as workdir:
+            failed = checks.set_up(workdir)
+        if not failed:
+            return steps.finish(lease, "The setup works only after the merge, so no check could run before it.")
     if not job.request.needs_proof or trial.awaited:
         return _conclude(trial)
     if _can_be_corrected(trial) and (corrected := correct(trial)):

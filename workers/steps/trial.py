@@ -67,10 +67,12 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
             missing[failure.command] = dependency
     # The plan may be about to add it to a manifest. But the project's own checks should run as the project is.
     installs = job.plan_settings.setup and any(is_a("manifests", path) for spec in writers for path in spec.outputs)
+    merged = set(context.cache.repository.files(job.start) if job.own_merge and missing else ())
     lacking = {
         check: one
         for check, one in missing.items()
         if (check in job.found_checks or not installs) and not _may_be_written(one, writers)
+        if not ("/" in one.name and one.name.removeprefix("./") in merged)  # a script that an update's merge brings
     }
     return Trial(context, failures=failures, missing=lacking)
 
