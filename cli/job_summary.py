@@ -188,7 +188,8 @@ def _steps_after_update(details: JobDetails, branch: str) -> Iterator[_Step]:
     else:
         if job.subtasks:
             yield _Step(f"tierwork diff {job.job}", "read what the agents changed")
-        yield _Step(f"git merge {name}", "take it as commits")
+        if not job.pull_request:
+            yield _Step(f"git merge {name}", "take it as commits")
 
 
 def _take_commits(details: JobDetails, target: Path) -> Iterator[_Step]:

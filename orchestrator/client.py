@@ -315,7 +315,7 @@ class Client:
 
 
 def _publish(store: Store, job: Job, workspace: Path | None) -> None:
-    if job.state in JOB_ENDED and job.request.pull_request and not job.pull_request:
+    if job.request.pull_request and jobs.load(store, job.id).awaits_github:  # delivery may have given it a branch
         from tierwork.orchestrator.github.publish import publish  # httpx is slow to import
 
         publish(store, job.id, workspace)

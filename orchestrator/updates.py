@@ -1,5 +1,6 @@
 """Makes a job that moves a branch forward: it merges another commit, works in the user's text, and checks both."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -9,11 +10,13 @@ from tierwork.config.loading import load_settings
 from tierwork.orchestrator import submission
 from tierwork.orchestrator.briefs import instructions
 from tierwork.orchestrator.domain import conflicts
+from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import JobState, SubtaskState
 from tierwork.orchestrator.git import branch_snapshot, merging
 from tierwork.orchestrator.git.branch_snapshot import Onto
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.deliver_branch import check_name
+from tierwork.orchestrator.ops.init import propose_for
 from tierwork.orchestrator.outputs import changes, follow_up
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.schema import BranchUpdate, Plan, PlanSettings
@@ -38,8 +41,15 @@ class Branch:
 
 
 def prepare(store: Store, job: str, text: str | None, onto: str | None, **options: Unpack[Options]) -> Submission:
-    """An update of this job's branch. The `workspace` option names another clone that has it."""
+    """An update of this job's branch. The `workspace` option names another clone that has it.
+
+    `job` may also be the URL of a pull request.
+    """
+    if "://" in job:
+        return _prepare_pull_request(store, job, None, text, onto, options)
     earlier = submission.finished(store, job)
+    if earlier.pull_request:
+        return _prepare_pull_request(store, earlier.pull_request, earlier, text, onto, options)
     workspace = Path(options.get("workspace") or earlier.source.path).expanduser().resolve()
     if not earlier.source.is_repository:
         way_out = f"Build on it with `tierwork run --from {earlier.id}`."
@@ -61,6 +71,27 @@ def prepare(store: Store, job: str, text: str | None, onto: str | None, **option
     return prepare_branch(store, Branch(workspace, name), text, onto, earlier, options | {"workspace": workspace})
 
 
+def _prepare_pull_request(
+    store: Store, url: str, earlier: Job | None, text: str | None, onto: str | None, options: Options
+) -> Submission:
+    from tierwork.orchestrator.github import reviews  # httpx is slow to import
+    from tierwork.orchestrator.github.origin import Origin
+
+    workspace = Path(options.get("workspace") or (earlier.source.path if earlier else ".")).expanduser().resolve()
+    review = reviews.read(store, origin := Origin.of(workspace), url, earlier, text, onto)
+    if earlier := review.earlier and submission.finished(store, review.earlier.id):
+        workspace = origin.clone.git.folder / earlier.source.prefix
+    branch = Branch(workspace, review.branch, review.tip)
+    trusted = reviews.base_checkout(workspace, review) if review.target.adopted else nullcontext(workspace)
+    with trusted as folder:
+        prepared = prepare_branch(store, branch, review.text, review.onto, earlier, options | {"workspace": folder})
+    job = prepared.job
+    job.request = job.request.model_copy(update={"pull_request": review.target, "by": store.person(workspace)})
+    job.pull_request = review.url
+    prepared.start.warnings += review.warnings
+    return prepared
+
+
 def prepare_branch(
     store: Store, branch: Branch, text: str | None, onto: str | None, earlier: Job | None, options: Options
 ) -> Submission:
@@ -79,6 +110,10 @@ def prepare_branch(
     job.request = job.request.model_copy(update={"branch": branch.name, "update": update})
     if earlier:
         _inherit_commands(store, job, _last_on_branch(store, earlier))
+    else:
+        proposal = propose_for(Path(options["workspace"]))
+        checks = [] if job.plan_settings.checks else proposal.checks
+        job.found = FoundCommands(proposed_setup=proposal.setup_command, inherited=checks)
     if merge and (barred := [path for path in merge.conflicts if matches(path, job.plan_settings.protected)]):
         raise merging.beyond_agents(barred, "agents may not change a protected file")
     return prepared if text else replace(prepared, plan=_without_planner(job))

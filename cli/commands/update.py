@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tierwork.cli.app import Command, JobArgument, Json, Overrides, app
+from tierwork.cli.app import Command, Json, Overrides, app
 from tierwork.cli.commands.run import Budget
 from tierwork.cli.foreground import conclude, follow, interruptible, run_prepared
 from tierwork.config.loading import load_settings
@@ -17,7 +17,7 @@ from tierwork.orchestrator.submission import Options
 
 @app.command(cls=Command, rich_help_panel="Run a job")
 def update(
-    job: JobArgument,
+    job: Annotated[str, Argument(metavar="JOB", help="A job's id, or the URL of a pull request.")],
     text: Annotated[str | None, Argument(help="What to change as well, in your own words.")] = None,
     onto: Annotated[str | None, Option(metavar="REF", help="A branch or commit to merge into it.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not wait for the plan to be approved.")] = False,

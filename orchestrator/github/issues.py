@@ -1,7 +1,5 @@
 """What `--issue` and `--pr` need before a job is stored."""
 
-import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +7,8 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 from tierwork.config.text import counted
 from tierwork.orchestrator.git import index
-from tierwork.orchestrator.github.api import GitHub, GitHubError, Json, connect
+from tierwork.orchestrator.github import action
+from tierwork.orchestrator.github.api import GitHubError, connect
 from tierwork.orchestrator.github.origin import Origin, tracking
 from tierwork.orchestrator.github.text import Marker, author, visible_text
 from tierwork.orchestrator.plans.schema import Issue, PullRequestTarget
@@ -23,27 +22,12 @@ def read(workspace: Path, reference: str) -> tuple[Issue, str]:
         issue = github.get(f"/issues/{number}")
         if issue.get("pull_request"):
             raise TierworkError("invalid-option", f"#{number} is a pull request. Use `tierwork update` with its URL.")
-        _check_label_event(github, number, issue)
+        action.check_label(github, number, issue)
         parts = [issue["title"], visible_text(issue)]
         for comment in github.pages(f"/issues/{number}/comments"):
             if not Marker.of(comment) and visible_text(comment) and github.can_write(author(comment)):
                 parts += [f"A comment from {author(comment)}:", visible_text(comment)]
     return Issue(number=number, title=redact(issue["title"])), "\n\n".join(filter(None, parts))
-
-
-def _check_label_event(github: GitHub, number: int, issue: Json) -> None:
-    """In GitHub Actions, a label is a person's consent to the text of that moment, which the event holds."""
-    file = os.environ.get("GITHUB_EVENT_PATH")
-    event = json.loads(Path(file).read_bytes()) if file else {}
-    labelled = event.get("issue") or {}
-    if event.get("action") != "labeled" or labelled.get("number") != number:
-        return
-    if any((labelled.get(part) or "") != (issue.get(part) or "") for part in ("title", "body")):
-        message = f"Issue #{number} was edited after it was labelled. Read it again, then add the label again."
-        raise TierworkError("untrusted", message)
-    if not github.can_write(sender := (event.get("sender") or {}).get("login", "")):
-        message = f"Issue #{number} was labelled by {sender}, who has no write access. Add the label again yourself."
-        raise TierworkError("untrusted", message)
 
 
 def pull_request_target(workspace: Path, branch: str, warnings: list[str]) -> PullRequestTarget:

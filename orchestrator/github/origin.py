@@ -88,13 +88,10 @@ class Origin:
                 self.fetch(branch)
             except TierworkError:
                 raise refusal from None
-            if self.is_ancestor(tracking(branch), commit):
+            if self.clone.is_ancestor(tracking(branch), commit):
                 raise
-            if not self.is_ancestor(commit, tracking(branch)):
+            if not self.clone.is_ancestor(commit, tracking(branch)):
                 raise BranchMoved("github", f"{branch} has commits on GitHub that this job has not seen.") from None
-
-    def is_ancestor(self, old: str, new: str) -> bool:
-        return self.clone.git.holds("merge-base", "--is-ancestor", old, new)
 
     def _transfer(self, command: str, *arguments: str) -> None:
         """Unlike `Git`, this keeps the user's variables and hooks: credentials and Git LFS need them."""

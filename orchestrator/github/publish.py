@@ -1,5 +1,7 @@
-"""Pushes a finished job's branch, and opens its pull request. Every step can be repeated."""
+"""Pushes a finished job's branch, and opens its pull request or replies to it. Every step can be repeated."""
 
+import logging
+import shlex
 from pathlib import Path
 from textwrap import shorten
 
@@ -8,7 +10,8 @@ from tierwork.config.text import plain
 from tierwork.orchestrator.domain.states import JobState
 from tierwork.orchestrator.github import text
 from tierwork.orchestrator.github.api import GitHub, GitHubError, Json, connect
-from tierwork.orchestrator.github.origin import Origin
+from tierwork.orchestrator.github.feedback import own_markers
+from tierwork.orchestrator.github.origin import BranchMoved, Origin
 from tierwork.orchestrator.github.text import Marker
 from tierwork.orchestrator.outputs import pages
 from tierwork.orchestrator.plans.schema import PullRequestTarget
@@ -16,22 +19,62 @@ from tierwork.orchestrator.store import jobs, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 
+log = logging.getLogger(__name__)
+
 
 def publish(store: Store, job_id: str, workspace: Path | None) -> None:
     view = queries.job_view(store, job_id)
     job, target = view.job, view.job.request.pull_request
-    if not target or not job.branch:
+    if not target:
         return
     try:
         origin = Origin.of(workspace or Path(job.source.path))
         origin.require(target.repository)
         with connect(target.repository) as github:
-            origin.push(f"refs/heads/{job.branch}", job.branch)
-            pull = _existing(github, job) or _open(github, job, target, pages.summary(store, view))
+            send = _update if target.number else _deliver
+            pull = send(github, origin, job, target, pages.summary(store, view, _goal(job)))
     except TierworkError as error:
-        stands = f"Job {job.id} is unharmed ({job.state}), and its branch is {job.branch}."
-        raise TierworkError(error.code, f"{error}\n{stands} To try again: tierwork wait {job.id}") from error
+        stands = f"Job {job.id} is unharmed ({job.state})" + (f", and its branch is {job.branch}" if job.branch else "")
+        way_out = f"To try again: tierwork wait {job.id}"
+        if isinstance(error, BranchMoved):
+            first = "" if target.number else f" --onto {shlex.quote(f'origin/{job.branch}')} && tierwork wait {job.id}"
+            way_out = f"To merge them: tierwork update {job.id}{first}"
+        raise TierworkError(error.code, f"{error}\n{stands}. {way_out}") from error
     jobs.published(store, job.id, pull["html_url"])
+
+
+def _goal(job: Job) -> str:
+    """A job that had no planner has its whole task as its goal, and GitHub shows that text already."""
+    goal, issue = job.plan_settings.goal, job.request.issue
+    if goal != job.request.task:
+        return goal
+    return issue.title if issue else "" if job.pull_request else goal
+
+
+def _deliver(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget, summary: str) -> Json:
+    origin.push(f"refs/heads/{job.branch}", str(job.branch))
+    return _existing(github, job) or _open(github, job, target, summary)
+
+
+def _update(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget, summary: str) -> Json:
+    """Only checked work is pushed, since the pull request may be ready to merge."""
+    pull, comments = github.get(f"/pulls/{target.number}"), f"/issues/{target.number}/comments"
+    if pull.get("state") == "closed":
+        log.warning("Pull request #%s has been closed meanwhile, so nothing was pushed.", target.number)
+        return pull
+    marker, words = Marker(job.id), "Nothing was pushed, because this update did not succeed."
+    if job.state == JobState.SUCCEEDED:
+        commit = str(origin.clone.resolve(f"refs/heads/{job.branch}"))
+        origin.push(commit, str(target.head))
+        if commit == job.source.head and not target.handled and not job.request.task:
+            return pull
+        marker = Marker(job.id, target.handled)
+        words = "The branch needed no change." if commit == job.source.head else f"Pushed {commit}."
+        if job.request.task and (merge := job.source.merge):  # with no task, the summary's goal says this
+            words += f" It merges {merge.onto}."
+    if all(one.job != job.id for one in own_markers(github, list(github.pages(comments)))):
+        github.post(comments, {"body": text.body(marker, words, summary.strip())})
+    return pull
 
 
 def _existing(github: GitHub, job: Job) -> Json | None:

@@ -43,9 +43,10 @@ def contents(store: Store, view: JobView) -> dict[str, bytes]:
     return {name: redact(text).encode() for name, text in texts.items()} | {PATCH: patch}
 
 
-def summary(store: Store, view: JobView) -> str:
-    """SUMMARY.md, which fits a pull request."""
-    return contents(store, view)["SUMMARY.md"].decode()
+def summary(store: Store, view: JobView, goal: str) -> str:
+    """SUMMARY.md, which fits a pull request, with this as its first paragraph."""
+    values = _values(view, queries.events_after(store, view.job.id)[1])
+    return _page("SUMMARY.md", values | {"goal": goal, "changes": _change(store, view.job)[1]})
 
 
 def evidence_by_attempt(events: Sequence[Event]) -> dict[tuple[str | None, int | None], list[tuple[int, Event]]]:

@@ -162,13 +162,20 @@ class PullRequestTarget(StrictModel):
 
     repository: str  # as owner/name
     base: str | None = None  # None for the repository's default branch
+    sent: bool = False  # the push and the last call have succeeded
+
+    # Only for an update of a pull request that is open already.
+    number: int | None = None
+    head: str | None = None
+    adopted: bool = False  # no stored job opened it, so its files are not trusted to name commands or settings
+    handled: list[str] = Field(default=[])  # the keys of the feedback that the task holds
 
 
 class BranchUpdate(StrictModel):
     """Marks a job that moves an existing branch forward."""
 
-    of: str | None  # the job that made the branch, if it is stored
-    local_tip: str | None  # where the local branch was when the update began, if there was one
+    of: str | None = None  # the job that made the branch, if it is stored
+    local_tip: str | None = None  # where the local branch was when the update began, if there was one
 
 
 class JobRequest(StrictModel):

@@ -75,6 +75,8 @@ def with_found_commands(job: Job, plan: Plan) -> tuple[Plan, FoundCommands]:
     checks = found.proposed_checks if writes and not given else []
     planned = [check for check in dict.fromkeys([*plan.checks, *found.inherited]) if check not in (*given, *checks)]
     setup = plan.setup or found.proposed_setup
+    if job.request.pull_request and job.request.pull_request.adopted:  # the planner has read the pull request's files
+        setup = job.request.setup or job.settings.setup or found.proposed_setup
     origins = {
         "setup": None if job.request.setup or job.settings.setup else setup,
         "checks": checks,
@@ -124,8 +126,9 @@ def delivered(tx: Tx, branch: str) -> None:
 
 @transition
 def published(tx: Tx, pull_request: str) -> None:
-    if tx.job.pull_request != pull_request:
-        tx.job.pull_request = pull_request
+    if (target := tx.job.request.pull_request) and not target.sent:
+        sent = target.model_copy(update={"sent": True})
+        tx.job.request, tx.job.pull_request = tx.job.request.model_copy(update={"pull_request": sent}), pull_request
         tx.record(EventKind.PULL_REQUEST, pull_request)
 
 
@@ -143,6 +146,12 @@ def move_output(tx: Tx, folder: str, warning: str) -> None:
 @query
 def load(tx: Tx) -> Job:
     return tx.job
+
+
+@fleet_query
+def of_pull_request(tx: Tx, url: str) -> list[Job]:
+    """Newest first."""
+    return list(tx.all(select(Job).where(Job.pull_request == url).order_by(Job.created_at.desc())))
 
 
 @fleet_query

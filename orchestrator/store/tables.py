@@ -79,7 +79,7 @@ class Job(Base, kw_only=True):
     start: Mapped[str]  # where this job began: `base`, an update's merge, or the result of the job that it follows
     head: Mapped[str]
     branch: Mapped[str | None] = mapped_column(default=None)
-    pull_request: Mapped[str | None] = mapped_column(default=None)  # its URL, once the branch has been pushed to it
+    pull_request: Mapped[str | None] = mapped_column(default=None)  # the URL of the one that it opened or updates
     # It has ended and its workspace has the result, so `wait --all` leaves it out.
     collected: Mapped[bool] = mapped_column(default=False, server_default=false())
     spent_usd: Mapped[float] = mapped_column(default=0)
@@ -110,6 +110,17 @@ class Job(Base, kw_only=True):
     def has_conflicts(self) -> bool:
         """Whether its files may still hold conflict markers, and so must not reach the user."""
         return bool(self.source.merge and not self.source.merge.resolved)
+
+    @property
+    def awaits_github(self) -> bool:
+        """Whether it has ended, and a client has yet to push it and to open or answer its pull request."""
+        target = self.request.pull_request
+        return bool(self.ended_at and target and not target.sent and (self.branch or target.number))
+
+    @property
+    def finds_commands(self) -> bool:
+        """Whether a setup and checks may be taken from its own files."""
+        return self.request.needs_proof and not (self.request.pull_request and self.request.pull_request.adopted)
 
     @property
     def user_setup(self) -> str | None:

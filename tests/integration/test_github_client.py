@@ -6,7 +6,7 @@ import pytest
 from support.github import WEB
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.github import api, issues, text
+from tierwork.orchestrator.github import api, feedback, issues, reviews, text
 from tierwork.orchestrator.github.origin import BranchMoved, Origin
 from tierwork.workers.providers.replay_server import Response
 
@@ -70,6 +70,36 @@ def test_a_label_covers_only_the_text_that_a_writer_saw(user, github, monkeypatc
 
     with pytest.raises(TierworkError, match=cause):
         issues.read(user.workspace, "7")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"), [({"repository": "stranger/shop"}, "from a fork"), ({"state": "closed"}, "is closed")]
+)
+def test_a_pull_request_from_a_fork_or_a_closed_one_is_not_even_fetched(user, github, fields, cause):
+    github.push("topic", {"a.txt": ""}, start="main")
+    github.open_pull("topic", **fields)
+
+    with pytest.raises(TierworkError, match=cause):
+        reviews.read(None, Origin.of(user.workspace), f"{WEB}/pull/20", None, None, None)
+    assert "topic" not in user.git("branch", "--all")
+
+
+def test_feedback_is_handled_once_a_reply_of_ours_says_so_and_until_it_is_edited(github):
+    comment = github.add("/pulls/20/comments", "wen", "Rename it.")
+    github.add("/pulls/20/reviews", "wen", "Looks good.", state="APPROVED")
+    github.failures["GET", "/user"] = Response('{"login": "maria"}')
+
+    def unhandled():
+        with api.connect("acme/shop") as client:
+            return feedback.unhandled(client, 20, "0" * 40)
+
+    (one,) = unhandled()
+    reply = github.add("/issues/20/comments", "stranger", str(text.Marker("1", [one.key])))
+    assert unhandled() == [one]
+    reply["user"]["login"] = "github-actions[bot]"
+    assert unhandled() == []
+    comment["body"] = "Rename it to greet."
+    assert len(unhandled()) == 1
 
 
 def test_a_next_page_on_another_host_is_not_requested(user, github):

@@ -35,7 +35,7 @@ class FakeGitHub:
     def issue(self, number, title, body):
         self.issues[number] = {"number": number, "title": title, "body": body, "user": {"login": "stranger"}}
 
-    def add(self, path, login, body, **fields):
+    def add(self, path, login, body, /, **fields):
         """A comment or a review."""
         self.lists[path].append(post := {"id": next(self._ids), "user": {"login": login}, "body": body, **fields})
         return post

@@ -37,7 +37,7 @@ class CommandFinder:
     def for_profiler(self) -> list[str]:
         """Empty if the profiler's answer would not be used."""
         job, known, rules = self._job, self._remembered, self._by_rules
-        if not job.request.needs_proof or (known and known.checks) or (job.user_setup and job.user_checks):
+        if not job.finds_commands or (known and known.checks) or (job.user_setup and job.user_checks):
             return []
         return [
             f"The user's setup, which stays: {job.user_setup}" if job.user_setup else "",

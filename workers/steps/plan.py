@@ -93,7 +93,7 @@ def plan(context: TaskContext) -> StepResult:
         profile = _run(context, "profiler", "low", prompt("profile"), brief, [submit_profile])
         if isinstance(profile, AttemptResult):
             return outcomes.give_up(lease, profile.text)
-        if job.request.needs_proof:
+        if job.finds_commands:
             steps.set_commands(lease, job.plan_settings, finder.choose(profile))
         rated = jobs.load(lease.store, job.id).route  # the user may have added to the task meanwhile
         rules = Rating(rated.risk, tuple(rated.reasons), frozenset(rated.kinds))

@@ -54,7 +54,7 @@ def preflight(context: TaskContext) -> StepResult:
 
 def _can_be_corrected(trial: Trial) -> bool:
     job = trial.context.job
-    if job.found.corrected:
+    if job.found.corrected or not job.finds_commands:
         return False
     if job.setup_is_fixed:
         return any(check in job.found_checks for check in trial.missing)
@@ -109,7 +109,7 @@ def _without_what_cannot_run(trial: Trial, specs: Sequence[SubtaskSpec]) -> Tria
 def _remember(trial: Trial, *, tried_checks: bool) -> None:
     """If a command was dropped, the next job looks for the checks again: the cause may have passed by then."""
     context, job = trial.context, trial.context.job
-    if trial.setup_failure:
+    if trial.setup_failure or not job.finds_commands:
         return
     worked = [] if job.found.dropped or trial.missing else job.found_checks
     fingerprint = CommandFinder(context).fingerprint
