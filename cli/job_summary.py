@@ -88,7 +88,9 @@ def _result_and_steps(details: JobDetails, workspace: Path | None, failure: Tier
         yield f"Details: {job.output_dir}"
     if failure:
         yield f"Not delivered: {failure}"
-    elif steps := list(_steps_after_end(details, workspace) if job.state in JOB_ENDED else _steps_to_go_on(details)):
+        if job.state in JOB_ENDED:
+            return
+    if steps := list(_steps_after_end(details, workspace) if job.state in JOB_ENDED else _steps_to_go_on(details)):
         width = max(len(step.command) for step in steps)
         yield "Next:"
         yield from (f"  {step.command:{width}}  # {step.purpose}" for step in steps)

@@ -55,7 +55,8 @@ def _wait_for_all(
 
             def report(delivery: Delivery) -> None:
                 details = replace(client.details(delivery.status.job), status=delivery.status)
-                view.say("", *closing(details, workspace, delivery.error), "")
+                target = workspace or (here and client.other_clone(details.status.job, here)) or Path(details.workspace)
+                view.say("", *closing(details, target, delivery.error), "")
 
             deliveries = client.wait_all(
                 ids, timeout, workspace, here=here, on_events=view.on_events, on_delivery=report

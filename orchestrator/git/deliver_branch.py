@@ -97,7 +97,8 @@ def _target_clone(source: Source, workspace: Path) -> Clone:
         message = f"{workspace} lacks commit {source.merge.onto}, which the job merged as {source.merge.name}."
         raise TierworkError("invalid-workspace", f"{message} Fetch it there and try again.")
     if source.head and not clone.resolve(f"{source.head}^{{commit}}"):
-        message = f"{workspace} lacks commit {source.head}, where the job started in {source.path}."
+        elsewhere = "" if workspace == Path(source.path) else f" in {source.path}"
+        message = f"{workspace} lacks commit {source.head}, where the job started{elsewhere}."
         if workspaces.has_lost(Path(source.path), source.head):
             way_out = "That commit is gone, as after an amend or a rebase, so there can be no branch."
         else:

@@ -66,6 +66,8 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
         try:
             written = deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at)
         except deliver_branch.MissingStart as error:
+            if job.state not in JOB_ENDED:  # the error would hide what the job waits for, and its end reports it
+                return
             way_out = f"The change can still be written into your files: tierwork apply {job.id}"
             raise TierworkError(error.code, f"{error} {way_out}") from error
         jobs.delivered(store, job.id, written)

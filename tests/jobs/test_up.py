@@ -54,6 +54,7 @@ def test_flower_shows_a_job_of_up_and_no_secret(user, model, up):
     review = next(task for task in tasks if task["name"] == "tierwork.review")
     assert review["kwargs"] == f"job={job.id} subtask=A tier=high attempt=1"
     assert review["result"] == str({"outcome": "accepted", "cost_usd": job["cost_usd"]})
+    until(lambda: str({"layer": 0, "subtasks": {"done": 1}}) in page(table))
     assert all(f'data-column="{name}"' in page(up.flower + "tasks") for name in ("kwargs", "result"))
 
     worker = f"{up.flower}worker/{review['worker']}"
