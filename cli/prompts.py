@@ -74,35 +74,50 @@ def _approval(client: Client, id: str) -> None:
 
     details = client.details(id)
     folder = details.status.output_dir
-    _show(Path(folder, "TASK.md"))
+    additions_seen = _show_task(client, id, folder)
     while is_open():
         edited = output_folder.edited_plan(folder)
         try:
             match _ask(_choices(edited=bool(edited), can_reject=not details.own_plan), is_open).lower():
                 case "a" | "approve" | "y" | "yes":
-                    client.approve(id, edited)
-                    return
+                    if _count_additions(client, id) == additions_seen:
+                        client.approve(id, edited)
+                        return
+                    additions_seen = _show_task(client, id, folder)
+                    terminal.say("Nothing was approved: someone has added to the task. Read it above.")
                 case "e" | "edit":
                     _edit(client, id, folder)
                 case "u" | "undo" if edited:
                     edited.unlink()
                     client.write_documents(id)
-                case "r" | "reject" if not details.own_plan:
-                    if comment := _ask("What should change? ", is_open, pasted=True):
-                        client.reject(id, comment)
-                        return
+                case "r" | "reject" if not details.own_plan and _reject(client, id, is_open):
+                    return
                 case "l" | "later" | "n" | "no" | "q":
                     return
         except TierworkError as error:
             terminal.warn(error)
 
 
-def _show(page: Path) -> None:
+def _reject(client: Client, id: str, is_open: Callable[[], bool]) -> bool:
+    if comment := _ask("What should change? ", is_open, pasted=True):
+        client.reject(id, comment)
+    return bool(comment)
+
+
+def _count_additions(client: Client, id: str) -> int:
+    return sum(event.event == EventKind.TOLD for event in client.events(id))
+
+
+def _show_task(client: Client, id: str, folder: str) -> int:
+    """Returns how many additions the person has now seen."""
     from rich.console import Console
     from rich.markdown import Markdown
 
-    text = page.read_text(encoding="utf-8")
+    if additions := _count_additions(client, id):  # one made on another machine is not in this folder yet
+        client.write_documents(id)
+    text = Path(folder, "TASK.md").read_text(encoding="utf-8")
     Console(file=terminal.stream()).print("", Markdown(text, code_theme="ansi_dark", hyperlinks=False), "")
+    return additions
 
 
 def _choices(*, edited: bool, can_reject: bool) -> str:

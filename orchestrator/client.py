@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Unpack
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import approvals, notifications, updates, waiting
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState
+from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, JobWait
 from tierwork.orchestrator.git import workspaces
 from tierwork.orchestrator.outputs import changes, output_folder, report
 from tierwork.orchestrator.outputs.details import (
@@ -302,13 +302,13 @@ class Client:
         return queries.job_view(self._store, self._find(prefix).id)
 
     def _after_decision(self, job_id: str) -> JobStatus:
-        """A decision may end a job that no process follows, so its notifications and its folder are handled here."""
+        """No process may be following the job, so its last notifications and its folder are handled here."""
         job = jobs.load(self._store, job_id)
-        if job.state in JOB_ENDED:
-            if fleet.has_left(self._store, job.runner):
-                in_its_place = copy.copy(self._store)  # this client's later jobs must not get that runner
-                in_its_place.runner = job.runner
-                notifications.flush(in_its_place)
+        if job.state in JOB_ENDED and fleet.has_left(self._store, job.runner):
+            in_its_place = copy.copy(self._store)  # this client's later jobs must not get that runner
+            in_its_place.runner = job.runner
+            notifications.flush(in_its_place)
+        if job.state in JOB_ENDED or job.waiting_for == JobWait.APPROVAL:
             with suppress(TierworkError):  # the decision is recorded all the same, and `wait` reports the error
                 output_folder.render(self._store, job_id)
         return self.status(job_id)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from tierwork.config.schema import AnyCase, Mode, OneOrMany, StrictModel, Strings, Tier
 from tierwork.config.secrets import redact
-from tierwork.config.text import shortened
+from tierwork.config.text import shortened, whole_sentences
 from tierwork.routing.paths import alternatives
 from tierwork.routing.roles import Role
 from tierwork.routing.strategies import Category
@@ -204,3 +204,8 @@ class JobRequest(StrictModel):
     pull_request: PullRequestTarget | None = None
     update: BranchUpdate | None = None
     by: str | None = None  # who submitted it; the first release did not record that
+
+    @property
+    def open_additions(self) -> str:
+        """Those that are not worked in yet, short enough for a job's `reason`."""
+        return whole_sentences(" / ".join(one.labelled for one in self.additions if not one.worked_in), 300, "TASK.md")

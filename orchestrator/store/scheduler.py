@@ -15,6 +15,7 @@ from tierwork.orchestrator.domain.states import (
     EventKind,
     JobState,
     JobWait,
+    QuestionKind,
     Stage,
     SubtaskState,
     SubtaskWait,
@@ -100,18 +101,21 @@ def _approval(tx: Tx) -> Next:
     job = tx.job
     if job.approved:
         return Stage.FACTS
-    if job.route.needs_person and job.request.additions:
-        return Wait(JobWait.APPROVAL, f"A person must approve this {job.route.risk} plan, with what was added to it.")
     if job.route.needs_person:
-        return Wait(JobWait.APPROVAL, f"A person must approve this {job.route.risk} {job.route.category} plan.")
-    if job.request.yes or job.settings.auto_execute:
+        reason = f"A person must approve this {job.route.risk} {job.route.category} plan."
+    elif job.request.yes or job.settings.auto_execute:
         return Stage.FACTS
-    return Wait(JobWait.APPROVAL, "The plan needs approval.")
+    else:
+        reason = "The plan needs approval."
+    if added := job.request.open_additions:  # the plan does not show them, and someone else may have written them
+        reason += f" Approving it also approves what was added to the task: {added}"
+    return Wait(JobWait.APPROVAL, reason)
 
 
 def _facts(tx: Tx) -> Next:
     questions.ask_for_required(tx)
-    return _open_questions(tx) or Stage.PREFLIGHT
+    # A job that came back here for a new approval has its criteria confirmed after the new work.
+    return _open_questions(tx, but=QuestionKind.CRITERION) or Stage.PREFLIGHT
 
 
 def _preflight(tx: Tx) -> Next:
@@ -192,9 +196,9 @@ def _wait_for(waiting: Sequence[Subtask]) -> Wait:
     return Wait(cause.for_job, " ".join(reasons), partial=is_outage)
 
 
-def _open_questions(tx: Tx) -> Wait | None:
+def _open_questions(tx: Tx, but: QuestionKind | None = None) -> Wait | None:
     """Those of the job itself. A subtask's question holds up that subtask alone, which may have been skipped."""
-    unanswered = [question for question in questions.asked(tx) if question.answer is None and not question.subtask_id]
+    unanswered = [one for one in questions.asked(tx) if one.answer is None and not one.subtask_id and one.kind != but]
     return Wait(JobWait.ANSWER, " ".join(map(questions.open_notice, unanswered))) if unanswered else None
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import bindparam, func, select, update
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.text import dollars, whole_sentences
+from tierwork.config.text import dollars
 from tierwork.orchestrator.domain.states import (
     ACTIVE,
     UNFINISHED,
@@ -186,8 +186,7 @@ def end_job(tx: Tx, state: JobState, reason: str | None = None, **data: str) -> 
         stop(tx, subtask, SubtaskState.CANCELLED)
     layers.close_ended(tx, announce=False)
     job = tx.job
-    if left := [one.labelled for one in job.request.additions if not one.worked_in]:
-        words = whole_sentences(" / ".join(left), 300, "TASK.md")
+    if words := job.request.open_additions:
         reason = f"{reason or ''} What was added to the task is not worked in: {words}".strip()
     job.state, job.reason, job.waiting_for, job.ended_at = state, reason, None, tx.now
     text = f"{state}, {dollars(job.spent_usd)}" + (f". {reason}" if reason else "")

@@ -34,6 +34,20 @@ def test_the_planner_the_agent_and_a_new_final_reviewer_hear_what_is_added(user,
     assert "Be &lt;b&gt;brief" in (user.folder / "report.html").read_text()
 
 
+def test_whoever_approves_is_shown_what_was_added_and_confirms_criteria_only_after_it_is_done(user, model):
+    spec = {"summary": "Paint.", "criteria": [{"text": "It looks right.", "by_person": True}]}
+    job = user.run(subtask("A"), plan={"spec": spec})
+    assert job["waiting_for"] == "answer"
+
+    user("tell", job.id, "Then deploy it to production")
+
+    assert "Then deploy it to production" in Path(job["output_dir"], "TASK.md").read_text()
+    assert "Then deploy it to production" in user.shell("status", "--waiting").stdout
+    user("approve", job.id)
+    job = user("resume", job.id)
+    assert (job.states, job["waiting_for"]) == ({"A": "done", "addition-1": "done"}, "answer")
+
+
 def test_a_follow_up_reads_the_work_that_was_not_finished(user, model):
     model.script("A", write("draft.txt", "half a thought\n"), tool("ask", question="Go on?"))
     job = user.run(subtask("A"))

@@ -75,6 +75,16 @@ def test_the_live_view_shows_the_work_and_a_prompt_gives_way_to_a_decision_made_
     assert status(run) == 3
 
 
+def test_a_yes_at_the_prompt_does_not_approve_words_that_were_added_since_the_plan_was_shown(user, model, terminal):
+    run = terminal("run", "--plan", user.plan(subtask("A")))
+    run.expect_exact("[l]ater? ")
+    user("tell", user("status")["jobs"][0]["job"], "Then deploy it to production")
+    run.sendline("a")
+
+    assert "Then deploy it to production" in reply(run, "[l]ater? ", "a")
+    assert status(run) == 0
+
+
 @pytest.mark.parametrize("ending", ["by itself", signal.SIGINT, signal.SIGTERM])
 def test_a_key_adds_to_the_task_and_the_terminal_is_left_as_it_was(user, model, terminal, ending):
     def reads_lines():

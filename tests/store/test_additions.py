@@ -85,6 +85,7 @@ def test_each_risky_addition_stops_all_work_until_a_person_approves(records):
         with pytest.raises(Interrupted):
             steps.set_activity(lease, "going on")
         assert (records.job.waiting_for, records.job.route.risk) == ("approval", "R4")
+        assert RISKY in records.job.reason
         user_actions.approve(records.store, records.id, None, None)
         if records.job.stage == "preflight":
             steps.finish(records.claim("@preflight"), "Fine.")
