@@ -177,8 +177,8 @@ def _about_update(details: JobDetails) -> Iterator[str]:
         yield f"{branch} is as it was."
 
 
-def _steps_after_update(details: JobDetails, branch: str) -> Iterator[_Step]:
-    job, name = details.status, shlex.quote(branch)
+def _steps_after_update(details: JobDetails, branch: str, target: Path) -> Iterator[_Step]:
+    job = details.status
     if job.state != JobState.SUCCEEDED:
         yield _Step(f"tierwork log {job.job}", "see what happened")
         if job.branch:
@@ -186,12 +186,16 @@ def _steps_after_update(details: JobDetails, branch: str) -> Iterator[_Step]:
     elif not job.branch:
         yield _Step(f"tierwork wait {job.job}", f"move {branch} forward")
     elif job.branch != branch:
-        yield _Step(f"git switch {name} && git merge {shlex.quote(job.branch)}", "bring the result into the branch")
+        worktree = workspaces.worktree_on(target, branch)
+        place = worktree or (Path() if workspaces.is_same_repository(Path(), target) else target)
+        git = "git" if place.resolve() == Path.cwd() else f"git -C {shlex.quote(str(place))}"
+        switch = "" if worktree else f"{git} switch {shlex.quote(branch)} && "
+        yield _Step(f"{switch}{git} merge {shlex.quote(job.branch)}", "bring the result into the branch")
     else:
         if job.subtasks:
             yield _Step(f"tierwork diff {job.job}", "read what the agents changed")
         if not job.pull_request:
-            yield _Step(f"git merge {name}", "take it as commits")
+            yield from _take_commits(details, target)
 
 
 def _take_commits(details: JobDetails, target: Path) -> Iterator[_Step]:
@@ -206,11 +210,11 @@ def _take_commits(details: JobDetails, target: Path) -> Iterator[_Step]:
 
 def _steps_after_end(details: JobDetails, workspace: Path | None) -> Iterator[_Step]:
     job = details.status
+    default = workspaces.in_other_clone(details.source, Path()) or Path(details.workspace)
+    target = workspace.resolve() if workspace else default
     if details.updates:
-        yield from _steps_after_update(details, details.updates)
+        yield from _steps_after_update(details, details.updates, target)
     elif details.has_changes:
-        default = workspaces.in_other_clone(details.source, Path()) or Path(details.workspace)
-        target = workspace.resolve() if workspace else default
         yield _Step(f"tierwork diff {job.job}", "read the change")
         if job.pull_request:
             yield _Step(f"tierwork update {job.job}", "work in its review comments and failed CI runs")

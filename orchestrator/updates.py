@@ -114,6 +114,9 @@ def prepare_branch(
         proposal = propose_for(Path(options["workspace"]))
         checks = [] if job.plan_settings.checks else proposal.checks
         job.found = FoundCommands(proposed_setup=proposal.setup_command, inherited=checks)
+    if merge:
+        signed = merge.model_copy(update={"author": job.author, "signed_off_by": job.signed_off_by})
+        job.source = job.source.model_copy(update={"merge": signed})
     if merge and (barred := [path for path in merge.conflicts if matches(path, job.plan_settings.protected)]):
         raise merging.beyond_agents(barred, "agents may not change a protected file")
     return prepared if text else replace(prepared, plan=_without_planner(job))
@@ -126,7 +129,7 @@ def _clone(workspace: Path) -> Clone:
 
 
 def _commit(clone: Clone, revision: str) -> str:
-    named = revision.isprintable() and revision.strip() and not revision.startswith(("-", "^"))
+    named = revision.isprintable() and revision.strip() and not revision.startswith(("-", "^")) and ".." not in revision
     if commit := named and clone.resolve(f"{revision}^{{commit}}"):
         return commit
     way_out = "Name a branch, a tag or a commit, and fetch it first if it is a remote's."
@@ -147,6 +150,8 @@ def _start(
     other = None if onto is None else _onto(clone, onto, branch.name)
     if other and clone.is_ancestor(other.commit, tip):
         other, warnings = None, [f"{branch.name} has all of {onto} already, so there is nothing to merge."]
+    elif other and clone.is_ancestor(tip, other.commit):
+        warnings.append(f"{branch.name} has been merged into {onto} already.")
     elif other and not clone.git.holds("merge-base", tip, other.commit):
         way_out = "If this clone is shallow, run `git fetch --unshallow`."
         raise TierworkError("invalid-option", f"{onto} and {branch.name} have no commit in common. {way_out}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
+from tierwork.routing.paths import is_a
 
 RESOLVER = "resolve-conflicts"
 _MOST_LISTED = 200
@@ -14,6 +15,9 @@ def about(merge: BranchMerge) -> str:
     text = f"{merge.name} has just been merged into this branch. What it brought is wanted, and must not be undone."
     if merge.conflicts:
         text += " Its conflicts are resolved before any planned subtask starts, so a plan needs no subtask for them."
+    if merge.commits:
+        text += f"\nThese commits of the branch (<) and of {merge.name} (>) changed the files in conflict:\n"
+        text += "".join(f"{line}\n" for line in merge.commits)
     return text
 
 
@@ -25,11 +29,17 @@ def resolver(merge: BranchMerge, checks: Sequence[str] = ()) -> SubtaskSpec:
     paragraphs = [
         f"Merging {merge.name} into the branch left conflicts in these files:\n" + "\n".join(files),
         f"Git calls the branch `HEAD` and {merge.name} `onto`:\n" + "\n".join(merge.report.split("\n")[:_MOST_LISTED]),
-        "Resolve each so that the intent of both sides is kept, and leave no conflict marker. A binary file, or one "
-        "that a side deleted or renamed, may have no markers: decide what should be there, and say why.",
+        "Resolve each so that the intent of both sides is kept, and leave no conflict marker. The lines after "
+        "`|||||||` are what both sides began with. A binary file, or one that a side deleted or renamed, may have no "
+        "markers: decide what should be there, which may be what git left.",
         f"In your checkout, `git show HEAD~2:PATH` prints the branch's version of a file, and `git show HEAD~1:PATH` "
         f"that of {merge.name}.",
     ]
+    if any(is_a("locks", path) for path in merge.conflicts):
+        paragraphs.append(
+            f"Do not merge a lock file by hand. Take that of {merge.name}, and have its tool add what the manifest "
+            "still needs. If the tool cannot run here, say so."
+        )
     name = f"Resolve the conflicts with {merge.name}"
     return SubtaskSpec(id=RESOLVER, name=name, brief="\n\n".join(paragraphs), checks=list(checks), review="always")
 

@@ -52,6 +52,7 @@ def take(clone: Clone, tip: str, onto: Onto | None, history: int) -> tuple[Snaps
                 conflicts=conflicts,
                 report=merged.report.replace(f" {clone.prefix}/", " "),
                 resolved=None if conflicts else both.commit,
+                commits=[line[:200] for line in merged.commits] if history else [],
             )
         warnings = []
         if result.absent:

@@ -82,9 +82,16 @@ def _merge_commit(clone: Clone, repository: Repository, source: Source, merge: B
         added = [entry.replace("\t", f"\t{source.prefix}/", 1) for entry in git.records("ls-tree", "-r", tree)]
         tree = index.edited(git, whole, [*removed, *added])
     date = git.text("log", "-1", "--format=%ct +0000", str(merge.resolved))
-    message = git.run("log", "-1", "--pretty=format:%B", merge.merged).stdout
-    dated = Git(git.folder, {**git.env, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
-    return dated.text("commit-tree", "-p", ours, "-p", theirs, tree, stdin=message)
+    subject = git.text("log", "-1", "--format=%s", merge.merged)
+    if merge.resolved != merge.merged:  # how the conflicts were resolved, and the trailers
+        body = git.text("log", "-1", "--format=%b", str(merge.resolved))
+    else:
+        body = f"Signed-off-by: {merge.signed_off_by}" if merge.signed_off_by else ""
+    name, _, email = merge.author.removesuffix(">").partition(" <")
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+    git = Git(git.folder, {**git.env, **author, "GIT_COMMITTER_DATE": date})
+    message = f"{subject}\n\n{body}".strip() + "\n"
+    return git.text("commit-tree", "-p", ours, "-p", theirs, tree, stdin=os.fsencode(message))
 
 
 def _target_clone(source: Source, workspace: Path) -> Clone:

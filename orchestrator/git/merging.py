@@ -1,6 +1,7 @@
 """Merges two of the user's commits, away from their files, index and refs."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,10 +12,11 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.git import index
 from tierwork.orchestrator.git.attributes import is_attributes_file
 from tierwork.orchestrator.git.clone import Clone
-from tierwork.orchestrator.git.command import ISOLATED, Git, GitError, init_git_dir, terminated
+from tierwork.orchestrator.git.command import IDENTITY, ISOLATED, Git, GitError, init_git_dir, terminated
 
 # Files stay byte for byte, but a project's `merge=union` and `binary` hold as they do in its own merges.
 _ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !conflict-marker-size\n"
+_MOST_COMMITS = 20
 
 
 class BranchMerge(BaseModel, frozen=True):
@@ -27,6 +29,9 @@ class BranchMerge(BaseModel, frozen=True):
     conflicts: list[str]
     report: str  # git's words on the conflicts
     resolved: str | None  # has the files of the merge commit; None while there are conflicts left
+    commits: list[str] = []  # the subjects of those that changed the files in conflict, each after `<` or `>`
+    author: str = IDENTITY  # of the merge commit
+    signed_off_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class MergedTree:
     tree: str
     conflicts: list[str]
     report: str
+    commits: Sequence[str] = ()
 
 
 def merge(clone: Clone, objects: Path, ours: str, theirs: str) -> MergedTree:
@@ -55,17 +61,20 @@ def merge(clone: Clone, objects: Path, ours: str, theirs: str) -> MergedTree:
         git.run("read-tree", ours)
         attributes = filter(is_attributes_file, git.records("ls-files"))
         git.run("checkout-index", "--index", "-z", "--stdin", stdin=terminated(attributes))
-        done = git.run("merge", "--no-commit", "--no-ff", "onto", ok=(0, 1))
+        done = git.run("-c", "merge.conflictStyle=diff3", "merge", "--no-commit", "--no-ff", "onto", ok=(0, 1))
         conflicts = index.unmerged(git)
         if done.returncode and not conflicts:
             raise GitError(done.stdout + done.stderr)
         entries = (entry.partition("\t") for entry in git.records("ls-files", "--unmerged"))
         if submodules := sorted({path for about, _, path in entries if about.startswith(index.SUBMODULE)}):
             raise beyond_agents(submodules, "only you can choose a submodule's commit")
+        log = ("log", "--merge", "--no-merges", f"--max-count={_MOST_COMMITS}", "--format=%m %s")
+        # A partial clone may lack the trees that this reads, and the merge can do without it.
+        commits = git.run(*log, ok=(0, 128)).stdout.decode(errors="replace").splitlines() if conflicts else []
         index.record(git, conflicts, index.sizes(files, conflicts))
         lines = (done.stderr + done.stdout).decode(errors="replace").splitlines()
         report = "\n".join(line for line in lines if line.startswith(("CONFLICT", "warning: Cannot merge")))
-        return MergedTree(git.text("write-tree"), conflicts, report)
+        return MergedTree(git.text("write-tree"), conflicts, report, commits)
 
 
 def beyond_agents(paths: list[str], why: str) -> TierworkError:

@@ -38,6 +38,13 @@ def has_branch(folder: Path, name: str) -> bool:
     return bool(clone and clone.resolve(f"refs/heads/{name}"))
 
 
+def worktree_on(folder: Path, branch: str) -> Path | None:
+    """The worktree that has this branch checked out, if any."""
+    clone = _clone(folder)
+    place = clone and clone.git.text("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    return Path(place) if place else None
+
+
 def has_lost(folder: Path, commit: str) -> bool:
     """False if there is no repository to ask, as for a folder on another machine."""
     clone = _clone(folder)

@@ -12,6 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_co
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.conflicts import RESOLVER
 from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.domain.states import (
@@ -251,8 +252,12 @@ class Subtask(Base, kw_only=True):
         return [] if self.parent else [path for path in self.spec.outputs if path not in self.widened]
 
     def fixed_subject(self, job: Job) -> str:
-        """Its name, if that is from the user's plan. The parts of a split and repairs are not."""
-        return self.spec.name.strip() if job.request.own_plan and not self.parent else ""
+        """Its name, if that is from the user's plan. The parts of a split and repairs are not.
+
+        The resolver of an update's conflicts writes only a body too, for the merge commit.
+        """
+        is_fixed = job.request.own_plan or (job.own_merge and self.id == RESOLVER)
+        return self.spec.name.strip() if is_fixed and not self.parent else ""
 
     @property
     def editable(self) -> bool:

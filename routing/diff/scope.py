@@ -79,7 +79,8 @@ def markers(diff: str) -> list[str]:
 def has_new_markers(merged: str, sides: Sequence[str]) -> bool:
     """Whether a merged file has markers that neither side had. A row of equals signs may also underline a heading."""
     known = Counter(line for side in sides for line in side.splitlines())
-    return any(_MARKER.match(line) or line == "=" * 7 for line in Counter(merged.splitlines()) - known)
+    new = Counter(merged.splitlines()) - known
+    return any(_MARKER.match(line) or line == "=" * 7 or line.partition(" ")[0] == "|" * 7 for line in new)
 
 
 def is_text(content: str) -> bool:

@@ -8,6 +8,7 @@ from tierwork.orchestrator.git import branch_snapshot, deliver_branch
 from tierwork.orchestrator.git.branch_snapshot import Onto
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.repository import Repository
+from tierwork.routing.diff.scope import has_new_markers
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 
@@ -67,6 +68,16 @@ def test_every_kind_of_conflict_is_named_and_the_users_repository_is_untouched(d
     assert repository.text(update.merge.merged, "log") == "a\nb\nc\n"
     assert repository.read(update.merge.theirs, "logo") == b"\0c"
     assert before == {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_conflict_shows_what_both_sides_began_with_and_that_marker_must_go_too(diverged, tmp_path):
+    update = Update(diverged({"a": "old\n"}, {"a": "ours\n"}, {"a": "theirs\n"}))
+
+    text = Repository(tmp_path / "job", update.load, update.base, update.source).text(update.merge.merged, "a")
+
+    _, _, marker, ancestor, *_ = text.splitlines()
+    assert ancestor == "old"
+    assert has_new_markers(f"ours\n{marker}\ntheirs\n", ["ours\n", "theirs\n"])
 
 
 def test_a_conflict_outside_the_workspace_is_refused(diverged):

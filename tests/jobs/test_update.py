@@ -1,5 +1,7 @@
 """`update` moves a job's branch forward, and never with work that failed."""
 
+import subprocess
+
 import pytest
 from support.model import bash, finish, write
 from support.user import subtask
@@ -20,7 +22,8 @@ def test_conflicts_and_text_become_a_merge_commit_and_a_commit_after_it(user, mo
     user.commit({"README.md": "# Corner shop\n", "test_new.py": "# On main\n"})
     user.write({"README.md": "Uncommitted\n"})
     resolve = bash("git show HEAD~1:README.md HEAD~2:README.md > README.md")
-    model.script("resolve-conflicts", finish("Nothing to do."), resolve)
+    said = finish(commit_message="Keep both\n\nBoth names stay.")
+    model.script("resolve-conflicts", finish("Nothing to do."), resolve, said)
     model.script("T-1", write("hours.txt"))
     model.profile(category="simple")
 
@@ -30,6 +33,10 @@ def test_conflicts_and_text_become_a_merge_commit_and_a_commit_after_it(user, mo
     assert "leftover conflict marker" in updated["subtasks"][0]["attempts"][0]["reason"]
     assert user.git("log", "-1", "--format=%P", f"{job['branch']}^").split() == [before, tip(user, "main")]
     assert user.git("show", f"{job['branch']}^:README.md") == "# Corner shop\n# Bulk shop\n"
+    message = user.git("log", "-1", "--format=%B", f"{job['branch']}^")
+    assert message.startswith(f"Merge main into {job['branch']}\n\nBoth names stay.\n\n")
+    brief = next(call.prompt for call in model.calls if call.speaker == "resolve-conflicts")
+    assert {"< Do A", "> Change the shop"} <= set(brief.splitlines())
     assert user.git("diff", "--name-only", f"{job['branch']}^", job["branch"]) == "hours.txt\n"
     assert "test_new.py" not in user.shell("diff", updated.id).stdout
     assert user.git("status", "--short", "--branch") == "## main\n M README.md\n"
@@ -80,6 +87,20 @@ def test_a_subfolder_takes_the_whole_merge_and_a_checked_out_branch_stays(user, 
     assert not user.git("status", "--short")
     user.git("merge", "--ff-only", f"{job['branch']}-2")
     assert user.git("diff", "--name-only", "main").split() == ["app/a.txt", "review.txt"]
+
+
+def test_the_last_line_works_for_a_branch_in_another_worktree_and_the_merge_is_signed_off(user, model):
+    job = first_job(user, model, author="Shop <shop@example.com>", sign_off="true")
+    user.commit({"new.txt": "On main\n"})
+    user.git("worktree", "add", "../in review", job["branch"])
+    assert "has no commit 'main..HEAD'" in user("update", job.id, "--onto", "main..HEAD").error
+
+    advice = user.shell("update", job.id, "--onto", "main").stdout.splitlines()[-1]
+    subprocess.run(advice, shell=True, cwd=user.workspace, env=user.env, check=True)
+
+    assert (user.folder / "in review/new.txt").exists()
+    signature = user.git("log", "-1", "--format=%an%n%(trailers)", job["branch"])
+    assert signature.strip() == "Shop\nSigned-off-by: Shop <shop@example.com>"
 
 
 def test_risky_text_waits_for_a_person_and_a_follow_up_warns_of_what_it_misses(user, model):

@@ -56,6 +56,22 @@ def test_a_job_of_an_earlier_release_is_delivered_with_the_commit_id_that_it_had
     assert user.git("rev-parse", user("wait", id)["branch"]) == "2c231f6828206d67e1d2fad151fc604c46c42996\n"
 
 
+def test_the_branch_of_an_earlier_releases_job_can_be_updated(user):
+    id, head = restore(user, "0001.sql"), user.git("rev-parse", "HEAD").strip()
+    with closing(sqlite3.connect(user.folder / "old.db")) as database:
+        changed = f"json_set(source, '$.is_repository', json('true'), '$.head', '{head}')"
+        database.executescript(f"UPDATE job SET source = {changed}")
+    user("answer", id, "Q-001", "Euros")
+    job = user("resume", id)
+    user.commit({"new.txt": "On main\n"})
+
+    updated = user("update", id, "--onto", "main")
+
+    assert (updated["state"], updated["branch"]) == ("succeeded", job["branch"])
+    assert updated["evidence"]["passed"] == job["evidence"]["passed"] != []
+    assert {"a.txt", "b.txt", "new.txt"} <= user.delivered(updated).keys()
+
+
 def test_a_killed_job_of_an_earlier_release_repeats_only_its_interrupted_calls_word_for_word(user, model):
     id = restore(user, "0001-killed.sql")
 
