@@ -225,7 +225,9 @@ class Client:
 
     def uncollected(self, workspace: str | Path = ".") -> list[str]:
         """The ids of the workspace's jobs that are unfinished or not yet delivered, oldest first."""
-        return list(job_list.uncollected(self._store, _workspaces(workspace)))
+        folders = _workspaces(workspace)
+        below = workspaces.inside(Path(folders[0]), job_list.uncollected_workspaces(self._store))
+        return list(job_list.uncollected(self._store, [*folders, *below]))
 
     def other_clone(self, job: str, folder: str | Path) -> Path | None:
         """The job's workspace in the clone around `folder`, if that is another clone of the job's project."""

@@ -1,5 +1,6 @@
 """How the folder that a command runs in relates to a job's workspace."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
@@ -12,6 +13,11 @@ def containing(folder: Path) -> list[str]:
     clone = _clone(folder)
     depth = len(Path(clone.prefix).parts) if clone else 0
     return [str(path) for path in (folder, *folder.parents[:depth])]
+
+
+def inside(folder: Path, workspaces: Iterable[str]) -> list[str]:
+    """Those of the workspaces that are subfolders of this folder, in the same repository."""
+    return [one for one in workspaces if folder in Path(one).parents and is_same_repository(folder, Path(one))]
 
 
 def in_other_clone(source: Source, folder: Path) -> Path | None:

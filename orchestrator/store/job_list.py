@@ -48,6 +48,11 @@ def page(
 
 
 @fleet_query
+def uncollected_workspaces(tx: Tx) -> Sequence[str]:
+    return [str(path) for path in tx.all(select(Job.workspace).where(Job.collected.is_(False)).distinct())]
+
+
+@fleet_query
 def uncollected(tx: Tx, workspaces: Sequence[str]) -> Sequence[str]:
     """The ids of the jobs that are unfinished or not yet delivered, oldest first."""
     wanted = select(Job.created_at, Job.id).where(Job.workspace.in_(workspaces), Job.collected.is_(False))

@@ -37,6 +37,16 @@ def test_pages_hold_each_job_once_and_a_job_whose_process_is_gone_needs_a_person
     assert needs == [("stopped", "admin"), (waits, "approval")]
 
 
+def test_the_jobs_to_collect_include_those_of_subfolders_but_not_of_other_repositories(records, user):
+    root = user.workspace.resolve()
+    user.commit({"web/index.html": ""})
+    user.git("init", "vendor")
+    records.submit("A")
+    add(records, *({"id": name, "workspace": str(root / name)} for name in ("web", "vendor")))
+
+    assert Client(_store=records.store).uncollected(root) == ["web"]
+
+
 def test_the_list_costs_the_same_however_many_jobs_are_stored(records, tmp_path):
     if not records.store.is_sqlite:
         pytest.skip("only SQLite counts the steps of a query")
