@@ -79,6 +79,13 @@ def ask_for_confirmation(tx: Tx) -> None:
             raise_question(tx, QuestionKind.CRITERION, criterion.text, text)
 
 
+def reopen_confirmations(tx: Tx) -> None:
+    """What a person said of one result, yes or no, says nothing of the next."""
+    for question in asked(tx):
+        if question.kind == QuestionKind.CRITERION:
+            question.answer, question.answered_at = None, None
+
+
 def unconfirmed(tx: Tx) -> list[str]:
     criteria = (question for question in asked(tx) if question.kind == QuestionKind.CRITERION)
     return [

@@ -4,7 +4,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.domain.states import ACTIVE, FINAL, UNFINISHED, AttemptOutcome, EventKind, Stage
 from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, Addition
-from tierwork.orchestrator.store import conversations, routes, subtasks
+from tierwork.orchestrator.store import conversations, questions, routes, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.orchestrator.store.transactions import Tx, transition
@@ -71,3 +71,4 @@ def _void_reviews(tx: Tx, addition: Addition) -> None:
         check_again(tx)
         # A new attempt has new reviewers.
         subtasks.end_attempt(tx, final, AttemptOutcome.CANCELLED, "the user added to the task, so it will start again")
+    questions.reopen_confirmations(tx)

@@ -48,6 +48,16 @@ def test_whoever_approves_is_shown_what_was_added_and_confirms_criteria_only_aft
     assert (job.states, job["waiting_for"]) == ({"A": "done", "addition-1": "done"}, "answer")
 
 
+def test_a_criterion_that_was_answered_before_an_addition_is_asked_again(user):
+    criteria = [{"text": text, "by_person": True} for text in ("It is blue.", "It is round.")]
+    job = user.run(subtask("A"), plan={"spec": {"summary": "Paint.", "criteria": criteria}})
+    user("answer", job.id, "Q-001", "No, it is red")
+
+    user("tell", job.id, "Make it blue")
+
+    assert [one["answer"] for one in user("resume", job.id)["questions"]] == [None, None]
+
+
 def test_a_follow_up_reads_the_work_that_was_not_finished(user, model):
     model.script("A", write("draft.txt", "half a thought\n"), tool("ask", question="Go on?"))
     job = user.run(subtask("A"))
