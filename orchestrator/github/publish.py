@@ -11,7 +11,7 @@ from tierwork.orchestrator.domain.states import JobState
 from tierwork.orchestrator.github import text
 from tierwork.orchestrator.github.api import GitHub, GitHubError, Json, connect
 from tierwork.orchestrator.github.feedback import own_markers
-from tierwork.orchestrator.github.origin import BranchMoved, Origin
+from tierwork.orchestrator.github.origin import BranchMoved, Origin, tracking
 from tierwork.orchestrator.github.text import Marker
 from tierwork.orchestrator.outputs import pages
 from tierwork.orchestrator.plans.schema import PullRequestTarget
@@ -65,13 +65,14 @@ def _update(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget,
     marker, words = Marker(job.id), "Nothing was pushed, because this update did not succeed."
     if job.state == JobState.SUCCEEDED:
         commit = str(origin.clone.resolve(f"refs/heads/{job.branch}"))
+        is_unchanged = commit == job.source.head == origin.clone.resolve(tracking(str(target.head)))
         origin.push(commit, str(target.head))
-        if commit == job.source.head and not target.handled and not job.request.task:
+        if is_unchanged and not target.handled and not job.request.task:
             return pull
         marker = Marker(job.id, target.handled)
-        words = "The branch needed no change." if commit == job.source.head else f"Pushed {commit}."
+        words = "The branch needed no change." if is_unchanged else f"Pushed {commit}."
         if job.request.task and (merge := job.source.merge):  # with no task, the summary's goal says this
-            words += f" It merges {merge.onto}."
+            words += f" It merges {text.defused(merge.name)}."
     if all(one.job != job.id for one in own_markers(github, list(github.pages(comments)))):
         github.post(comments, {"body": text.body(marker, words, summary.strip())})
     return pull

@@ -54,22 +54,25 @@ def read(store: Store, origin: Origin, url: str, earlier: Job | None, text: str 
         origin.fetch(branch, base)
         found = feedback.unhandled(github, number, str(origin.clone.resolve(tracking(branch))))
     stored = jobs.of_pull_request(store, pull["html_url"])
+    earlier = next(iter(stored), earlier)
+    before = earlier.request.pull_request if earlier else None
+    adopted = not before or before.adopted
     unsent = [job for job in stored if job.awaits_github and job.state == JobState.SUCCEEDED]
-    local = _local_tip(origin, branch, unsent) if stored or _is_same_branch(origin, branch) else None
+    local = _local_tip(origin, branch, unsent, adopted=adopted)
     tip, onto = _starting_point(origin, branch, local, onto or tracking(base), warnings)
     handled = _handled_by(origin, unsent, tip)
     wanted = [one for one in found if one.key not in handled]
     taken = _fitting(wanted, MAX_TASK_CHARS - len(text or "") - 1000)
     if left := len(wanted) - len(taken):
         warnings.append(f"There is no room in one task for {counted(left, 'more comment')}. Update again afterwards.")
-    earlier = next(iter(stored), earlier)
-    before = earlier.request.pull_request if earlier else None
+    if not wanted and not text:
+        warnings.append(f"Pull request #{number} has no new feedback from CI or from people with write access.")
     target = PullRequestTarget(
         repository=origin.repository,
         base=base,
         number=number,
         head=branch,
-        adopted=not before or before.adopted,
+        adopted=adopted,
         handled=[one.key for one in found if one.key in handled or one in taken],
     )
     onto = None if origin.clone.is_ancestor(onto, tip) else onto
@@ -114,9 +117,9 @@ def _is_same_branch(origin: Origin, branch: str) -> bool:
     return upstream == tracking(branch) or origin.clone.is_ancestor(tracking(branch), local)
 
 
-def _local_tip(origin: Origin, branch: str, unsent: Sequence[Job]) -> str | None:
+def _local_tip(origin: Origin, branch: str, unsent: Sequence[Job], *, adopted: bool) -> str | None:
     """An update's result is on another branch if this one was checked out."""
-    tip = origin.clone.resolve(f"refs/heads/{branch}")
+    tip = origin.clone.resolve(f"refs/heads/{branch}") if not adopted or _is_same_branch(origin, branch) else None
     for job in reversed(unsent):
         result = origin.clone.resolve(f"refs/heads/{job.branch}")
         if result and (not tip or origin.clone.is_ancestor(tip, result)):

@@ -6,7 +6,7 @@ import pytest
 from support.github import WEB
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.github import api, feedback, issues, reviews, text
+from tierwork.orchestrator.github import action, api, feedback, issues, reviews, text
 from tierwork.orchestrator.github.origin import BranchMoved, Origin
 from tierwork.workers.providers.replay_server import Response
 
@@ -82,6 +82,18 @@ def test_a_pull_request_from_a_fork_or_a_closed_one_is_not_even_fetched(user, gi
     with pytest.raises(TierworkError, match=cause):
         reviews.read(None, Origin.of(user.workspace), f"{WEB}/pull/20", None, None, None)
     assert "topic" not in user.git("branch", "--all")
+
+
+def test_a_review_starts_an_update_only_if_a_writer_wrote_it(user, github, monkeypatch):
+    event = user.folder / "event.json"
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(event))
+
+    with api.connect("acme/shop") as client:
+        event.write_text(json.dumps({"review": {}, "sender": {"login": "wen"}}))
+        action.check_review(client)
+        event.write_text(json.dumps({"review": {}, "sender": {"login": "rita"}}))
+        with pytest.raises(TierworkError, match="rita, who has no write access"):
+            action.check_review(client)
 
 
 def test_feedback_is_handled_once_a_reply_of_ours_says_so_and_until_it_is_edited(github):

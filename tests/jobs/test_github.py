@@ -93,6 +93,23 @@ def test_an_unknown_pull_request_gets_the_commands_of_its_base_and_survives_a_re
     assert (len(model.calls), len(github.lists["/issues/20/comments"])) == (calls, 2)
 
 
+def test_a_lost_reply_is_sent_once_and_a_local_branch_of_the_same_name_is_not_pushed(anywhere, model, github):
+    user = anywhere
+    user.git("switch", "-c", "topic")
+    user.commit({"private.txt": "Not for the pull request\n"})
+    user.git("switch", "main")
+    github.push("topic", {"theirs.txt": ""}, start="main")
+    github.push("main", {"news.txt": ""})
+    url = github.open_pull("topic")["html_url"]
+    github.failures["POST", "/issues/20/comments"] = Response('{"message": "Server Error"}', 500)
+
+    id = user("update", url, "--check", "test -f theirs.txt").error.split()[-1]
+
+    assert (user("wait", id).code, user("update", url).code) == (0, 0)
+    assert github.git("ls-tree", "--name-only", "topic").split() == ["README.md", "news.txt", "theirs.txt"]
+    assert (model.calls, len(github.lists["/issues/20/comments"])) == ([], 1)
+
+
 def test_delivery_can_be_repeated_until_one_draft_is_open(user, model, github):
     model.script("A", write("a.txt"))
     hook = github.bare / "hooks/pre-receive"
