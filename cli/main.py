@@ -25,6 +25,7 @@ for _module in (
     "route",
     "eval_history",
     "up",
+    "serve",
     "fleet",
     "admin",
     "demo",

@@ -60,6 +60,11 @@ class NotifySettings(StrictModel):
     email_to: Strings = Field(default=[])
 
 
+class ServeSettings(StrictModel):
+    public_url: str | None = None
+    tokens: dict[str, SecretStr] = Field(default={})
+
+
 class JobSettings(StrictModel):
     """Fixed when a job is submitted and stored with it. The other settings are each worker's own."""
 
@@ -100,6 +105,7 @@ class Settings(StrictModel):
     prices: dict[str, Price]
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
+    serve: ServeSettings = Field(default_factory=ServeSettings)
     job: JobSettings = Field(default_factory=JobSettings)
 
     @model_validator(mode="after")

@@ -136,5 +136,9 @@ def listening(address: str, port: int) -> Iterator[None]:
 def _announce(name: str, address: str, port: int, path: str) -> None:
     logs.to_terminal(as_json=terminal.as_json)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a container's first process has no default for it
-    url = f"http://{f'[{address}]' if ':' in address else address}:{port}{path}"
+    url = origin(address, port) + path
     terminal.result({"url": url}, f"{name}: {url}")
+
+
+def origin(address: str, port: int) -> str:
+    return f"http://{f'[{address}]' if ':' in address else address}:{port}"

@@ -27,7 +27,7 @@ LOADED_ON_USE = """
     celery.app.amqp celery.app.events celery.apps.worker celery.backends.cache celery.backends.redis
     celery.worker.autoscale celery.worker.components celery.worker.consumer celery.worker.strategy
     kombu.transport.memory kombu.transport.redis sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
-    support.processes tierwork.orchestrator.ops.flower tierwork.workers.worker
+    support.processes tierwork.orchestrator.ops.flower tierwork.server.app tierwork.workers.worker uvicorn
 """
 
 

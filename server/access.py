@@ -1,0 +1,121 @@
+"""Who may come in: tokens, the session cookie, and the checks on where a request comes from."""
+
+import hmac
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Depends, Request
+from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from tierwork.orchestrator import Client, TierworkError
+
+SESSION_SECONDS = 7 * 24 * 3600
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+READ_METHODS = ("GET", "HEAD")
+
+
+@dataclass(frozen=True)
+class Access:
+    """`tokens` maps names to tokens. `address` is where the server listens."""
+
+    tokens: Mapping[str, str]
+    address: str
+    public_url: str | None = None
+
+    def check_source(self, request: Request) -> None:
+        """Refuses a name that is not the server's, as in DNS rebinding, and a change that another site asks for."""
+        host, public = request.headers.get("host", ""), urlsplit(self.public_url or "")
+        own = {*LOOPBACK_HOSTS, self.address.lower(), request.scope["server"][0], public.hostname} - {None}
+        if _hostname(host) not in own:
+            message = "The console is not served under this host name. Its operator can set serve.public_url."
+            raise TierworkError("foreign-host", message)
+        if request.method in READ_METHODS:
+            return
+        # SameSite is not enough, since it counts every port of a host as one site.
+        if site := request.headers.get("sec-fetch-site"):
+            is_own = site == "same-origin"
+        elif origin := request.headers.get("origin"):  # over plain HTTP, only loopback gets Sec-Fetch-Site
+            is_own = origin in (f"http://{host}", self.public_url)
+        else:
+            is_own = "authorization" in request.headers or _cookie_name(request) not in request.cookies
+        if not is_own:
+            raise TierworkError("cross-site", "This request did not come from the console's own pages.")
+
+    def name_of_token(self, given: str) -> str | None:
+        return next((name for name, token in self.tokens.items() if _same(given.strip(), token)), None)
+
+    def name_of_session(self, request: Request) -> str | None:
+        cookie = request.cookies.get(_cookie_name(request), "")
+        expiry = cookie.partition(".")[0]
+        name = next((name for name, token in self.tokens.items() if _same(cookie, _session(token, expiry))), None)
+        return name if name and time.time() < int(expiry) else None
+
+
+def sign_in(request: Request, token: str, target: str) -> RedirectResponse:
+    """Trades a token for a session cookie, and goes on to `target`, a path on this server."""
+    access: Access = request.app.state.access
+    if not (name := access.name_of_token(token)):
+        raise TierworkError("unauthorized", "That token is not known here. Ask the console's operator for yours.")
+    response = RedirectResponse("/" + target.lstrip("/"), 303)  # two slashes would name another host
+    public = urlsplit(access.public_url or "")
+    is_direct = _hostname(request.headers["host"]) != public.hostname and "x-forwarded-for" not in request.headers
+    response.set_cookie(
+        _cookie_name(request),
+        _session(access.tokens[name], str(int(time.time()) + SESSION_SECONDS)),
+        max_age=SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",  # a link in a notification must arrive signed in
+        secure=public.scheme == "https" and not is_direct,
+    )
+    return response
+
+
+def follow_link(request: Request) -> RedirectResponse | None:
+    """Signs in with a page's `?token=`, and takes that out of the address."""
+    query = request.query_params
+    if request.method != "GET" or "token" not in query or request.scope["path"].startswith("/api/"):
+        return None
+    rest = urlencode([pair for pair in query.multi_items() if pair[0] != "token"])
+    return sign_in(request, query["token"], request.scope["raw_path"].decode("latin-1") + (f"?{rest}" if rest else ""))
+
+
+def signed_in_name(
+    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+) -> str:
+    access: Access = request.app.state.access
+    if name := access.name_of_token(bearer.credentials) if bearer else access.name_of_session(request):
+        return name
+    raise TierworkError("unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`.")
+
+
+def signed_in_client(request: Request, name: Annotated[str, Depends(signed_in_name)]) -> Client:
+    client: Client = request.app.state.client
+    return client.acting_as(name)
+
+
+SignedIn = Annotated[Client, Depends(signed_in_client)]
+
+
+def _session(token: str, expiry: str) -> str:
+    """The server stores no session, so one outlives a restart and ends when its token is changed."""
+    return f"{expiry}.{hmac.digest(token.encode(), f'session {expiry}'.encode(), 'sha256').hex()}"
+
+
+def _cookie_name(request: Request) -> str:
+    """Browsers share cookies between ports, so two consoles on a host need a name each."""
+    return f"tierwork-{request.scope['server'][1]}"
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _hostname(host: str) -> str | None:
+    try:
+        return urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None
