@@ -49,7 +49,7 @@ def waiting_agents(rig: Rig) -> str:
     while jobs.load(deployment.store, id).state in JOB_MOVING:
         peak = max(peak, deployment.workers[0].memory_info().rss)
         time.sleep(0.2)
-    calls = [conversations.load(deployment.store, id, f"n{n}+25") for n in range(200)]
+    calls = [conversations.transcript(deployment.store, id, f"n{n}+25") for n in range(200)]
     if max(asked.at for asked, *_ in calls) > min(answered.at for _, answered, *_ in calls):
         raise RuntimeError("The agents did not all wait at the same time.")
     return f"200 agents with 100 KB prompts, waiting in one worker: {peak / MB:.0f} MB at the peak"
@@ -117,7 +117,7 @@ def long_agent(rig: Rig) -> str:
 
     store.run = partial(timed, store.run)
     deployment.seconds(id := deployment.submit([{"id": "long"}]))
-    messages = conversations.load(store, id, "long")
+    messages = conversations.transcript(store, id, "long")
     sizes, seconds = [], []
     for forty_turns in (messages[1:82], messages[-83:-2]):
         sizes.append(mean(len(json.dumps([one.content, one.notes])) for one in forty_turns))

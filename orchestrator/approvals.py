@@ -34,7 +34,7 @@ _GUIDANCE_WORDS = frozenset(
 )
 
 
-def approve(store: Store, job_id: str, plan_file: Path | None, category: str | None) -> None:
+def approve(store: Store, job_id: str, plan_file: Path | None, category: str | None, seen: str | None) -> None:
     view = queries.job_view(store, job_id)
     job, route, plan = view.job, view.job.route, None
     if category:
@@ -52,7 +52,7 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
         raise TierworkError("edited-plan", f"{message}\nTo approve the plan as it was, delete that file first.")
     if (plan or category) and (checked := plan or view.plan):
         validation.within_strategy(checked, route.strategy)
-    user_actions.approve(store, job_id, plan, route if category else None)
+    user_actions.approve(store, job_id, plan, route if category else None, seen)
 
 
 def validated(store: Store, view: JobView, file: Path) -> Plan:

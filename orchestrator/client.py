@@ -19,6 +19,7 @@ from tierwork.orchestrator.outputs.details import (
     FleetStatus,
     JobDetails,
     JobEvent,
+    JobPage,
     JobSummary,
     ModelCall,
     TranscriptMessage,
@@ -164,10 +165,15 @@ class Client:
 
     # Decide
 
-    def approve(self, job: str, plan: str | Path | None = None, category: str | None = None) -> JobStatus:
-        """Accepts the job's plan, or an edited `plan` file in its place."""
+    def approve(
+        self, job: str, plan: str | Path | None = None, category: str | None = None, *, plan_version: str | None = None
+    ) -> JobStatus:
+        """Accepts the job's plan, or an edited `plan` file in its place.
+
+        With the `plan_version` of a `page`, it refuses if the plan is no longer what that page showed.
+        """
         id = self._find(job).id
-        approvals.approve(self._store, id, Path(plan).expanduser() if plan else None, category)
+        approvals.approve(self._store, id, Path(plan).expanduser() if plan else None, category, plan_version)
         return self._after_decision(id)
 
     def check_plan(self, job: str, plan: str | Path) -> list[str]:
@@ -237,11 +243,22 @@ class Client:
         workers = [WorkerStatus(one.name, one.queues, one.slots) for one in fleet.workers(self._store)]
         return FleetStatus(bool(self._store.settings.broker_url), fleet.queues(self._store), workers)
 
+    def spent_today(self) -> float:
+        """In dollars, as the daily budget counts it: since midnight UTC, with what is reserved."""
+        return usage.spent_today(self._store)
+
     def status(self, job: str) -> JobStatus:
         return status_of(self._view(job))
 
     def details(self, job: str) -> JobDetails:
         return details_of(self._view(job))
+
+    def page(self, job: str) -> JobPage:
+        return report.page(self._store, self._find(job).id)
+
+    def version(self, job: str) -> str:
+        """A word that changes when the job does. It costs the same for a job of any size."""
+        return queries.version(self._store, self._find(job).id)
 
     def events(self, job: str, subtask: str | None = None, *, after: int = 0) -> list[JobEvent]:
         """The job's events after the one with this id; or only a subtask's, with the verdicts on it."""
@@ -269,10 +286,14 @@ class Client:
             if not only or call.subtask_id == only
         ]
 
-    def transcript(self, job: str, subtask: str) -> list[TranscriptMessage]:
-        """The messages of a subtask's agents and reviewers."""
+    def transcript(
+        self, job: str, subtask: str, *, offset: int = 0, limit: int | None = None
+    ) -> list[TranscriptMessage]:
+        """The messages of a subtask's agents and reviewers, oldest first."""
+        if offset < 0 or (limit or 0) < 0:
+            raise TierworkError("invalid-option", "The offset and the limit cannot be negative.")
         row = self._view(job).subtask(subtask)
-        messages = conversations.load(self._store, row.job_id, row.id)
+        messages = conversations.transcript(self._store, row.job_id, row.id, offset, limit)
         return [TranscriptMessage(one.conversation, one.role, one.content) for one in messages]
 
     def diff(self, job: str, subtask: str | None = None) -> bytes:

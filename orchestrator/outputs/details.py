@@ -127,10 +127,22 @@ class JobDetails:
     changed_nothing: bool  # although it had subtasks that could write
     own_plan: bool  # the user wrote or edited the plan, so there is no planner to reject it to
     open_questions: list[QuestionStatus]
+    yes_or_no: list[str]  # the questions that only a plain yes confirms
     taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
     needs_retry_or_skip: list[str]
     waits_for_daily_budget: bool
     claims: list[Claim]  # the evidence in words; empty while the job moves
+
+
+@dataclass(frozen=True)
+class JobPage:
+    """A job's report in parts, for a page of its own. `header`, `sections` and `plan` are HTML."""
+
+    details: JobDetails
+    header: str
+    sections: str
+    plan: str | None  # what a person should read, if the job waits for approval
+    plan_version: str  # for `approve`
 
 
 def details_of(view: JobView) -> JobDetails:
@@ -138,7 +150,7 @@ def details_of(view: JobView) -> JobDetails:
     rows = [*view.steps, *(subtask for layer in view.layers for subtask in layer)]
     open_ids = set() if job.ended_at else {question.id for question in view.open_questions}
     consents = (QuestionKind.CRITERION, QuestionKind.WIDEN, QuestionKind.FILTER)
-    yes_or_no = (one for one in view.questions if one.kind in consents)
+    yes_or_no = [one for one in view.questions if one.kind in consents]
     return JobDetails(
         status=status,
         workspace=job.source.path,
@@ -153,6 +165,7 @@ def details_of(view: JobView) -> JobDetails:
         changed_nothing=view.changed_nothing,
         own_plan=job.request.own_plan,
         open_questions=[question for question in status.questions if question.id in open_ids],
+        yes_or_no=[one.id for one in yes_or_no],
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
         needs_retry_or_skip=[row.id for row in rows if row.waiting_for == SubtaskWait.FAULT],
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),

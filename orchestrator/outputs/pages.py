@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from tierwork.config.rendering import render
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.outputs import changes, templates
@@ -49,6 +50,11 @@ def summary(store: Store, view: JobView, goal: str) -> str:
     return _page("SUMMARY.md", values | {"goal": goal, "changes": _change(store, view.job)[1]})
 
 
+def task(view: JobView, events: Sequence[Event]) -> str:
+    """TASK.md, which is what a person reads before approving."""
+    return redact(_page("TASK.md", _values(view, events)))
+
+
 def evidence_by_attempt(events: Sequence[Event]) -> dict[tuple[str | None, int | None], list[tuple[int, Event]]]:
     """By subtask and attempt: what was run and judged, each with its line in the ledger."""
     kinds = (EventKind.SETUP, EventKind.RUN, EventKind.CHECK, EventKind.CHECK_WITHOUT_CHANGE, EventKind.VERDICT)
@@ -62,9 +68,9 @@ def evidence_by_attempt(events: Sequence[Event]) -> dict[tuple[str | None, int |
 def _page(name: str, values: dict[str, Any]) -> str:
     jinja = templates.markdown_environment()
     if name != "SUMMARY.md":
-        return templates.render(jinja, name, **values)
+        return render(jinja, name, **values)
     for most, room in _SUMMARY_SIZES:
-        if len(text := templates.render(jinja, name, **values, most=most, room=room)) <= PULL_REQUEST_CHARS:
+        if len(text := render(jinja, name, **values, most=most, room=room)) <= PULL_REQUEST_CHARS:
             break
     return text
 

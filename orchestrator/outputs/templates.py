@@ -1,16 +1,11 @@
-"""Renders the files in `config/templates/`, or the operator's in their place.
-
-In Markdown every value stays text: no HTML, headings, tables, links, fences or mentions.
-"""
+"""Markdown templates, in which every value stays text: no HTML, headings, tables, links, fences or mentions."""
 
 import re
-from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tierwork.config.errors import TierworkError
-from tierwork.config.files import data_folders
-from tierwork.config.text import counted, dollars, plain, whole_sentences
+from tierwork.config.rendering import environment
+from tierwork.config.text import counted, dollars, plain
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -22,27 +17,6 @@ _ACTIVE = re.compile(
     r"|[\\`*\[|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|:(?=-)"
 )
 _NUMBERED = re.compile(r"^(\d+)([.)])(?!\S)")
-
-
-def environment(filters: Mapping[str, object], **options: Any) -> "Environment":
-    import jinja2  # slow to import, and only a job that ends or waits needs it
-
-    loader = jinja2.FileSystemLoader([folder / "templates" for folder in reversed(data_folders())])
-    jinja = jinja2.Environment(
-        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, **options
-    )
-    jinja.filters |= {"sentences": whole_sentences, **filters}
-    return jinja
-
-
-def render(jinja: "Environment", name: str, /, **values: Any) -> str:
-    from jinja2 import TemplateError
-
-    try:
-        return jinja.get_template(f"{name}.jinja").render(values)
-    except TemplateError as error:
-        message = f"Cannot make {name}: {error}. Fix or remove your template in {data_folders()[-1] / 'templates'}."
-        raise TierworkError("invalid-settings", message) from error
 
 
 class _Markdown(str):

@@ -23,11 +23,15 @@ def agent_conversation(subtask: Subtask) -> str:
 
 
 @fleet_query
-def load(tx: Tx, job_id: str, subtask_id: str, conversation: str | None = None) -> Sequence[Message]:
-    """One conversation, or all of a subtask's."""
-    if conversation is None:
-        return sorted(tx.rows(Message, job_id, subtask_id), key=lambda message: message.at)
+def load(tx: Tx, job_id: str, subtask_id: str, conversation: str) -> Sequence[Message]:
     return tx.rows(Message, job_id, subtask_id, conversation)
+
+
+@fleet_query
+def transcript(tx: Tx, job_id: str, subtask_id: str, offset: int = 0, limit: int | None = None) -> Sequence[Message]:
+    """All of a subtask's conversations, in the order of time."""
+    messages = select(Message).filter_by(job_id=job_id, subtask_id=subtask_id)
+    return tx.all(messages.order_by(Message.at, Message.conversation, Message.number).offset(offset).limit(limit))
 
 
 @fleet_query

@@ -158,7 +158,8 @@ def of_pull_request(tx: Tx, url: str) -> list[Job]:
 def find(tx: Tx, prefix: str) -> Job:
     prefix = prefix.strip().lower().removeprefix("tierwork/")
     wanted = select(Job).where(Job.id.startswith(prefix, autoescape=True)).limit(5)
-    found = tx.all(wanted) if prefix.isascii() and prefix.isalnum() else []
+    # A whole id is looked up by its key, because `LIKE` reads every job.
+    found = (tx.rows(Job, prefix) or tx.all(wanted)) if prefix.isascii() and prefix.isalnum() else []
     if len(found) > 1:
         raise TierworkError(
             "unknown-job", f"{prefix} could be {' or '.join(job.id for job in found)}. Type more of it."

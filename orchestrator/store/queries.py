@@ -1,5 +1,6 @@
 """Reads a job: for people to look at, and for the briefs of its agents."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,6 +82,16 @@ def job_view(tx: Tx) -> JobView:
         estimated_usd=tx.first(estimated) or 0,
         now=tx.now,
     )
+
+
+@query
+def version(tx: Tx) -> str:
+    """Money that is spent, and workers that come or go, change what a job shows but record no event."""
+    job, workers = tx.job, fleet.alive(tx, tx.job.runner)
+    last_event = tx.first(select(func.max(Event.id)).where(Event.job_id == job.id))
+    served = sorted({queue for worker in workers for queue in worker.queues})
+    parts = (last_event, job.state, job.spent_usd, served, fleet.is_gone(job.runner, workers))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _evidence_events(tx: Tx) -> Sequence[Event]:

@@ -1,5 +1,6 @@
 """What people decide about a job."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
@@ -28,8 +29,14 @@ from tierwork.orchestrator.store.transactions import Tx, transition
 from tierwork.routing.route import Route
 
 
+def plan_version(job: Job, planned: Sequence[Subtask]) -> str:
+    """It changes with anything that an approval covers: the plan, its route, its budget and the additions."""
+    covered = (job.plan_settings, job.route, job.settings, *(subtask.spec for subtask in planned))
+    return hashlib.sha256(repr([job.revision, *(one.model_dump_json() for one in covered)]).encode()).hexdigest()[:16]
+
+
 @transition
-def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
+def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: str | None = None) -> None:
     """Accepts the plan, or an edited one. A job that waits for something else takes edits too."""
     job = unended(tx)
     editable = job.stage not in (Stage.REQUIREMENTS, Stage.PLAN) and (
@@ -37,6 +44,8 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None) -> None:
     )
     if job.stage != Stage.APPROVAL and not (editable and (plan or route)):
         raise TierworkError("wrong-state", f"Job {job.id} is {job.state}, and no plan of it waits for approval.")
+    if seen is not None and seen != plan_version(job, tx.subtasks(~Subtask.is_step)):
+        raise TierworkError("wrong-state", "Nothing was approved: the plan or its task has changed. Read it again.")
     routes.change(tx, route or job.route)
     if plan:
         job.request = job.request.model_copy(update={"own_plan": True})

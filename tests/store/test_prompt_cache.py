@@ -77,7 +77,7 @@ def test_a_long_command_resends_the_last_prompt_while_that_pays_and_books_each_c
     assert [call.state for call in records.rows(Call)] == [CallState.SETTLED] * 12
     assert records.job.spent_usd == pytest.approx(model.bill)
     assert records.view.subtasks[0].activity == "bash make"
-    assert len(conversations.load(records.store, records.id, "A")) == 2
+    assert len(conversations.transcript(records.store, records.id, "A")) == 2
 
 
 @pytest.mark.parametrize(("fix_rounds", "refreshes"), [(0, 2), (1, 0)])

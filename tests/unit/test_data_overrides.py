@@ -2,8 +2,8 @@
 
 import pytest
 
+from tierwork.config import rendering
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.outputs import templates
 from tierwork.routing.overrides import check_overrides
 from tierwork.routing.paths import is_a
 from tierwork.routing.risk import rate_text
@@ -68,4 +68,4 @@ def test_a_broken_template_is_named(overrides, text, fault):
     (overrides / "templates/TASK.md.jinja").write_text(text)
 
     with pytest.raises(TierworkError, match=f"TASK.md: {fault}.*tierwork.d/templates"):
-        templates.render(templates.environment({}), "TASK.md", goal="Greet")
+        rendering.render(rendering.environment({}), "TASK.md", goal="Greet")
