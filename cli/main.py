@@ -27,6 +27,7 @@ for _module in (
     "up",
     "serve",
     "fleet",
+    "mcp",
     "admin",
     "demo",
 ):

@@ -78,7 +78,7 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
         raise TierworkError("invalid-answer", "An empty or placeholder answer settles nothing. Give a real one.")
     requirements = None
     for question in queries.job_view(store, job_id).questions:
-        if question.kind == QuestionKind.REQUIREMENTS and (text := given.get(question.id)):
+        if question.kind == QuestionKind.REQUIREMENTS and not store.agent and (text := given.get(question.id)):
             requirements = _requirements(text)
             given[question.id] = without_secrets(text) if requirements else text  # every brief repeats an answer
     return user_actions.answer(store, job_id, given, revise=revise, requirements=requirements)

@@ -61,6 +61,10 @@ class Client:
             raise TierworkError("invalid-option", f"{name!r} cannot be recorded as a name. Give one line of text.")
         return Client(_store=self._store.acting_as(name.strip()))
 
+    def as_agent(self, name: str) -> "Client":
+        """A client for a program that acts for the user. What is reserved for a person raises `needs-person`."""
+        return Client(_store=self._store.as_agent(name))
+
     # Run a job
 
     def submit(self, task: str | None = None, **options: Unpack[Options]) -> JobStatus:
@@ -259,6 +263,13 @@ class Client:
     def version(self, job: str) -> str:
         """A word that changes when the job does. It costs the same for a job of any size."""
         return queries.version(self._store, self._find(job).id)
+
+    def plan(self, job: str) -> str:
+        """The job's plan, as YAML."""
+        view = self._view(job)
+        if view.plan is None:
+            raise TierworkError("wrong-state", f"Job {view.job.id} has no plan: it is {view.job.state}.")
+        return dump_plan(view.plan)
 
     def events(self, job: str, subtask: str | None = None, *, after: int = 0) -> list[JobEvent]:
         """The job's events after the one with this id; or only a subtask's, with the verdicts on it."""

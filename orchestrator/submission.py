@@ -33,7 +33,7 @@ from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
 from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, Issue, JobRequest, Plan, PlanSettings, PullRequestTarget
 from tierwork.orchestrator.requirements.fetch import read_requirements
-from tierwork.orchestrator.store import chunks, jobs
+from tierwork.orchestrator.store import chunks, jobs, reserved
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
@@ -102,12 +102,15 @@ def prepare(
     """With `start`, the job begins with those files, and only its settings come from the workspace."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"unknown option {unknown[0]!r}.{suggestion(unknown[0], Options.__optional_keys__)}")
+    reserved.check_options(store, (name for name, value in options.items() if value))
     check_overrides()
     id, workspace = id or secrets.token_hex(4), Path(options.get("workspace", ".")).expanduser().resolve()
     budget = [] if (usd := options.get("budget_usd")) is None else [f"budget_usd={usd}"]
     settings = load_settings(workspace, [*options.get("settings", ()), *budget]).job
+    reserved.check_budget(store, settings.budget_usd, "submit TASK")
     earlier = finished(store, prefix) if (prefix := options.get("follows")) else None
     if earlier:
+        reserved.check_follow_up(store, earlier)
         settings = inherited_settings(settings, earlier)
     if settings.sign_off and not settings.author:
         settings = settings.model_copy(update={"author": _git_identity(workspace)})

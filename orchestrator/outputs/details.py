@@ -12,6 +12,7 @@ from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, as_s
 from tierwork.orchestrator.store.fleet import QueueState
 from tierwork.orchestrator.store.job_list import ListedJob
 from tierwork.orchestrator.store.queries import JobView
+from tierwork.orchestrator.store.questions import FACTUAL
 from tierwork.orchestrator.store.tables import FLEET, Event, Subtask
 
 
@@ -128,6 +129,8 @@ class JobDetails:
     own_plan: bool  # the user wrote or edited the plan, so there is no planner to reject it to
     open_questions: list[QuestionStatus]
     yes_or_no: list[str]  # the questions that only a plain yes confirms
+    person_approves: bool  # neither `--yes` nor an agent can approve its plan
+    person_answers: list[str]  # the questions that no agent can answer
     taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
     needs_retry_or_skip: list[str]
     waits_for_daily_budget: bool
@@ -166,6 +169,8 @@ def details_of(view: JobView) -> JobDetails:
         own_plan=job.request.own_plan,
         open_questions=[question for question in status.questions if question.id in open_ids],
         yes_or_no=[one.id for one in yes_or_no],
+        person_approves=job.route.needs_person,
+        person_answers=[one.id for one in view.questions if one.kind not in FACTUAL],
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
         needs_retry_or_skip=[row.id for row in rows if row.waiting_for == SubtaskWait.FAULT],
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),

@@ -46,10 +46,15 @@ def _validate(tx: Tx, text: str, subtask_id: str | None) -> None:
 
 
 def _apply_risk(tx: Tx, rating: Rating) -> None:
-    """An earlier approval does not cover new words, so at R4 all work stops until a person approves again."""
-    job, needs_person = tx.job, floor(rating.level).person_approves
+    """An earlier approval does not cover new words, so at R4 all work stops until a person approves again.
+
+    It stops too for any words that an agent adds to what only a person could approve.
+    """
+    job = tx.job
+    needs_person = floor(rating.level).person_approves or (tx.store.agent is not None and job.route.needs_person)
     if needs_person and job.request.unattended:
-        cause = f"A person must approve that ({rating.reasons[0]}), and job {job.id} is unattended."
+        why = f" ({rating.reasons[0]})" if rating.reasons else ""
+        cause = f"A person must approve that{why}, and job {job.id} is unattended."
         raise TierworkError("wrong-state", f"{cause} Nothing was added. Give it to `tierwork run --from {job.id}`.")
     route = raise_risk(job.route, rating)
     reasons = list(dict.fromkeys([*route.reasons, *rating.reasons]))

@@ -56,6 +56,7 @@ class Store:
         self.settings, self.runner = settings, runner
         self.publish: Callable[[Sequence[Dispatch]], None] | None = None
         self._person: str | None = None
+        self.agent: str | None = None  # set if a program decides for the person; see reserved.py
         self.retry_seconds = 2.0  # for how long a transaction is retried while the database is away
         try:
             self.engine = connect(settings.database_url)
@@ -80,9 +81,15 @@ class Store:
         store._person = name
         return store
 
+    def as_agent(self, name: str) -> Self:
+        store = copy.copy(self)
+        store.agent = name
+        return store
+
     def person(self, folder: Path = Path()) -> str:
         """Who decides. Every event that a person causes has this as `by`."""
-        return self._person or user_name(folder)
+        person = self._person or user_name(folder)
+        return f"{person} via {self.agent}" if self.agent else person
 
     def run(self, work: Callable[["Tx"], R], *, write: bool) -> R:
         """Runs `work` in one transaction, and again from its start if the database was away."""

@@ -22,7 +22,18 @@ from tierwork.orchestrator.domain.states import (
 )
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings
 from tierwork.orchestrator.plans.validation import with_defaults
-from tierwork.orchestrator.store import blobs, fault_policy, jobs, layers, leases, questions, routes, subtasks, tiers
+from tierwork.orchestrator.store import (
+    blobs,
+    fault_policy,
+    jobs,
+    layers,
+    leases,
+    questions,
+    reserved,
+    routes,
+    subtasks,
+    tiers,
+)
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Attempt, Job, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, transition
@@ -46,6 +57,7 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: str | None = N
         raise TierworkError("wrong-state", f"Job {job.id} is {job.state}, and no plan of it waits for approval.")
     if seen is not None and seen != plan_version(job, tx.subtasks(~Subtask.is_step)):
         raise TierworkError("wrong-state", "Nothing was approved: the plan or its task has changed. Read it again.")
+    reserved.check_approval(tx, edited=bool(plan or route))
     routes.change(tx, route or job.route)
     if plan:
         job.request = job.request.model_copy(update={"own_plan": True})
@@ -68,6 +80,7 @@ def check_again(tx: Tx) -> None:
 @transition
 def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
     """Rejects a model's plan, with a comment for the planner to work in."""
+    reserved.refuse(tx.store, "reject a plan", f"resume {tx.job.id}")  # the next one might lack their criteria
     step = tx.subtask(PLAN)
     if unended(tx).stage != Stage.APPROVAL or step is None:
         raise TierworkError("wrong-state", f"Job {tx.job.id} has no planner's plan that waits for approval.")
@@ -95,6 +108,7 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
         question = asked[id]
         if question.answer == text:
             continue
+        reserved.check_answer(tx, question, text)
         if question.answer is None:
             unended(tx)
         elif revise:
@@ -141,6 +155,7 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
     job = unended(tx)
     if both := set(retry) & set(skip):
         raise TierworkError("invalid-option", f"{', '.join(sorted(both))} cannot be both retried and skipped.")
+    reserved.check_settings(tx, settings)
     before, plan_settings, job.settings = job.settings, job.plan_settings, settings
     _amend_plan_settings(job, before)
     if dict(job.plan_settings) != dict(plan_settings) and not tx.subtasks(
