@@ -32,6 +32,7 @@ Strings = Annotated[list[str], OneOrMany]
 Tier = Literal["low", "medium", "high"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 QUEUES = ("planner", *TIERS, "review")
+Family = Literal["explorer", "analyst", "librarian", "executor", "tester", "reviewer"]
 Mode = Literal["quick", "normal"]
 Risk = Literal["R0", "R1", "R2", "R3", "R4"]  # as strings, they compare in order
 

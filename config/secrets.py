@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import cache
 from urllib.parse import unquote
 
@@ -21,6 +22,15 @@ def redact(text: str) -> str:
     for secret, mask in _masks():
         text = text.replace(secret, mask)
     return _KEY_OR_TOKEN.sub(MASK, text)
+
+
+def redact_values(text: str, values: Iterable[str]) -> str:
+    """The text without these values, the token in one such as `Bearer TOKEN`, or the password in one that is a URL."""
+    secrets = {part for value in values for part in (value, *value.split(), *_URL_PASSWORD.findall(value))}
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= MIN_SECRET_LENGTH:
+            text = text.replace(secret, MASK)
+    return text
 
 
 def withhold(secret: str) -> None:

@@ -1,6 +1,7 @@
 """Every setting, with its default."""
 
 import re
+import shlex
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -16,7 +17,7 @@ from pydantic import (
 
 from tierwork.config.prices import Price
 from tierwork.config.providers import Provider
-from tierwork.config.schema import AnyCase, StrictModel, Strings, Tier
+from tierwork.config.schema import AnyCase, Family, OneOrMany, StrictModel, Strings, Tier, listed
 
 _EmptyIsUnset = BeforeValidator(lambda value: None if value == "" else value)
 
@@ -65,6 +66,36 @@ class ServeSettings(StrictModel):
     tokens: dict[str, SecretStr] = Field(default={})
 
 
+def _words(command: object) -> object:
+    """A command in one text is split as a shell would split it."""
+    return shlex.split(command) if isinstance(command, str) and listed(command) == [command] else listed(command)
+
+
+def _server_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", name):
+        raise ValueError("name the server with letters and digits, and single - or _ between them")
+    return name
+
+
+class McpServerSettings(StrictModel):
+    command: Annotated[list[str], BeforeValidator(_words)] = Field(default=[], repr=False)
+    url: SecretStr | None = None
+    env: dict[str, SecretStr] = Field(default={})
+    headers: dict[str, SecretStr] = Field(default={})
+    tools: Strings
+    families: Annotated[list[Annotated[Family, AnyCase]], OneOrMany] = Field(default=["executor"])
+
+    @model_validator(mode="after")
+    def _is_a_command_or_a_url(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        if self.url and not self.url.get_secret_value().lower().startswith(("http://", "https://")):
+            raise ValueError("url should look like https://host/mcp")
+        if (self.url and self.env) or (self.command and self.headers):
+            raise ValueError("a command takes env, and a url takes headers")
+        return self
+
+
 class JobSettings(StrictModel):
     """Fixed when a job is submitted and stored with it. The other settings are each worker's own."""
 
@@ -106,6 +137,7 @@ class Settings(StrictModel):
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     serve: ServeSettings = Field(default_factory=ServeSettings)
+    mcp: dict[Annotated[str, AfterValidator(_server_name)], McpServerSettings] = Field(default={})
     job: JobSettings = Field(default_factory=JobSettings)
 
     @model_validator(mode="after")

@@ -4,16 +4,15 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, get_args
 
 import yaml
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.files import PACKAGED, data_folders, entries, read_text, read_toml
-from tierwork.config.schema import AnyCase, OneOrMany, StrictModel, Tier, explain
+from tierwork.config.schema import AnyCase, Family, OneOrMany, StrictModel, Tier, explain
 
-Family = Literal["explorer", "analyst", "librarian", "executor", "tester", "reviewer"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
 Names = Annotated[list[Name], OneOrMany]
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tierwork.config.schema import AnyCase, Mode, OneOrMany, Risk, StrictModel, Strings
+from tierwork.config.schema import AnyCase, Family, Mode, OneOrMany, Risk, StrictModel, Strings
 from tierwork.routing.risk import Floor, Rating, floor, rate_paths
-from tierwork.routing.roles import Family
 from tierwork.routing.rulebook import facts
 from tierwork.routing.strategies import Category, Strategy, strategy
 

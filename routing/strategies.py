@@ -7,8 +7,7 @@ from typing import Literal, get_args
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tierwork.config.files import entries
-from tierwork.config.schema import Mode, Risk, StrictModel, Tier
-from tierwork.routing.roles import Family
+from tierwork.config.schema import Family, Mode, Risk, StrictModel, Tier
 
 Category = Literal[
     "simple", "medium_change", "refactor", "new", "architecture", "research", "collaboration", "spec_driven"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
 from tierwork.workers.providers.clouds import VARIABLES
 from tierwork.workers.runtime.setup_inputs import keeps_access_times
 from tierwork.workers.sandbox.sandbox import Sandbox
+from tierwork.workers.tools.tool import ToolError
 
 NAMESPACE_REMEDIES = """\
 In Docker, allow them with: --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
@@ -61,6 +63,7 @@ def examine(workspace: Path, *, deep: bool, live: bool = False) -> Iterator[Chec
     if doctor.has_key:
         yield from (_check(f"model {name}", partial(doctor.model, name)) for name in doctor.models)
     yield (prices := _check("prices", doctor.prices))
+    yield from (_check(f"mcp {name}", partial(doctor.mcp_server, name)) for name in doctor.loaded.mcp)
     if deep and database.ok:
         yield from doctor.jobs()
     if live and doctor.has_key and database.ok and prices.ok:
@@ -174,6 +177,20 @@ class _Doctor:
             raise TierworkError("invalid-settings", message)
         listed = ", ".join(f"{name} ${price.input:g}/${price.output:g}" for name, price in prices.items())
         return f"Per million tokens in/out: {listed}"
+
+    def mcp_server(self, name: str) -> str:
+        from tierwork.workers.tools.mcp_connection import Connection  # the SDK is slow to import
+
+        settings = self.loaded.mcp[name]
+        with closing(Connection(name, settings)) as server:
+            try:
+                offered = server.list_tools()
+            except ToolError as error:
+                raise TierworkError("mcp", f"{error.text} Start it, or fix [mcp.{name}].") from error
+        if missing := [tool for tool in settings.tools if tool not in offered]:
+            cause = f"It has no tool {', '.join(missing)}. It has: {', '.join(offered) or 'none'}."
+            raise TierworkError("mcp", f"{cause} Fix tools under [mcp.{name}].")
+        return f"It has {', '.join(settings.tools)}, for these families: {', '.join(settings.families)}."
 
     def live(self) -> Iterator[Check]:
         """The cost comes first, so that it is shown before anything is spent."""

@@ -126,6 +126,7 @@ class EventKind(StrEnum):
 
     # A subtask on its way
     CLAIMED = auto()
+    TOOL_STARTED = auto()  # only for a call that must not be repeated
     TOOL = auto()
     API_ERROR = auto()
     REFUSAL = auto()

@@ -13,7 +13,7 @@ from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store import blobs, subtasks
 from tierwork.orchestrator.store.fencing import leased
 from tierwork.orchestrator.store.scheduler import advance
-from tierwork.orchestrator.store.tables import Message, Subtask
+from tierwork.orchestrator.store.tables import Event, Message, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 
@@ -52,6 +52,17 @@ def between_calls(tx: Tx, subtask: Subtask, ended: ToolCall, following: str) -> 
     """Shows the progress of a turn with several tool calls, whose results are stored together at its end."""
     _record_call(tx, subtask, ended)
     subtask.activity = following
+
+
+@leased
+def start_once(tx: Tx, subtask: Subtask, reply: Message, index: int, text: str) -> bool:
+    """Records that this tool call of the reply starts. False if it has started before, on whichever worker."""
+    call = f"{reply.conversation}/{reply.number}/{index}"
+    started = select(Event.data).filter_by(job_id=tx.job.id, subtask_id=subtask.id, kind=EventKind.TOOL_STARTED)
+    if any(data["call"] == call for data in tx.all(started)):
+        return False
+    tx.record(EventKind.TOOL_STARTED, text, subtask, call=call)
+    return True
 
 
 def _record_call(tx: Tx, subtask: Subtask, call: ToolCall) -> None:

@@ -31,6 +31,10 @@ T = TypeVar("T")
 WARN_AT, STOP_AT = 3, 5  # repeats of one call with one result, with no new edit between them
 _DURATION = re.compile(r"\d+(\.\d+)? ?(ms|s|sec|seconds)\b")
 _NO_ROOM = "This conversation has no room for more images. Note what you saw, and read this one in the next."
+_NOT_REPEATED = (
+    "This call had started when your work was interrupted, and its result is lost. It was not run again, because it "
+    "may have taken effect. If it changes anything, check that before you repeat it."
+)
 _CUT_OFF = "Your reply was cut off at its token limit, so nothing in it was run. Go on in smaller steps."
 
 
@@ -50,8 +54,9 @@ class ToolRunner(Generic[T]):
         tools: Sequence[Tool[T]],
         context: ToolContext,
         between_calls: Callable[[ToolCall, str], None] = lambda ended, following: None,
+        start_once: Callable[[Message, int, str], bool] = lambda reply, index, text: True,
     ) -> None:
-        self._context, self._between_calls = context, between_calls
+        self._context, self._between_calls, self._start_once = context, between_calls, start_once
         self._tools = {tool.name: tool for tool in tools}
 
     def definitions(self) -> list[Block]:
@@ -68,7 +73,7 @@ class ToolRunner(Generic[T]):
         for call in calls:
             if turn.notes.calls:
                 self._between_calls(turn.notes.calls[-1], summarize(call))
-            self._run(call, turn, conversation)
+            self._run(call, reply, turn, conversation)
         self._capture(turn)
         turn.notes.seen = dict(self._context.seen.items() - conversation.seen.items())
         turn.notes.read = sorted(self._context.read - read_before)
@@ -86,11 +91,11 @@ class ToolRunner(Generic[T]):
         blameless = stop == "pause_turn" or reply.notes.truncated_by_budget
         return Turn([*results, text_block(advice)], Notes(format_error=None if blameless else "reply"))
 
-    def _run(self, call: Block, turn: Turn[T], conversation: Conversation) -> None:
+    def _run(self, call: Block, reply: Message, turn: Turn[T], conversation: Conversation) -> None:
         tool, error = self._tools.get(call["name"]), None
         output: Output | Submitted[T | AttemptResult]
         try:
-            output = self._call_handler(tool, call, turn)
+            output = self._call_handler(tool, call, reply, turn)
             if isinstance(output, list) and is_full_of_images([*conversation.history, {"content": turn.content}]):
                 raise ToolError("denied", _NO_ROOM)
         except Finished as finished:
@@ -110,11 +115,15 @@ class ToolRunner(Generic[T]):
         error_text = str(output)[:600] if error else ""
         turn.notes.calls.append(ToolCall(tool=call["name"], text=summarize(call), error=error, error_text=error_text))
 
-    def _call_handler(self, tool: Tool[T] | None, call: Block, turn: Turn[T]) -> Output | Submitted[T]:
+    def _call_handler(self, tool: Tool[T] | None, call: Block, reply: Message, turn: Turn[T]) -> Output | Submitted[T]:
         if turn.value is not None:
             raise ToolError("denied", "Not run: your work had already ended.")
         if tool is None:
             raise ToolError("denied", f"You have no tool {call['name']}. Yours are: {', '.join(self._tools)}.")
+        if not tool.repeatable:
+            text = redact(f"{tool.name} {json.dumps(call['input'], ensure_ascii=False)}")[:500]
+            if not self._start_once(reply, len(turn.notes.calls), text):
+                raise ToolError("failed", _NOT_REPEATED)
         try:
             return tool.handler(call["input"], self._context)
         except TierworkError as error:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import TypeVar
+from typing import Never, TypeVar
 
-from tierwork.config.schema import TIERS, Tier
+from tierwork.config.schema import TIERS, Family, Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.domain.messages import Block
@@ -38,29 +38,52 @@ def run_agent(
     subtask_id: str | None = None,
     model: str | None = None,
     server_tools: Sequence[Block] = (),
+    family: Family | None = None,
 ) -> AgentResult[T]:
-    """Resumes the `conversation` of this name, if it is stored. `subtask_id` is what the agent works on or reviews."""
+    """Resumes the `conversation` of this name, if it is stored. `subtask_id` is what the agent works on or reviews.
+
+    With a `family`, it also gets the MCP tools that the operator has given to that family.
+    """
     lease, store, job, tier = context.lease, context.lease.store, context.job, tool_context.tier
     key = job.id, context.subtask.id, conversation
     tool_context.workdir.attachments = brief.attachments
     caller = budgeted_model(context, tier, model or lease.model(tier), role, subtask_id, tool_context.workdir)
     stored = Conversation(*key, stored=() if lease.first else conversations.load(store, *key))
-    return Agent(
-        model=caller,
-        tools=ToolRunner(tools, tool_context, partial(conversations.between_calls, tool_context.lease)),
-        conversation=stored,
-        system=system,
-        brief=brief.text,
-        limits=limits,
-        save=partial(conversations.save, lease),
-        news_since=partial(_news_since, context),
-        revision=revision,
-        server_tools=server_tools,
-        fallbacks=[
-            budgeted_model(context, *one, role, subtask_id, tool_context.workdir) for one in _fallbacks(context, tier)
-        ],
-        keep_cache_alive=lambda model: CacheKeeper(lease, model, lambda: stored).keep_alive(),
-    ).run()
+    with _mcp_tools(context, family, stored) as mcp_tools:
+        runner = ToolRunner(
+            [*tools, *mcp_tools],
+            tool_context,
+            partial(conversations.between_calls, tool_context.lease),
+            partial(conversations.start_once, lease),
+        )
+        return Agent(
+            model=caller,
+            tools=runner,
+            conversation=stored,
+            system=system,
+            brief=brief.text,
+            limits=limits,
+            save=partial(conversations.save, lease),
+            news_since=partial(_news_since, context),
+            revision=revision,
+            server_tools=server_tools,
+            fallbacks=[
+                budgeted_model(context, *one, role, subtask_id, tool_context.workdir)
+                for one in _fallbacks(context, tier)
+            ],
+            keep_cache_alive=lambda model: CacheKeeper(lease, model, lambda: stored).keep_alive(),
+        ).run()
+
+
+def _mcp_tools(
+    context: TaskContext, family: Family | None, stored: Conversation
+) -> AbstractContextManager[list[Tool[Never]]]:
+    servers = {name: one for name, one in context.lease.store.settings.mcp.items() if family in one.families}
+    if not servers:
+        return nullcontext([])
+    from tierwork.workers.tools import mcp_tools  # the SDK is slow to import
+
+    return mcp_tools.connected(context.lease, servers, stored.opening.tools)
 
 
 def _news_since(context: TaskContext, revision: int) -> tuple[str, int]:

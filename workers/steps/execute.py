@@ -52,6 +52,7 @@ def _agent(context: TaskContext, workdir: Workdir) -> AgentResult[AttemptResult]
         subtask_id=subtask.id,
         model=attempt.model or settings.model,
         server_tools=[WEB_TOOLS[name] for name in names if name in WEB_TOOLS],
+        family=role.family,
     )
 
 

@@ -145,6 +145,7 @@ def ask(workdir: Workdir, reviewer: Reviewer, of: str, brief: Brief, revision: i
         revision=revision,
         limits=Limits(reviewer.turns, extra_turn=True),
         subtask_id=of,
+        family="reviewer",
     ).value
     if isinstance(verdict, AttemptResult):
         raise NoVerdict(f"the {name} gave no verdict: {verdict.text}")

@@ -75,6 +75,7 @@ class Tool(Generic[T_co]):
     input_schema: dict[str, Any]
     handler: Callable[[Any, ToolContext], Output | Submitted[T_co]]  # takes the call's input as the model sent it
     submits_result: bool = False  # the agent is told to end with this tool
+    repeatable: bool = True  # whether a call may run again when its turn does, as after a crash
 
     @property
     def definition(self) -> Block:

@@ -1,0 +1,159 @@
+"""A connection to one of the operator's MCP servers, for a thread that must keep a deadline and stay cancellable."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AsyncExitStack, ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TextIO, TypeVar
+
+import anyio
+import httpx2
+import mcp
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import types
+from mcp.client.streamable_http import streamable_http_client
+from pydantic import SecretStr
+
+from tierwork.config.files import operator_file
+from tierwork.config.secrets import redact, redact_values
+from tierwork.config.settings import McpServerSettings
+from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.workers.sandbox import supervisor
+from tierwork.workers.tools.tool import ToolError
+
+T = TypeVar("T")
+START_SECONDS = 60
+MAX_EVENT_BYTES = 32 * 2**20
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_UNKNOWN_EFFECT = "The call may have taken effect, so check that before you repeat it."
+
+
+class Connection:
+    """It connects on first use, and again after a failure. Any failure is a `ToolError`."""
+
+    def __init__(self, name: str, settings: McpServerSettings, stop: threading.Event | None = None) -> None:
+        self.name, self.settings, self._stop = name, settings, stop or threading.Event()
+        self._resources = ExitStack()
+        self._open: tuple[BlockingPortal, mcp.Client] | None = None
+        self._session: Future[None] = Future()  # it is done once the connection has broken
+        self._stderr: TextIO | None = None
+
+    def close(self) -> None:
+        """Returns once the server's processes have ended."""
+        self._open = self._stderr = None
+        self._resources.close()
+
+    def redact(self, text: str) -> str:
+        settings = self.settings
+        given = (*settings.env.values(), *settings.headers.values(), *filter(None, [settings.url]))
+        values = [value.get_secret_value() for value in given]
+        variables = [os.environ.get(name, "") for value in values for name in _VARIABLE.findall(value)]
+        return redact(redact_values(text, [*values, *variables]))
+
+    def list_tools(self, seconds: float = START_SECONDS) -> dict[str, types.Tool]:
+        async def all_pages(client: mcp.Client) -> dict[str, types.Tool]:
+            found: dict[str, types.Tool] = {}
+            cursor = None
+            while True:
+                page = await client.list_tools(cursor=cursor)
+                found |= {tool.name: tool for tool in page.tools}
+                if not (cursor := page.next_cursor):
+                    return found
+
+        return self._request(all_pages, min(seconds, START_SECONDS), "")
+
+    def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> types.CallToolResult:
+        return self._request(lambda client: client.call_tool(tool, arguments), seconds, _UNKNOWN_EFFECT)
+
+    def _request(self, send: Callable[[mcp.Client], Awaitable[T]], seconds: float, if_sent: str) -> T:
+        advice = ""
+        try:
+            if not self._open or self._session.done():
+                self.close()
+                self._open = self._connect(min(seconds, START_SECONDS))
+            (portal, client), advice = self._open, if_sent
+            return self._result(portal.start_task_soon(send, client), seconds)
+        except Interrupted:
+            raise
+        except Exception as error:
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            if advice and isinstance(error, mcp.MCPError) and error.code != types.CONNECTION_CLOSED:
+                raise ToolError("failed", self._failure(str(error), "")) from None
+            failure = self._failure(f"{str(error) or type(error).__name__}. {self._last_words()}", advice)
+            self.close()
+            raise ToolError("timeout" if isinstance(error, TimeoutError) else "network", failure) from None
+
+    def _failure(self, cause: str, advice: str) -> str:
+        return f"The MCP server {self.name} failed: {self.redact(cause).strip()[:2000]} {advice}".strip()
+
+    def _last_words(self) -> str:
+        if not self._stderr:
+            return ""
+        file = self._stderr.fileno()
+        lines = os.pread(file, 65_536, max(0, os.fstat(file).st_size - 65_536)).decode(errors="replace")
+        last = self.redact(lines).strip().rpartition("\n")[2]
+        return last and f"Its last line on standard error: {last[-300:]!r}."
+
+    def _result(self, future: Future[T], seconds: float) -> T:
+        deadline = time.monotonic() + seconds
+        either: list[Future[Any]] = [future, self._session]
+        try:
+            while not wait(either, 0.05, FIRST_COMPLETED).done:
+                if self._stop.is_set():
+                    raise Interrupted
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"it did not answer within {seconds:g} seconds")
+            if not future.done():
+                raise self._session.exception() or ConnectionError("it closed the connection")
+            return future.result()
+        finally:
+            future.cancel()
+
+    def _connect(self, seconds: float) -> tuple[BlockingPortal, mcp.Client]:
+        self._stderr = self._resources.enter_context(TemporaryFile("w+"))  # noqa: SIM115 - `close` closes it
+        portal = self._resources.enter_context(start_blocking_portal())
+        self._resources.callback(portal.call, portal.stop, True)
+        connected: Future[mcp.Client] = Future()
+        self._session = portal.start_task_soon(self._stay_connected, connected, self._stderr)
+        return portal, self._result(connected, seconds)
+
+    async def _stay_connected(self, connected: Future[mcp.Client], stderr: TextIO) -> None:
+        """The SDK's client must be entered and left in one task."""
+        settings = self.settings
+        async with AsyncExitStack() as stack:
+            if settings.url:
+                http = httpx2.AsyncClient(headers=_filled_in(settings.headers), timeout=None)
+                transport = streamable_http_client(
+                    settings.url.get_secret_value(),
+                    http_client=await stack.enter_async_context(http),
+                    max_sse_event_size=MAX_EVENT_BYTES,
+                )
+            else:
+                # The SDK adds PATH, HOME and a few like them to `env`, and none of the worker's other variables.
+                process = mcp.StdioServerParameters(
+                    command=sys.executable,
+                    args=["-I", "-S", supervisor.__file__, str(os.getpid()), *settings.command],
+                    env=_filled_in(settings.env),
+                    cwd=folder if (folder := operator_file().parent).is_dir() else Path("/"),
+                )
+                transport = mcp.stdio_client(process, stderr)
+            connected.set_result(await stack.enter_async_context(mcp.Client(transport, validate_tool_results=False)))
+            await anyio.sleep_forever()
+
+
+def _filled_in(values: Mapping[str, SecretStr]) -> dict[str, str]:
+    """With the worker's variable in place of each `${NAME}`."""
+
+    def variable(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise LookupError(f"its settings name the variable {found[1]}, which is not set")
+        return os.environ[found[1]]
+
+    return {name: _VARIABLE.sub(variable, value.get_secret_value()) for name, value in values.items()}
