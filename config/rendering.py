@@ -43,6 +43,7 @@ def html_environment() -> "Environment":
         "of": counted,
         "clock": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC",
         "duration": _duration,
+        "ago": _ago,
     }
     return environment(filters, autoescape=True, finalize=_text)
 
@@ -58,3 +59,10 @@ def _duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     units = {"h": minutes // 60, "min": minutes % 60, "s": seconds if minutes < 60 else 0}
     return " ".join(f"{count} {unit}" for unit, count in units.items() if count)
+
+
+def _ago(seconds: float) -> str:
+    for unit, length in {"day": 86_400, "hour": 3600, "minute": 60}.items():
+        if seconds >= length:
+            return f"{counted(int(seconds // length), unit)} ago"
+    return "just now"

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from tierwork.orchestrator import Client, TierworkError
-from tierwork.server import api
+from tierwork.server import api, pages
 from tierwork.server.access import Access, follow_link
 
 HEADERS = {
@@ -26,6 +26,7 @@ def create_app(client: Client, access: Access) -> FastAPI:
     app = FastAPI(title="Tierwork", openapi_url=None)
     app.state.client, app.state.access = client, access
     app.include_router(api.router)
+    app.include_router(pages.router)
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -43,5 +44,7 @@ def create_app(client: Client, access: Access) -> FastAPI:
 
 def error_response(request: Request, status: int, error: TierworkError) -> Response:
     """Every error of every route ends here."""
+    if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/"):
+        return pages.error_page(request, status, error)
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse({"error": {"code": error.code, "message": str(error)}}, status, challenge)

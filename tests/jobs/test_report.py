@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from support.browser import MARKUP, chromium
 from support.model import KEY, Gate, bash, finish, verdict, write
-from support.processes import program
 from support.records import Records
 from support.user import subtask
 
@@ -14,14 +13,11 @@ from tierwork.orchestrator.outputs import report
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import outcomes
 
-MARKUP = '"></title></svg></pre><img src=x onerror=alert(1)>'
-
 
 @pytest.fixture(scope="module")
 def page():
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]).new_page(offline=True)
+    with chromium() as browser:
+        yield browser.new_page(offline=True)
 
 
 @pytest.fixture(scope="module")

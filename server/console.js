@@ -1,0 +1,81 @@
+// Keeps a page up to date. It changes only the nodes that differ, so focus, selection and scroll positions stay.
+"use strict";
+
+const POLL_MS = 2000;
+const main = document.querySelector("main");
+const connection = document.getElementById("connection");
+
+const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? node.id ?? ""}`;
+const hasDraft = (node) => [...(node.querySelectorAll?.("textarea") ?? [])].some((field) => field.value.trim());
+
+function update(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  // Fields are the person's. That includes the plan's version: a plan that changes under their eyes is not approved.
+  if (old.matches("input, textarea") || (old.matches("select") && old === document.activeElement)) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open" || name === "selected" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+    else old.removeAttribute(name);
+  }
+  updateChildren(old, fresh);
+}
+
+function updateChildren(old, fresh) {
+  const unmatched = Map.groupBy(old.childNodes, keyOf);
+  const pairs = [...fresh.childNodes].map((node) => [unmatched.get(keyOf(node))?.shift(), node]);
+  for (const node of [...unmatched.values()].flat()) {
+    // A form that is no longer offered stays while it has text, and so does the subtask that was chosen in one.
+    if (hasDraft(node)) node.classList.add("outdated");
+    else if (!node.selected) node.remove();
+  }
+  // Moving a node would take its focus away, so a node that is in order stays where it is.
+  let previous = null;
+  for (const [match, node] of pairs) {
+    const isInOrder = match && (!previous || previous.compareDocumentPosition(match) & Node.DOCUMENT_POSITION_FOLLOWING);
+    if (!isInOrder) old.insertBefore(match ?? node, previous ? previous.nextSibling : old.firstChild);
+    if (match) update(match, node);
+    previous = match ?? node;
+  }
+}
+
+function say(text, isTrouble = false) {
+  if (connection.textContent !== text) connection.textContent = text;
+  connection.classList.toggle("trouble", isTrouble);
+}
+
+async function refresh() {
+  const response = await fetch(main.dataset.live, { signal: AbortSignal.timeout(60000) });
+  if (response.status === 401) return say("You are signed out, so this page is not up to date. Reload it.", true);
+  if (response.status === 404) return say("This job is no longer stored.", true);
+  if (!response.ok) throw new Error(response.statusText);
+  if (response.status !== 204) {
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    document.title = page.title;
+    update(main, page.querySelector("main"));
+  }
+  say(main.dataset.live ? "Live" : "The job has ended.");
+}
+
+async function follow() {
+  say("Live");
+  let took = 0;
+  while (main.dataset.live) {
+    // A page that is slow to render is asked for less often.
+    await new Promise((resume) => setTimeout(resume, Math.min(Math.max(POLL_MS, 4 * took), 30000)));
+    const start = performance.now();
+    if (!document.hidden) await refresh().catch(() => say("Lost the server, so this page may be out of date. Trying again…", true));
+    took = performance.now() - start;
+  }
+}
+
+// A double click must not add to a task twice.
+let lastSubmit = -Infinity;
+document.addEventListener("submit", (event) => {
+  if (event.timeStamp - lastSubmit < 1000) event.preventDefault();
+  else lastSubmit = event.timeStamp;
+});
+
+if (main.dataset.live) follow();
