@@ -12,6 +12,7 @@ from tierwork.cli import logs, terminal
 from tierwork.cli.app import app
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.ops import cleanup, disk
+from tierwork.server import documents
 
 # Each adds its commands to the app, in the order of the help page.
 for _module in (
@@ -25,8 +26,8 @@ for _module in (
     "route",
     "eval_history",
     "up",
-    "serve",
     "fleet",
+    "serve",
     "mcp",
     "admin",
     "demo",
@@ -74,6 +75,6 @@ def main() -> None:
 
 
 def _fail(code: str, message: str) -> None:
-    terminal.result({"error": {"code": code, "message": message}})
+    terminal.result(documents.error(code, message))
     terminal.warn(f"Error: {message}")
     sys.exit(2)

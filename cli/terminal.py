@@ -1,12 +1,10 @@
 """All output. Text from users and models is shown as text, never as escape codes or markup."""
 
-import json
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, is_dataclass
 from typing import Any, TextIO
 
-from tierwork.config.text import plain
+from tierwork.config.text import json_text, plain
 
 as_json = False  # then standard output is one JSON document, and all else goes to standard error
 
@@ -36,13 +34,9 @@ def warn(text: object) -> None:
 def result(document: Any, *lines: object) -> None:
     """A command's result: the document with --json, and otherwise the lines."""
     if as_json:
-        print(json.dumps(document, default=_jsonable), flush=True)
+        print(json_text(document), flush=True)
     elif lines:
         say(*lines)
-
-
-def _jsonable(value: Any) -> Any:
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

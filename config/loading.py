@@ -13,6 +13,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.files import data, home, operator_file, overlay
 from tierwork.config.providers import price_factor
 from tierwork.config.schema import Place, StrictModel, dotted, explain
+from tierwork.config.secrets import MIN_SECRET_LENGTH, withhold
 from tierwork.config.settings import JobSettings, Settings
 from tierwork.config.sources import Entry, from_environment, from_file, from_flags, from_table, nested
 from tierwork.config.urls import checked_url, sqlite_url
@@ -36,6 +37,9 @@ def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) 
     above = [*from_environment(_priced(below)), *from_flags(overrides)]
     entries = [checked_url(entry) for entry in (*below, *_workspace_entries(workspace, below, above), *above)]
     settings = _validate(Settings, entries)
+    for token in settings.serve.tokens.values():
+        if len(secret := token.get_secret_value().strip()) >= MIN_SECRET_LENGTH:
+            withhold(secret)
     if (factor := price_factor(settings.provider)) == 1:
         return settings
     return _validate(Settings, [_scaled_if_built_in_price(entry, factor) for entry in entries])

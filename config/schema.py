@@ -1,11 +1,11 @@
 """Field types for what people type, and validation errors in their words."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Protocol, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import ErrorDetails
 
 from tierwork.config.errors import suggestion
@@ -75,7 +75,13 @@ def dotted(place: Place) -> str:
     return ".".join(part if str(part).isprintable() else repr(part) for part in map(str, place))
 
 
-def explain(error: ValidationError, name: Callable[[Place], str] = dotted) -> str:
+class _Invalid(Protocol):
+    """A validation error, of pydantic's or of FastAPI's."""
+
+    def errors(self) -> Sequence[Any]: ...
+
+
+def explain(error: _Invalid, name: Callable[[Place], str] = dotted) -> str:
     """The first few errors, a line each, with the place of each as `name` spells it. No URL is repeated."""
     lines = []
     for details in error.errors()[:5]:

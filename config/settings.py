@@ -61,8 +61,16 @@ class NotifySettings(StrictModel):
     email_to: Strings = Field(default=[])
 
 
+def _origin(text: str) -> str:
+    """As a browser spells it in `Origin`."""
+    if not (found := re.fullmatch(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d{1,5})?/?", text.strip().lower())):
+        raise ValueError("give a scheme and a host with no path, as in https://tierwork.example.com")
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if (scheme, port) in (('http', ':80'), ('https', ':443')) else port}"
+
+
 class ServeSettings(StrictModel):
-    public_url: str | None = None
+    public_url: Annotated[Annotated[str, AfterValidator(_origin)] | None, _EmptyIsUnset] = None
     tokens: dict[str, SecretStr] = Field(default={})
 
 

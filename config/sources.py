@@ -51,7 +51,7 @@ def from_table(table: dict[str, Any], source: str) -> list[Entry]:
 
 def _leaves(table: dict[str, Any], above: Place) -> Iterator[tuple[Place, Any]]:
     for key, value in table.items():
-        place = (*above, key if above == ("prices",) else plain_key(key))
+        place = (*above, key if above in (("prices",), ("serve", "tokens")) else plain_key(key))
         if isinstance(value, dict) and len(place) < MAX_DEPTH:
             yield from _leaves(value, place)
         else:
@@ -71,6 +71,8 @@ def from_environment(models: Sequence[str]) -> list[Entry]:
             continue
         if plain_key(keys[0]) == "prices" and keys[1:]:
             keys[1] = spelled.get(plain_key(keys[1]), keys[1])
+        elif plain_key(keys[0]) == "serve":
+            keys = [key.lower() for key in keys]
         entries += from_table(nested(keys, _table_or_text(text.strip())), name)
     return entries
 
@@ -84,7 +86,8 @@ def _table_or_text(text: str) -> Any:
 
 def _refuse_near_miss(variable: str) -> None:
     """Other programs set TIERWORK_* too (Kubernetes does for each service), so only a near miss is an error."""
-    meant = {key: key for key in Settings.model_fields} | {"database": "database_url", "broker": "broker_url"}
+    meant = {key: key for key in Settings.model_fields if key != "serve"}  # TIERWORK_SERVER is no typo
+    meant |= {"database": "database_url", "broker": "broker_url"}
     meant |= _FULL_NAMES | {name.replace(".", "_"): name for name in _FULL_NAMES.values()}
     for near in get_close_matches(plain_key(variable.removeprefix(PREFIX)), meant, n=1, cutoff=0.85):
         right = PREFIX + meant[near].replace(".", "__").upper()

@@ -1,6 +1,9 @@
-"""How values are shown: text from users and models, money and counts."""
+"""How values are shown: text from users and models, money, counts and JSON."""
 
+import json
 import re
+from dataclasses import asdict, is_dataclass
+from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # A line break alone ends no sentence, because text may be wrapped. A blank line or the next item of a list does.
@@ -10,6 +13,14 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\n\d)[.!?][\"')]?(?=\s)|\u300
 def plain(text: object) -> str:
     """Control characters, and those that reorder a line, are spelt out. Tabs and line ends stay."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(document, default=_jsonable)
+
+
+def _jsonable(value: Any) -> Any:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
 
 
 def dollars(usd: float) -> str:

@@ -10,8 +10,10 @@ from tierwork.orchestrator.outputs.details import (
     JobSummary,
     ModelCall,
     TranscriptMessage,
+    WorkerStatus,
 )
 from tierwork.orchestrator.outputs.status import JobStatus
+from tierwork.orchestrator.store.fleet import QueueState
 from tierwork.orchestrator.waiting import Delivery
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
     "JobStatus",
     "JobSummary",
     "ModelCall",
+    "QueueState",
     "TierworkError",
     "TranscriptMessage",
+    "WorkerStatus",
 ]

@@ -11,6 +11,7 @@ from typing import cast, get_args
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.loading import override
 from tierwork.config.settings import JobSettings
+from tierwork.config.sources import from_flags
 from tierwork.orchestrator.domain.answers import is_placeholder, question_id
 from tierwork.orchestrator.domain.states import JOB_ENDED, JobState, QuestionKind, Stage
 from tierwork.orchestrator.outputs import changes, output_folder
@@ -25,6 +26,22 @@ from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.strategies import Category
 
+# Limits and policies. The others hold commands or paths, open the network, or speak for the job's owner.
+REMOTE_SETTINGS = (
+    "batch_size",
+    "budget_usd",
+    "command_timeout",
+    "deadline",
+    "fault_tolerance_policy",
+    "heartbeat_timeout",
+    "ladder",
+    "max_fix_rounds",
+    "retry_count",
+    "review_tier",
+    "schedule",
+    "status_channel",
+    "stream_timeout",
+)
 _GUIDANCE_WORDS = frozenset(
     re.findall(
         r"\S+",
@@ -57,6 +74,9 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
 
 def validated(store: Store, view: JobView, file: Path) -> Plan:
     """The plan that would run if this file were approved."""
+    if store.remote:
+        way_out = f"To run an edited plan, type: tierwork approve {view.job.id} --plan FILE"
+        raise TierworkError("invalid-option", f"The server opens no file that a request names. {way_out}")
     job, plan = view.job, read_plan(file)
     setup = plan.setup or job.request.setup  # the edit is newer than the --setup flag, so it wins
     edited = {"own_plan": True, "task": job.plan_settings.goal, "setup": setup}
@@ -79,18 +99,28 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
     requirements = None
     for question in queries.job_view(store, job_id).questions:
         if question.kind == QuestionKind.REQUIREMENTS and not store.agent and (text := given.get(question.id)):
-            requirements = _requirements(text)
+            if store.remote and looks_like_location(text):
+                way_out = f"Paste the requirements, or type: tierwork answer {job_id} {question.id} PATH_OR_URL"
+                raise TierworkError("invalid-answer", f"The server opens no file or URL for a request. {way_out}")
+            requirements = None if store.remote else _requirements(text)
             given[question.id] = without_secrets(text) if requirements else text  # every brief repeats an answer
     return user_actions.answer(store, job_id, given, revise=revise, requirements=requirements)
 
 
 def read_requirements_again(store: Store, job: Job) -> None:
     """Settles the question about unreadable requirements if they can be read by now."""
-    if job.stage == Stage.REQUIREMENTS and job.request.requirements:
+    if job.stage == Stage.REQUIREMENTS and job.request.requirements and not store.remote:
         with suppress(TierworkError):
             text, name = read_requirements(job.request.requirements), without_secrets(job.request.requirements)
             asked = {q.id: name for q in queries.job_view(store, job.id).questions if q.answer is None}
             user_actions.answer(store, job.id, asked, revise=False, requirements=text)
+
+
+def check_remote_settings(overrides: Sequence[str]) -> None:
+    for entry in from_flags(overrides):
+        if (key := entry.place[1]) in JobSettings.model_fields and key not in REMOTE_SETTINGS:
+            way_out = f"Use `tierwork resume --set`, or one of: {', '.join(REMOTE_SETTINGS)}."
+            raise TierworkError("invalid-settings", f"{key} cannot be set over the network. {way_out}")
 
 
 def changed_settings(job: Job, overrides: Sequence[str], budget_usd: float | None) -> JobSettings:

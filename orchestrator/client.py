@@ -55,11 +55,14 @@ class Client:
         if self._store.settings.broker_url and not self._store.publish:
             self._store.publish = lambda dispatches: connect(self._store).publish(dispatches)
 
-    def acting_as(self, name: str) -> "Client":
-        """A client on the same connections, whose jobs and decisions are recorded under this name."""
+    def acting_as(self, name: str, *, remote: bool = False) -> "Client":
+        """A client on the same connections, whose jobs and decisions are recorded under this name.
+
+        A `remote` person's decisions name no file, URL or command, and write no output folder on this machine.
+        """
         if not name.strip() or not name.isprintable():
             raise TierworkError("invalid-option", f"{name!r} cannot be recorded as a name. Give one line of text.")
-        return Client(_store=self._store.acting_as(name.strip()))
+        return Client(_store=self._store.acting_as(name.strip(), remote=remote))
 
     def as_agent(self, name: str) -> "Client":
         """A client for a program that acts for the user. What is reserved for a person raises `needs-person`."""
@@ -155,12 +158,16 @@ class Client:
     ) -> JobStatus:
         """Lets a job that waits or was stopped go on. The fleet takes over a job that no process runs."""
         store, found = self._store, self._find(job)
+        if store.remote:
+            approvals.check_remote_settings(settings)
         new_settings = approvals.changed_settings(found, settings, budget_usd)
         if found.state in JOB_ENDED and not (retry or skip or settings) and budget_usd is None:
             return self.status(found.id)
         abandoned = approvals.is_abandoned(store, found)
         if store.settings.broker_url:
             connect(store).check()
+        elif store.remote:
+            abandoned = False  # the decision is recorded, and the job's `reason` says how to go on
         elif abandoned and store.runner == FLEET:
             raise _no_broker(f"resume {found.id}")
         approvals.read_requirements_again(store, found)
@@ -342,7 +349,7 @@ class Client:
             in_its_place = copy.copy(self._store)  # this client's later jobs must not get that runner
             in_its_place.runner = job.runner
             notifications.flush(in_its_place)
-        if job.state in JOB_ENDED or job.waiting_for == JobWait.APPROVAL:
+        if not self._store.remote and (job.state in JOB_ENDED or job.waiting_for == JobWait.APPROVAL):
             with suppress(TierworkError):  # the decision is recorded all the same, and `wait` reports the error
                 output_folder.render(self._store, job_id)
         return self.status(job_id)

@@ -87,7 +87,9 @@ def _send(store: Store, notice: Notice, usable: bool) -> None:
     with suppress(TierworkError):  # the database is away, and the claim will run out
         try:
             if usable or store.runner == FLEET:  # another worker may have the endpoint; a `run` has warned already
-                send(store.settings.notify, notice.channel, notice.payload)
+                console = store.settings.serve.public_url
+                link = {"url": f"{console}/jobs/{notice.job_id}"} if console else {}
+                send(store.settings.notify, notice.channel, notice.payload | link)
         except Undelivered as error:
             outbox.failed(store, notice.job_id, notice, str(error))
         else:
@@ -139,6 +141,8 @@ def _post(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
     shown = html.escape(text[:MAX_TEXT_CHARS], quote=False)
     if len(text) > MAX_TEXT_CHARS:
         shown += "…"
+    if "url" in payload:
+        shown += f"\n{payload['url']}"
     body, headers = json.dumps(payload | {"text": shown}).encode(), {"Content-Type": "application/json"}
     if notify.webhook_secret:
         now = str(int(time.time()))
@@ -166,7 +170,8 @@ def _mail(notify: NotifySettings, payload: dict[str, Any], text: str) -> None:
     message["Subject"] = f"Tierwork job {payload['job']} {summary}"
     message["Date"], message["Message-ID"] = formatdate(), f"<{payload['id']}@tierwork>"
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(f"{text}\n\nFor more: tierwork status {payload['job']}\n", cte="quoted-printable")
+    more = payload.get("url", f"tierwork status {payload['job']}")
+    message.set_content(f"{text}\n\nFor more: {more}\n", cte="quoted-printable")
     with (
         smtplib.SMTP_SSL(url.hostname, url.port or 465, name, timeout=TIMEOUT, context=tls)
         if url.scheme == "smtps"

@@ -1,6 +1,7 @@
 """Who may come in: tokens, the session cookie, and the checks on where a request comes from."""
 
 import hmac
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ from urllib.parse import urlencode, urlsplit
 
 from fastapi import Depends, Request
 from fastapi.responses import RedirectResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
+from tierwork.config.secrets import redact
 from tierwork.orchestrator import Client, TierworkError
 
+MIN_TOKEN_CHARS = 20
 SESSION_SECONDS = 7 * 24 * 3600
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 READ_METHODS = ("GET", "HEAD")
+BEARER = HTTPBearer(auto_error=False)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,18 @@ class Access:
     tokens: Mapping[str, str]
     address: str
     public_url: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, token in self.tokens.items():
+            if not name.strip() or not name.isprintable():
+                problem = "its name must be one line of text"
+            elif not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_CHARS},}}", token):
+                problem = f"it needs {MIN_TOKEN_CHARS} ASCII characters or more. Make one with `openssl rand -hex 24`"
+            elif (first := self.name_of_token(token)) != name:
+                problem = f"{first!r} has the same one, so the record could not tell them apart"
+            else:
+                continue
+            raise TierworkError("invalid-settings", redact(f"serve.tokens: the token of {name!r}: {problem}."))
 
     def check_source(self, request: Request) -> None:
         """Refuses a name that is not the server's, as in DNS rebinding, and a change that another site asks for."""
@@ -61,15 +77,13 @@ def sign_in(request: Request, token: str, target: str) -> RedirectResponse:
     if not (name := access.name_of_token(token)):
         raise TierworkError("unauthorized", "That token is not known here. Ask the console's operator for yours.")
     response = RedirectResponse("/" + target.lstrip("/"), 303)  # two slashes would name another host
-    public = urlsplit(access.public_url or "")
-    is_direct = _hostname(request.headers["host"]) != public.hostname and "x-forwarded-for" not in request.headers
     response.set_cookie(
         _cookie_name(request),
         _session(access.tokens[name], str(int(time.time()) + SESSION_SECONDS)),
         max_age=SESSION_SECONDS,
         httponly=True,
         samesite="lax",  # a link in a notification must arrive signed in
-        secure=public.scheme == "https" and not is_direct,
+        secure=(access.public_url or "").startswith("https:"),
     )
     return response
 
@@ -80,13 +94,13 @@ def follow_link(request: Request) -> RedirectResponse | None:
     if request.method != "GET" or "token" not in query or request.scope["path"].startswith("/api/"):
         return None
     rest = urlencode([pair for pair in query.multi_items() if pair[0] != "token"])
-    return sign_in(request, query["token"], request.scope["raw_path"].decode("latin-1") + (f"?{rest}" if rest else ""))
+    token = query["token"].replace(" ", "+")  # a query reads the + of a pasted token as a space
+    return sign_in(request, token, request.scope["raw_path"].decode("latin-1") + (f"?{rest}" if rest else ""))
 
 
-def signed_in_name(
-    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-) -> str:
+async def signed_in_name(request: Request) -> str:
     access: Access = request.app.state.access
+    bearer = await BEARER(request)
     if name := access.name_of_token(bearer.credentials) if bearer else access.name_of_session(request):
         return name
     raise TierworkError("unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`.")
@@ -94,7 +108,7 @@ def signed_in_name(
 
 def signed_in_client(request: Request, name: Annotated[str, Depends(signed_in_name)]) -> Client:
     client: Client = request.app.state.client
-    return client.acting_as(name)
+    return client.acting_as(name, remote=True)
 
 
 SignedIn = Annotated[Client, Depends(signed_in_client)]

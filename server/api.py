@@ -1,13 +1,165 @@
-"""The JSON API. Each route answers with what its command prints."""
+"""The JSON API. A route takes its command's flags, and answers with what that command prints."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any
+from urllib.parse import urlencode
 
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import JSONResponse
+from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
+
+from tierwork.config.schema import OneOrMany, StrictModel
+from tierwork.config.text import json_text
 from tierwork.orchestrator import JobStatus
-from tierwork.server.access import SignedIn
+from tierwork.server import documents
+from tierwork.server.access import BEARER, SignedIn
 
-router = APIRouter(prefix="/api")
+MAX_PAGE = 1000
 
 
-@router.get("/jobs/{job}")
-def status(client: SignedIn, job: str) -> JobStatus:
-    return client.status(job)
+class Document(JSONResponse):
+    """FastAPI's own encoder fails on a path that is not UTF-8, which the commands' encoder escapes."""
+
+    def render(self, content: Any) -> bytes:
+        return json_text(content).encode()
+
+
+def _storable(text: str) -> str:
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
+        raise ValueError("it holds a NUL or half of a surrogate pair, so it is not text")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+Texts = Annotated[list[Text], OneOrMany, Field(max_length=MAX_PAGE)]
+Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
+
+
+class Input(StrictModel):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a model that is built late
+
+
+class JobsQuery(Input):
+    waiting: bool = False
+    limit: Limit = 20
+    before: Text | None = None
+
+
+class SubtaskQuery(Input):
+    subtask: Text | None = None
+
+
+class LogQuery(SubtaskQuery):
+    offset: Annotated[int, Field(ge=0, le=10**9)] = 0
+    limit: Limit = MAX_PAGE
+
+
+class Approve(Input):
+    category: Text | None = None
+    plan: Text | None = Field(default=None, description="Refused: the server opens no file that a request names.")
+
+
+class Reject(Input):
+    comment: Text
+
+
+class Answer(Input):
+    answers: dict[Text, Text]
+    revise: bool = False
+
+
+class Tell(Input):
+    text: Text
+    subtask: Text | None = None
+
+
+class Resume(Input):
+    retry: Texts = Field(default=[])
+    skip: Texts = Field(default=[])
+    budget: PositiveFloat | None = Field(default=None, strict=True, description="The new total, in USD.")
+    set: Texts = Field(default=[], description="Limits and policies of the job, each as KEY=VALUE.")
+
+
+router = APIRouter(prefix="/api", dependencies=[Depends(BEARER)], responses={"default": {"model": documents.Failure}})
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def openapi(request: Request) -> Document:
+    return Document(request.app.openapi())
+
+
+@router.get("/jobs", response_model=documents.Overview)
+def jobs(client: SignedIn, request: Request, query: Annotated[JobsQuery, Query()]) -> Document:
+    """The latest jobs, the queues and the workers. If there are older jobs, `next` is the path of their page."""
+    only: dict[str, Any] = {"states": ["waiting"]} if query.waiting else {}
+    found = client.jobs(query.limit + 1, before=query.before, **only)
+    document = documents.overview(found[: query.limit], client.fleet())
+    if len(found) > query.limit:
+        document["next"] = _next_page(request, before=found[-2].job)
+    return Document(document)
+
+
+@router.get("/jobs/{job}", response_model=JobStatus)
+def status(client: SignedIn, job: str) -> Document:
+    """One job. Any unique start of its id will do."""
+    return Document(client.status(job))
+
+
+@router.get("/jobs/{job}/events", response_model=documents.Log)
+def events(client: SignedIn, request: Request, job: str, query: Annotated[LogQuery, Query()]) -> Document:
+    """Events and calls; for a subtask, its transcripts too. If any list has more, `next` is the next page's path."""
+    subtask, limit, end = query.subtask, query.limit, query.offset + query.limit
+    found, calls = client.events(job, subtask)[query.offset :], client.calls(job, subtask)[query.offset :]
+    messages = client.transcript(job, subtask, offset=query.offset, limit=limit + 1) if subtask else []
+    document = documents.log(found[:limit], calls[:limit], messages[:limit] if subtask else None)
+    if max(len(found), len(calls), len(messages)) > limit:
+        document["next"] = _next_page(request, offset=end)
+    return Document(document)
+
+
+@router.get("/jobs/{job}/diff", response_model=documents.Diff)
+def diff(client: SignedIn, job: str, query: Annotated[SubtaskQuery, Query()]) -> Document:
+    """The job's change, or one subtask's, even if that was rejected."""
+    return Document(documents.diff(client.status(job), client.diff(job, query.subtask)))
+
+
+@router.post("/jobs/{job}/approve", response_model=JobStatus)
+def approve(client: SignedIn, job: str, body: Approve | None = None) -> Document:
+    """Accepts the job's plan."""
+    body = body or Approve()
+    return Document(client.approve(job, body.plan, body.category))
+
+
+@router.post("/jobs/{job}/reject", response_model=JobStatus)
+def reject(client: SignedIn, job: str, body: Reject) -> Document:
+    """Sends the plan back to the planner, with a comment that the next plan must meet."""
+    return Document(client.reject(job, body.comment))
+
+
+@router.post("/jobs/{job}/answer", response_model=documents.Answered)
+def answer(client: SignedIn, job: str, body: Answer) -> Document:
+    """Records answers by question id."""
+    relied = client.answer(job, body.answers, revise=body.revise)
+    return Document(documents.Answered(**vars(client.status(job)), relied=relied))
+
+
+@router.post("/jobs/{job}/tell", response_model=JobStatus)
+def tell(client: SignedIn, job: str, body: Tell) -> Document:
+    """Adds to the job's task, or only to one subtask's."""
+    return Document(client.tell(job, body.text, body.subtask))
+
+
+@router.post("/jobs/{job}/resume", response_model=JobStatus)
+def resume(client: SignedIn, job: str, body: Resume | None = None) -> Document:
+    """Lets a job that waits or was stopped go on. It does not wait for the job."""
+    body = body or Resume()
+    return Document(client.resume(job, retry=body.retry, skip=body.skip, budget_usd=body.budget, settings=body.set))
+
+
+@router.post("/jobs/{job}/cancel", response_model=JobStatus)
+def cancel(client: SignedIn, job: str) -> Document:
+    """Stops the job for good. What was accepted is kept."""
+    return Document(client.cancel(job))
+
+
+def _next_page(request: Request, **position: object) -> str:
+    return f"{request.scope['raw_path'].decode('latin-1')}?{urlencode({**request.query_params, **position})}"

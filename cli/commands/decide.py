@@ -12,6 +12,7 @@ from tierwork.cli.job_summary import closing, warn_if_taken_as_no
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator import Client
 from tierwork.orchestrator.domain.answers import question_id, read_answers
+from tierwork.server import documents
 
 _command = partial(app.command, cls=Command, rich_help_panel="Decide")
 
@@ -49,7 +50,7 @@ def answer(
     lines = ["Recorded."]
     if relied:
         lines.append(f"These finished with the old answer, and are not redone: {', '.join(relied)}.")
-    terminal.result({**vars(details.status), "relied": relied}, *lines, *closing(details))
+    terminal.result(documents.Answered(**vars(details.status), relied=relied), *lines, *closing(details))
 
 
 @_command()

@@ -4,7 +4,7 @@ import secrets
 import signal
 import socket
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,7 +12,11 @@ from tierwork.cli import logs, terminal
 from tierwork.cli.app import Command, Json, app
 from tierwork.cli.commands.fleet import Address, listening, origin
 from tierwork.config.loading import load_settings
+from tierwork.config.secrets import withhold
 from tierwork.orchestrator import Client
+
+if TYPE_CHECKING:
+    from tierwork.server.access import Access
 
 PORT = 8420
 
@@ -22,22 +26,33 @@ def serve(
     address: Address = "127.0.0.1", port: Annotated[int, Option(min=1, max=65535)] = PORT, json: Json = False
 ) -> None:
     """Serve the web console and its JSON API. With no [serve.tokens], it prints a link that signs you in."""
-    import uvicorn  # it and FastAPI are slow to import
+    run_console(*access_and_link(address, port), port)
 
-    from tierwork.server.access import Access
-    from tierwork.server.app import create_app
+
+def access_and_link(address: str, port: int) -> tuple["Access", str]:
+    """The link holds a token only if that was made here."""
+    from tierwork.server.access import Access  # FastAPI is slow to import
 
     settings = load_settings().serve
-    tokens = {name: token.get_secret_value() for name, token in settings.tokens.items()}
-    url = f"{settings.public_url or origin(address, port)}/"
+    tokens = {name: token.get_secret_value().strip() for name, token in settings.tokens.items()}
+    link = f"{settings.public_url or origin('127.0.0.1' if address in ('', '0.0.0.0') else address, port)}/"
     if not tokens:
-        tokens = {"console": secrets.token_urlsafe(32)}
-        url += f"?token={tokens['console']}"
-    web_app = create_app(Client(), Access(tokens, address, settings.public_url))
+        withhold(token := secrets.token_hex(24))
+        tokens, link = {"console": token}, f"{link}?token={token}"
+    return Access(tokens, address, settings.public_url), link
+
+
+def run_console(access: "Access", link: str, port: int) -> None:
+    import uvicorn
+
+    from tierwork.server.app import create_app
+
+    web_app, address = create_app(Client(), access), access.address
     with listening(address, port):
         listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
-    logs.to_terminal(as_json=json)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    terminal.result({"url": url}, f"Console: {url}")
+    logs.to_terminal(as_json=terminal.as_json)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises it again once it has stopped
+    terminal.result({"url": link}, f"Console: {link}")
+    # An access log would hold the token of each link that is followed.
     config = uvicorn.Config(web_app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
     uvicorn.Server(config).run([listener])

@@ -24,6 +24,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
 from tierwork.orchestrator import Client, JobEvent, JobSummary, TranscriptMessage
 from tierwork.orchestrator.domain.states import JOB_MOVING, JobState, JobWait
+from tierwork.server import documents
 
 SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]
 _command = partial(app.command, cls=Command, rich_help_panel="Look and take")
@@ -74,7 +75,7 @@ def _overview(client: Client, workspace: Path | None, limit: int, *, waiting: bo
             (q.queue, q.queued, q.running, duration(q.oldest_wait_seconds), q.workers, q.slots) for q in fleet.queues
         )
         lines += ["", *table(("Queue", "Queued", "Running", "Oldest wait", "Workers", "Slots"), cells)]
-    terminal.result({"jobs": jobs, "queues": fleet.queues, "workers": fleet.workers}, *lines)
+    terminal.result(documents.overview(jobs, fleet), *lines)
 
 
 def _row(job: JobSummary) -> tuple[object, ...]:
@@ -88,8 +89,8 @@ def diff(job: JobArgument, subtask: SubtaskArgument = None, json: Json = False) 
     client = Client()
     patch = client.diff(job, subtask)
     if json or sys.stdout.isatty():
-        text = patch.decode(errors="replace")
-        terminal.result({"job": client.status(job).job, "diff": text}, text.rstrip("\n") or "Nothing was changed.")
+        document = documents.diff(client.status(job), patch)
+        terminal.result(document, document["diff"].rstrip("\n") or "Nothing was changed.")
     else:
         sys.stdout.buffer.write(patch)
 
@@ -133,17 +134,11 @@ def log(
             code = INTERRUPTED
     events, calls = client.events(job, subtask), client.calls(job, subtask)
     messages = client.transcript(job, subtask) if subtask else []
-    document: dict[str, object] = {"events": list(map(_event_json, events)), "calls": calls}
-    if subtask:
-        document["transcripts"] = messages
+    document = documents.log(events, calls, messages if subtask else None)
     requests = [f"request {call.request_id} to {call.model}" for call in calls if subtask and call.request_id]
     evidence = (line for event in events for line in _evidence(event))
     terminal.result(document, *([] if follow else [*_transcripts(messages), *requests, *evidence]))
     return code
-
-
-def _event_json(event: JobEvent) -> dict[str, object]:
-    return {name: value for name, value in vars(event).items() if name not in ("id", "data")} | event.data
 
 
 def _evidence(event: JobEvent) -> Iterator[str]:

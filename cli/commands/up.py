@@ -9,13 +9,14 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from tierwork.cli import logs, terminal
 from tierwork.cli.app import Command, Json, app, open_store
-from tierwork.cli.commands.fleet import listening
+from tierwork.cli.commands.fleet import listening, origin
+from tierwork.cli.commands.serve import PORT, access_and_link, run_console
 from tierwork.cli.local_redis import LOOPBACK, Broker, up_file
 from tierwork.cli.supervisor import STOP_SIGNALS, Child
 from tierwork.config.errors import TierworkError
@@ -24,6 +25,9 @@ from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES
 from tierwork.routing.overrides import check_overrides
 
+if TYPE_CHECKING:
+    from tierwork.server.access import Access
+
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.05
 
@@ -31,13 +35,15 @@ POLL_SECONDS = 0.05
 @app.command(cls=Command, rich_help_panel="Run a fleet")
 def up(
     flower_port: Annotated[int, Option(min=1, max=65535, help="Where Flower listens, on loopback.")] = 5555,
+    console_port: Annotated[int, Option(min=1, max=65535, help="Where the console listens, on loopback.")] = PORT,
     concurrency: Annotated[int, Option(min=1, help="Slots for each queue.")] = 8,
     json: Json = False,
 ) -> None:
-    """Run Redis, a worker for each queue and Flower on this machine, until stopped."""
+    """Run Redis, a worker for each queue, the console and Flower on this machine, until stopped."""
     with up_file() as file, ExitStack() as stack:
         broker = Broker()
         _check(flower_port)
+        access, link = access_and_link(LOOPBACK, console_port)
         logs.to_terminal(logging.INFO, as_json=json)
         signals: list[int] = []
         for number in STOP_SIGNALS:
@@ -51,6 +57,9 @@ def up(
         broker.announce(file)
         stack.callback((flower := _command("Flower", "flower", f"--port={flower_port}")).stop)
         _await(flower, flower_port, signals, "Its own message is above.")
+        if console := _start_console(access, link, console_port, signals):
+            stack.callback(console.stop)
+            os.environ["TIERWORK_SERVE__PUBLIC_URL"] = access.public_url or origin(LOOPBACK, console_port)  # for links
         workers: list[Child] = []
         stack.callback(_drain, workers, signals)
         for queue in QUEUES:
@@ -60,12 +69,13 @@ def up(
 
         url = f"http://{LOOPBACK}:{flower_port}/"
         terminal.result(
-            {"pid": os.getpid(), "flower": url, "queues": QUEUES},
+            {"pid": os.getpid(), "flower": url, "console": link if console else None, "queues": QUEUES},
             f"The fleet is up, with Flower at {url}",
+            *([f"Console: {link}"] if console else []),
             'In another terminal: tierwork submit "TASK". Ctrl-C stops the fleet.',
         )
         while not signals:
-            for child in (redis, flower, *workers):
+            for child in filter(None, (redis, flower, console, *workers)):
                 child.restart_if_dead()
             time.sleep(POLL_SECONDS)
 
@@ -84,6 +94,22 @@ def _check(flower_port: int) -> None:
 
     Worker(store, QUEUES, 1)
     store.engine.dispose()  # a connection must not cross a fork
+
+
+def _start_console(access: "Access", link: str, port: int, signals: Sequence[int]) -> Child | None:
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError as error:
+        cause = f"port {port}: {os.strerror(error.errno or 0)}"
+        log.warning("Going on without the console (%s). Start it with `tierwork serve --port N`.", cause)
+        return None
+    console = Child("The console", partial(run_console, access, link, port))
+    try:
+        _await(console, port, signals, "Going on without it.")
+    except TierworkError as error:
+        log.warning("%s", error)
+        return None
+    return console
 
 
 def _refuse_cluster(broker_url: str) -> None:

@@ -57,6 +57,7 @@ class Store:
         self.publish: Callable[[Sequence[Dispatch]], None] | None = None
         self._person: str | None = None
         self.agent: str | None = None  # set if a program decides for the person; see reserved.py
+        self.remote = False  # whether decisions come over the network; see approvals.py
         self.retry_seconds = 2.0  # for how long a transaction is retried while the database is away
         try:
             self.engine = connect(settings.database_url)
@@ -75,10 +76,10 @@ class Store:
         store.retry_seconds = max(self.retry_seconds, seconds)
         return store
 
-    def acting_as(self, name: str) -> Self:
+    def acting_as(self, name: str, *, remote: bool = False) -> Self:
         """The same store, for the decisions of someone other than the user of this process."""
         store = copy.copy(self)
-        store._person = name
+        store._person, store.remote = name, remote or self.remote
         return store
 
     def as_agent(self, name: str) -> Self:

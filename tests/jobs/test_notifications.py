@@ -197,6 +197,7 @@ def test_email_reaches_its_recipients_and_no_one_that_a_question_names(user, mod
     mailbox, address = mail_server()
     user.env["TIERWORK_NOTIFY__SMTP_URL"] = f"smtp://{address}"
     user.env["TIERWORK_NOTIFY__EMAIL_TO"] = '["a@shop.test", "b@shop.test"]'
+    user.env["TIERWORK_SERVE__PUBLIC_URL"] = "https://console.shop.test/"
     model.script("A", tool("ask", question="Kroner, på norsk?\r\nBcc: c@shop.test\r\n.\r\nOr euros?"))
 
     job = user.run(subtask("A"), status_channel="email")
@@ -205,6 +206,7 @@ def test_email_reaches_its_recipients_and_no_one_that_a_question_names(user, mod
     assert (recipients, mail["bcc"]) == (["a@shop.test", "b@shop.test"], None)
     assert mail["subject"] == f"Tierwork job {job.id} waits for you (answer)"
     assert "på norsk?\r\nBcc: c@shop.test\r\n.\r\nOr euros?" in mail.get_content()
+    assert f"https://console.shop.test/jobs/{job.id}" in mail.get_content()
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data")

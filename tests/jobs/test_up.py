@@ -8,6 +8,7 @@ import urllib.request
 from base64 import b64encode
 from urllib.parse import urlsplit
 
+import httpx2
 import psutil
 import pytest
 import redis
@@ -15,13 +16,19 @@ from support.model import KEY, Gate, bash
 from support.processes import free_port, is_listening, program, until
 from support.user import subtask
 
+from tierwork.workers.providers.replay_server import Response, Server
+
 
 @pytest.fixture
 def up(user):
+    return start(user, free_port())
+
+
+def start(user, console_port):
     program("redis-server")
-    up = user.start("up", "--flower-port", free_port(), "--concurrency", 2, "--json")
+    up = user.start("up", "--flower-port", free_port(), "--console-port", console_port, "--concurrency", 2, "--json")
     until(lambda: up.stdout or up.code)
-    up.flower = json.loads(up.stdout)["flower"]
+    up.flower, up.console = (json.loads(up.stdout)[name] for name in ("flower", "console"))
     up.broker = json.loads((user.home / "up.json").read_text())["broker_url"]
     return up
 
@@ -66,6 +73,31 @@ def test_flower_shows_a_job_of_up_and_no_secret(user, model, up):
         assert not [text for text in shown if secret in text]
 
 
+def test_a_job_of_up_is_announced_with_a_link_and_approved_through_the_console(user):
+    notices = []
+    with Server(lambda request: notices.append(request.body) or Response("")) as hook:
+        user.env["TIERWORK_NOTIFY__WEBHOOK_URL"] = hook.url
+        up = start(user, free_port())
+        console, token = up.console.split("/?token=")
+        job = user("submit", "--plan", user.plan(subtask("A")), "--set", "status_channel=webhook").id
+        until(lambda: notices)
+
+        httpx2.post(f"{console}/api/jobs/{job}/approve", headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+
+        assert user("wait", job)["state"] == "succeeded"
+    assert notices[0]["url"] == notices[0]["text"].splitlines()[-1] == f"{console}/jobs/{job}"
+    assert token not in up.stderr + str(notices)
+
+
+def test_up_goes_on_without_the_console_if_its_port_is_taken(user):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        up = start(user, port := taken.getsockname()[1])
+
+    assert user("wait", user.submit(subtask("A")))["state"] == "succeeded"
+    assert up.console is None
+    assert f"without the console (port {port}: Address already in use)" in up.stderr
+
+
 def test_up_keeps_its_broker_to_itself_and_takes_its_children_along_when_killed(user, up):
     started = children(up)
     with pytest.raises(redis.AuthenticationError):
@@ -76,14 +108,14 @@ def test_up_keeps_its_broker_to_itself_and_takes_its_children_along_when_killed(
     up.kill()
 
     until(lambda: all(map(is_gone, started)))
-    assert len(started) == 7
+    assert len(started) == 8
     assert user("submit", "Tidy up")["error"]["code"] == "no-broker"
 
 
 def test_up_restarts_what_dies_and_drains_before_it_stops(user, model, up):
     for child in children(up):
         child.kill()
-    until(lambda: up.stderr.count("Restarting it") == 7)
+    until(lambda: up.stderr.count("Restarting it") == 8)
     until(lambda: is_listening(urlsplit(up.broker).port))
     model.script("A", gate := Gate(bash("echo kept > a.txt")))
     job = user.submit(subtask("A"))
@@ -120,7 +152,7 @@ def test_up_says_once_why_it_cannot_start(user, variables, advice):
     assert refused.stderr.count("Error") == 1
 
 
-@pytest.mark.parametrize("command", ["up --flower-port", "metrics --port"])
+@pytest.mark.parametrize("command", ["up --flower-port", "metrics --port", "serve --port"])
 def test_a_port_that_is_taken_is_named(user, command):
     program("redis-server")
     with socket.create_server(("127.0.0.1", 0)) as taken:
