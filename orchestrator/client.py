@@ -60,13 +60,11 @@ class Client:
 
         A `remote` person's decisions name no file, URL or command, and write no output folder on this machine.
         """
-        if not name.strip() or not name.isprintable():
-            raise TierworkError("invalid-option", f"{name!r} cannot be recorded as a name. Give one line of text.")
-        return Client(_store=self._store.acting_as(name.strip(), remote=remote))
+        return Client(_store=self._store.acting_as(_name(name), remote=remote))
 
     def as_agent(self, name: str) -> "Client":
         """A client for a program that acts for the user. What is reserved for a person raises `needs-person`."""
-        return Client(_store=self._store.as_agent(name))
+        return Client(_store=self._store.as_agent(_name(name)))
 
     # Run a job
 
@@ -374,6 +372,12 @@ def _canvas(broker_url: str | None) -> "Canvas":
     from tierwork.orchestrator.canvas import Canvas  # Celery is slow to import, and `status` needs none of it
 
     return Canvas(broker_url)
+
+
+def _name(name: str) -> str:
+    if not name.strip() or not name.isprintable():
+        raise TierworkError("invalid-option", f"{name!r} cannot be recorded as a name. Give one line of text.")
+    return name.strip()
 
 
 def _no_broker(command: str) -> TierworkError:

@@ -33,10 +33,17 @@ Budget = Annotated[
 ]
 
 
+class _Server(MCPServer[None]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **more: Any) -> Any:
+        """The SDK drops an unknown argument, so a misspelled budget would not hold."""
+        for tool in await self.list_tools():
+            if tool.name == name and (unknown := arguments.keys() - (known := tool.input_schema["properties"])):
+                raise ToolError(f"{name} has no argument {min(unknown)}. It takes: {', '.join(known)}.")
+        return await super().call_tool(name, arguments, *rest, **more)
+
+
 def build() -> MCPServer[None]:
-    server: MCPServer[None] = MCPServer(
-        "tierwork", instructions=INSTRUCTIONS, version=version("tierwork"), log_level=None
-    )
+    server = _Server("tierwork", instructions=INSTRUCTIONS, version=version("tierwork"), log_level=None)
 
     def add(*functions: Callable[..., str], **hints: bool) -> None:
         annotations = ToolAnnotations.model_validate({"open_world_hint": False, **hints})
@@ -126,7 +133,7 @@ def get_log(job: Job, subtask: Subtask = None, offset: Offset = 0) -> str:
     """What happened, oldest first, with the output of failed checks and the reviewers' findings. For a subtask, also
     its agent's tool calls."""
     with _client() as client:
-        events = [event for event in client.events(job, subtask) if subtask or event.event != "tool"]
+        events = [one for one in client.events(job, subtask) if subtask or one.event not in ("tool", "tool_started")]
     lines = []
     for event in events:
         by = f"(by {event.data['by']})" if event.data.get("by") else None

@@ -94,7 +94,8 @@ def test_r4_and_a_persons_criterion_wait_for_the_user(fleet, call, model):
 def test_no_route_leads_past_the_operators_budget(fleet, call):
     task = {"task": "Paint it", "workspace": str(fleet.workspace)}
     assert "operator's budget of $10" in call.error("submit_job", **task, budget_usd=11)
-    job = call("submit_job", **task, budget_usd=1, settings=["budget_usd=99"])
+    assert "no argument settings" in call.error("submit_job", **task, settings=["budget_usd=99"])
+    job = call("submit_job", **task, budget_usd=1)
     assert job["budget_usd"] == 1
     assert "operator's budget of $10" in call.error("resume_job", job=job["job"], budget_usd=11)
     fleet.write({"tierwork.toml": "[job]\nbudget_usd = 99\n"})

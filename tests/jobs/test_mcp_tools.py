@@ -135,6 +135,22 @@ def test_over_http_with_a_deadline_and_doctor_names_what_is_wrong(user, model, t
         assert report.code == 1
 
 
+def test_the_planner_only_hears_of_the_tools_and_a_server_that_never_starts_holds_nothing_up(user, model, tracker):
+    silent = ["sh", "-c", f"echo $$ >> {user.folder}/processes; exec sleep 900"]
+    tracker.configure("create", lines=[f"command = {json.dumps(silent)}"])
+    model.plan(subtask("A"))
+    model.script("A", write("a.txt"))
+
+    job = user("run", "Do ticket 7", "--yes", "--check", "test -f a.txt", "--set", "command_timeout=2")
+
+    assert job["state"] == "succeeded"
+    assert "did not answer within 2 seconds" in job.stderr
+    for call in model.of("@profile")[0], model.of("@plan")[0]:
+        assert "- tracker: create" in call.prompt
+        assert "mcp__tracker__create" not in call.tools
+    until(lambda: tracker.is_gone)
+
+
 def test_only_the_operator_names_a_server(user):
     server = {"tracker": {"command": "true", "tools": ["create"]}}
     assert "only [job] settings" in user("run", "Paint", "--set", f"mcp={json.dumps(server)}").error

@@ -119,11 +119,17 @@ def _run(
             ToolContext(context.lease, workdir, tier),
             conversation=f"{role} {step.conversation}",
             role=role,
-            system=system,
+            system=system + _about_mcp_tools(context),
             brief=brief,
             revision=job.revision,
             limits=Limits(MAX_TURNS, extra_turn=True),
         ).value
+
+
+def _about_mcp_tools(context: TaskContext) -> str:
+    servers = context.lease.store.settings.mcp.items()
+    lines = [f"- {name}: {', '.join(one.tools)} (role families: {', '.join(one.families)})" for name, one in servers]
+    return "\n".join(["", "", prompt("mcp_tools"), *lines]) if lines else ""
 
 
 def _single_subtask(job: Job) -> Plan:
