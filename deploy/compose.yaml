@@ -8,6 +8,7 @@ x-broker: &broker
 # The exporter needs the workers' settings too, since an alert compares the day's cost with the budget.
 x-settings: &settings
   TIERWORK_DAILY_BUDGET_USD: ${TIERWORK_DAILY_BUDGET_USD:-}
+  TIERWORK_SERVE__PUBLIC_URL: ${TIERWORK_SERVE__PUBLIC_URL:-http://127.0.0.1:8420}
 
 x-tierwork: &tierwork
   build: {context: .., dockerfile: deploy/Dockerfile}
@@ -47,6 +48,14 @@ services:
   review:  # it also runs the sweeper, so keep at least one
     <<: *worker
     command: worker --queue review --concurrency 4 --json
+
+  console:
+    <<: *tierwork
+    command: serve --address 0.0.0.0 --port 8420
+    environment:
+      <<: [*database, *broker, *settings]
+      TIERWORK_SERVE__TOKENS: ${TIERWORK_SERVE__TOKENS:-}
+    ports: ["127.0.0.1:8420:8420"]
 
   flower:
     <<: *tierwork

@@ -15,6 +15,7 @@ resources:
   - queues/high
   - queues/review
   - keda-authentication.yaml
+  - console.yaml
   - flower.yaml
   - metrics.yaml
   - network-policy.yaml

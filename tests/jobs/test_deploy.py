@@ -14,6 +14,7 @@ import httpx2 as httpx
 import psycopg
 import pytest
 import yaml
+from support.console import TOKEN
 from support.model import KEY, Gate, write
 from support.processes import Command, free_port, is_listening, program, until
 from support.records import Records
@@ -23,6 +24,7 @@ from tierwork.config.schema import QUEUES, TIERS
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 LOGIN = ("operator", "flower-password")
+TOKENS = json.dumps({"support": TOKEN})
 LONGEST_TURN_SECONDS = 40 * 60
 
 
@@ -53,7 +55,7 @@ def kustomize(folder):
 
 @pytest.fixture(scope="module")
 def services(tmp_path_factory):
-    return compose_services(tmp_path_factory.mktemp("compose"))
+    return compose_services(tmp_path_factory.mktemp("compose"), f"TIERWORK_SERVE__TOKENS='{TOKENS}'\n")
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +68,7 @@ class Host:
 
     def __init__(self, user, **ports):
         self.user, self.containers = user, {}
-        self.ports = {"5555": free_port(), "9464": free_port(), "6379": free_port(), **ports}
+        self.ports = {"8420": free_port(), "5555": free_port(), "9464": free_port(), "6379": free_port(), **ports}
 
     def local(self, words):
         return [str(self.ports.get(word, word)).replace("0.0.0.0", "127.0.0.1") for word in words]
@@ -89,6 +91,9 @@ class Host:
     def get(self, port, path, **options):
         until(lambda: is_listening(self.ports[str(port)]))
         return httpx.get(f"http://127.0.0.1:{self.ports[str(port)]}{path}", trust_env=False, **options)
+
+    def state_in_console(self, port, job):
+        return self.get(port, f"/api/jobs/{job}", headers={"Authorization": f"Bearer {TOKEN}"}).json()["state"]
 
     def down(self):
         """The exit codes that SIGTERM brings."""
@@ -142,6 +147,7 @@ def test_the_services_of_compose_finish_a_job(services, user, model, postgres, r
     flower, metrics = (services[name]["ports"][0]["target"] for name in ("flower", "metrics"))
     assert [host.get(flower, "/", auth=login).status_code for login in (None, LOGIN)] == [401, 200]
     assert "tierwork_work{" in host.get(metrics, "/metrics").text
+    assert host.state_in_console(services["console"]["ports"][0]["target"], job.id) == "succeeded"
     assert host.down() == {0}
 
 
@@ -169,7 +175,8 @@ def test_each_pod_has_one_deployment_no_privileges_and_a_network_policy(manifest
 
 def test_the_pods_finish_a_job_on_tiers_that_kedas_queries_wake(manifests, user, model, postgres):
     user.use_fleet(postgres.new_database())
-    host, secrets = Host(user), {"tierwork": user.env | {"FLOWER_BASIC_AUTH": ":".join(LOGIN)}}
+    logins = {"FLOWER_BASIC_AUTH": ":".join(LOGIN), "TIERWORK_SERVE__TOKENS": TOKENS}
+    host, secrets = Host(user), {"tierwork": user.env | logins}
     pods = {name: one["spec"]["template"]["spec"]["containers"][0] for name, one in manifests["Deployment"].items()}
     scalers = {name: one["spec"] for name, one in manifests["ScaledObject"].items()}
 
@@ -205,6 +212,7 @@ def test_the_pods_finish_a_job_on_tiers_that_kedas_queries_wake(manifests, user,
         assert host.probe(command, variables("worker-low")) == 0
     assert host.get(**pods["flower"]["livenessProbe"]["httpGet"]).status_code == 200
     assert "tierwork_work{" in host.get(pods["metrics"]["readinessProbe"]["tcpSocket"]["port"], "/metrics").text
+    assert host.state_in_console(pods["console"]["readinessProbe"]["tcpSocket"]["port"], id) == "succeeded"
     assert host.down() == {0}
 
 
