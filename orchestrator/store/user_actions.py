@@ -204,7 +204,7 @@ def _amend_plan_settings(job: Job, before: JobSettings) -> None:
 
 
 def named(tx: Tx, id: str) -> Subtask:
-    subtask = tx.subtask(id)
+    subtask = tx.subtask(id) if id.isprintable() else None  # PostgreSQL cannot even look for a NUL
     if subtask is None:
         near = suggestion(id, (row.id for row in tx.subtasks()))
         raise TierworkError("unknown-subtask", f"Job {tx.job.id} has no subtask {id!r}.{near}")

@@ -139,6 +139,7 @@ def test_bad_input_is_the_requests_fault_and_changes_nothing(user, database_url)
     assert not {given: one.text for given, one in responses.items() if one.status_code not in (400, 404, 409)}
     assert all(set(one.json()["error"]) == {"code", "message"} for one in responses.values())
     assert "Did you mean 'category'?" in responses['{"categroy": "a"}'].text
+    assert "has no subtask" in http.post(f"/jobs/{job}/skip", data={"subtask": "A\0"}).text
     assert "Content-Type" in http.post(f"/api/jobs/{job}/tell", data={"text": "a"}).text
     for content in (b" " * (2**20 + 1), iter([b" " * 2**20, b"{}"])):
         assert refusal(http.post(f"/api/jobs/{job}/approve", content=content, headers=JSON)) == (413, "too-large")
