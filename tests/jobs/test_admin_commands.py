@@ -226,7 +226,7 @@ def test_init_writes_settings_that_load_and_overwrites_nothing(user, monkeypatch
     job = load_settings(user.workspace).job
     assert (job.setup, job.checks) == ("uv sync", ["uv run pytest -q"])
 
-    edited = [re.sub(r"(?m)^# (?=\w+ = )", "", file.read_text()) for file in files]
+    edited = [re.sub(r"(?m)^# (?=\w+ = |\[[\w.]+\]$)", "", file.read_text()) for file in files]
     for file, content in zip(files, edited, strict=True):
         file.write_text(content)
     assert load_settings(user.workspace).daily_budget_usd == 200
