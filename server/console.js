@@ -2,6 +2,7 @@
 "use strict";
 
 const POLL_MS = 2000;
+const LOST = "Lost the server, so this page may be out of date. Trying again…";
 const main = document.querySelector("main");
 const connection = document.getElementById("connection");
 
@@ -31,11 +32,12 @@ function updateChildren(old, fresh) {
     if (hasDraft(node)) node.classList.add("outdated");
     else if (!node.selected) node.remove();
   }
-  // Moving a node would take its focus away, so a node that is in order stays where it is.
+  // Moving an element would take its focus away, so one that is in order stays, and the text moves around it.
   let previous = null;
   for (const [match, node] of pairs) {
-    const isInOrder = match && (!previous || previous.compareDocumentPosition(match) & Node.DOCUMENT_POSITION_FOLLOWING);
-    if (!isInOrder) old.insertBefore(match ?? node, previous ? previous.nextSibling : old.firstChild);
+    const next = previous ? previous.nextSibling : old.firstChild;
+    const isAhead = match instanceof Element && next?.compareDocumentPosition(match) & Node.DOCUMENT_POSITION_FOLLOWING;
+    if (match !== next && !isAhead) old.insertBefore(match ?? node, next);
     if (match) update(match, node);
     previous = match ?? node;
   }
@@ -66,7 +68,7 @@ async function follow() {
     // A page that is slow to render is asked for less often.
     await new Promise((resume) => setTimeout(resume, Math.min(Math.max(POLL_MS, 4 * took), 30000)));
     const start = performance.now();
-    if (!document.hidden) await refresh().catch(() => say("Lost the server, so this page may be out of date. Trying again…", true));
+    if (!document.hidden) await refresh().catch(() => say(LOST, true));
     took = performance.now() - start;
   }
 }

@@ -108,6 +108,7 @@ class SubtaskProgress:
     seconds: float | None  # None until it starts
     cost_usd: float
     activity: str | None
+    reason: str | None  # why it waits, or was given up
     changed_nothing: bool
 
 
@@ -190,5 +191,6 @@ def _progress(view: JobView, row: Subtask) -> SubtaskProgress:
         seconds=(attempts[-1].ended_at or view.now) - attempts[0].started_at if attempts else None,
         cost_usd=sum(attempt.cost_usd for attempt in attempts),
         activity=row.activity,
+        reason=row.reason,
         changed_nothing=row.id in view.unchanged,
     )

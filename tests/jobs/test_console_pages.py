@@ -96,28 +96,35 @@ def test_a_teammate_takes_a_job_from_its_plan_to_its_end_on_a_phone_without_scri
 
 def test_a_page_follows_its_job_and_leaves_alone_what_the_person_is_doing(fleet, model, console, browser):
     model.script("A", first := Gate(write("a.txt")))
-    model.script("B", second := Gate(write("b.txt")))
-    id = fleet.submit(subtask("A"), subtask("B", deps=["A"]))
-    first.reached()
+    model.script("B", tool("ask", question="Which currency?"))
+    id = fleet("submit", "--plan", fleet.plan(subtask("A"), subtask("B", deps=["A"]))).id
     page = browser.new_page(viewport={"width": 900, "height": 500})
     page.goto(f"{console.url}/jobs/{id}?token={console.token}")
+    fleet("tell", id, "Also sweep the floor")
+    expect(page.locator("#approval")).to_contain_text("Also sweep the floor")
+    press(page, "Approve the plan")
+    assert "Nothing was approved" in page.inner_text("[role=alert]"), "it may have changed just before the click"
+    press(page, "Approve the plan")
+
+    first.reached()
     page.click(".subtask[data-key=A] > summary")
-    page.get_by_text("Add to the task").click()
+    page.get_by_text("Add to the task", exact=True).click()
     page.get_by_label("For").select_option("B")
     field = page.get_by_label("What should the agents know?")
     field.fill("Half a thought")
-    field.evaluate("field => { field.setSelectionRange(2, 6); scrollTo(0, 120) }")
-    state = "one => [one.value, one.selectionEnd, one == document.activeElement, one.form.subtask.value, scrollY]"
+    field.evaluate("one => { one.setSelectionRange(2, 6); one.scrollIntoView() }")
+    state = "one => [one.value, one.selectionEnd, one.matches(':focus'), one.form.subtask.value]"
 
     first.open()
-    second.reached()
-    expect(page.locator(".subtask[data-key=A][open] > summary .badge")).to_have_text("done")
-    assert field.evaluate(state) == ["Half a thought", 6, True, "B", 120]
+    expect(page.locator("#needs")).to_contain_text("Which currency?")
+    assert page.inner_text(".subtask[data-key=A][open] > summary .badge") == "done"
+    assert field.evaluate(state) == ["Half a thought", 6, True, "B"]
+    assert field.bounding_box()["y"] == pytest.approx(0, abs=2)
     page.wait_for_event("response", lambda response: response.status == 204)
 
     page.context.set_offline(True)
     expect(page.locator("#connection")).to_contain_text("Lost the server")
-    second.open()
+    fleet("answer", id, "Q-001", "Kroner")
     fleet("wait", id)
     page.context.set_offline(False)
     expect(page.locator("#connection")).to_have_text("The job has ended.")

@@ -1,5 +1,7 @@
 """The list of jobs, which is filtered and paged in the database."""
 
+import html
+import re
 import socket
 from dataclasses import replace
 
@@ -8,7 +10,9 @@ from sqlalchemy import event
 from support.records import NOON
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState
+from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState
+from tierwork.orchestrator.store.tables import Call, Subtask
+from tierwork.server import pages
 
 
 def add(records, *changes):
@@ -66,3 +70,61 @@ def test_the_list_costs_the_same_however_many_jobs_are_stored(records, tmp_path)
 
     few = cost_with(range(50))
     assert cost_with(range(50, 5000)) < few * 1.2
+
+
+def add_history(records, numbers):
+    """Jobs that ended on earlier days, each with a subtask and a call."""
+    subtask, call = records.rows(Subtask)[0], records.rows(Call)[0]
+    add(records, *({"id": f"j{n}", "state": JOB_ENDED[n % 4], "created_at": n} for n in numbers))
+    rows = [replace(subtask, job_id=f"j{n}", state=SubtaskState.DONE) for n in numbers]
+    rows += [replace(call, id=f"c{n}", job_id=f"j{n}", started_at=n) for n in numbers]
+    records.store.run(lambda tx: tx.add_all(rows), write=True)
+
+
+def work_of(engine, request):
+    """SQLite counts the steps of its virtual machine, and PostgreSQL the rows that the nodes of its plans handle."""
+    work = []
+
+    def rows(node):
+        own = (node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node["Actual Loops"]
+        return own + sum(map(rows, node.get("Plans", [])))
+
+    def count(connection, cursor, statement, parameters, *_):
+        if engine.dialect.name == "sqlite":
+            cursor.connection.set_progress_handler(lambda: work.append(1), 1)
+        elif statement.startswith("SELECT"):
+            cursor.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement}", parameters)
+            work.append(rows(cursor.fetchone()[0][0]["Plan"]))
+
+    if engine.dialect.name == "postgresql":
+        with engine.begin() as connection:
+            connection.exec_driver_sql("ANALYZE")  # as autovacuum would
+    event.listen(engine, "before_cursor_execute", count)
+    request()
+    event.remove(engine, "before_cursor_execute", count)
+    return sum(work)
+
+
+def test_the_consoles_first_page_and_its_polls_cost_the_same_with_5000_jobs_as_with_50(records):
+    records.submit("A", yes=False)
+    records.submit("A", "B")
+    records.reserve(records.claim("A"))
+    client = Client(_store=records.store)
+    version = client.version(records.id)
+    requests = (
+        lambda: pages.overview(client),
+        lambda: pages.overview(client, "finished", before="j30"),
+        lambda: pages.job_page(client, records.id, since=version),
+    )
+
+    add_history(records, range(50))
+    few = [work_of(records.store.engine, request) for request in requests]
+    add_history(records, range(50, 5000))
+    many = [work_of(records.store.engine, request) for request in requests]
+
+    print("WORK", few, many)
+    assert all(0 < large < 1.5 * small for small, large in zip(few, many, strict=True)), (few, many)
+    first = html.unescape(pages.overview(client).body.decode())
+    assert re.findall(r'href="/jobs/j(\d+)"', first) == [str(number) for number in range(4999, 4979, -1)]
+    assert 'href="/?only=finished&before=j4980"' in first
+    assert "$0.10" in first, "only today's call counts"
