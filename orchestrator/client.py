@@ -253,7 +253,7 @@ class Client:
         return FleetStatus(bool(self._store.settings.broker_url), fleet.queues(self._store), workers)
 
     def spent_today(self) -> float:
-        """In dollars, as the daily budget counts it: since midnight UTC, with what is reserved."""
+        """In dollars, by all jobs since midnight UTC."""
         return usage.spent_today(self._store)
 
     def status(self, job: str) -> JobStatus:

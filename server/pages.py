@@ -71,6 +71,8 @@ def overview(
     for name in [only] if only else LISTS:
         jobs = client.jobs(JOBS_PER_PAGE + 1, states=LISTS[name], before=before)
         lists[name] = JobList(jobs[:JOBS_PER_PAGE], has_more=len(jobs) > JOBS_PER_PAGE)
+    if not only:
+        lists["waiting"].jobs[:0] = [job for job in lists["running"].jobs if job.needs]
     spent = client.spent_today()
     return _html("overview", lists=lists, only=only, fleet=client.fleet(), spent_today=spent, now=time.time())
 

@@ -30,6 +30,7 @@ class JobSummary:
     reason: str | None
     by: str | None
     pull_request: str | None
+    needs: str | None = None  # what a subtask needs from a person while the rest of the job goes on
 
     @classmethod
     def from_row(cls, row: ListedJob) -> Self:
@@ -48,6 +49,7 @@ class JobSummary:
             reason=reason,
             by=job.request.by,
             pull_request=job.pull_request,
+            needs=row.needs,
         )
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, select, tuple_, union_all
+from sqlalchemy import ColumnElement, func, select, tuple_, union_all
 
-from tierwork.orchestrator.domain.states import JOB_MOVING, JobState
+from tierwork.orchestrator.domain.states import JOB_MOVING, JobState, SubtaskState, SubtaskWait
 from tierwork.orchestrator.store import fleet
-from tierwork.orchestrator.store.tables import FLEET, Job
+from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 
@@ -15,6 +15,7 @@ from tierwork.orchestrator.store.transactions import Tx, fleet_query
 class ListedJob:
     job: Job
     stopped: bool  # it has work left, but the process that ran it is gone, so it counts as waiting
+    needs: str | None  # what a subtask needs from a person while the rest of the job goes on
 
 
 @fleet_query
@@ -44,7 +45,14 @@ def page(
     ).subquery()
     ids = select(heads.c.id).order_by(heads.c.created_at.desc(), heads.c.id.desc()).limit(limit)
     found = tx.all(select(Job).where(Job.id.in_(ids)).order_by(*newest))
-    return [ListedJob(job, job.state in JOB_MOVING and job.runner in gone) for job in found]
+    needs = _needs(tx, [job.id for job in found if job.state in JOB_MOVING and job.runner not in gone])
+    return [ListedJob(job, job.state in JOB_MOVING and job.runner in gone, needs.get(job.id)) for job in found]
+
+
+def _needs(tx: Tx, job_ids: Sequence[str]) -> dict[str, str | None]:
+    waits = (Subtask.state == SubtaskState.WAITING, Subtask.waiting_for.in_((SubtaskWait.ANSWER, SubtaskWait.FAULT)))
+    reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(job_ids), *waits)
+    return dict(tx.execute(reasons.group_by(Subtask.job_id)).all()) if job_ids else {}
 
 
 @fleet_query

@@ -106,11 +106,10 @@ def _add_attempts(tx: Tx, summary: Summary, key: Any, chosen: list[Any]) -> None
             summary.promotions[before.tier, this.tier, before.reason or ""] += 1
 
 
-def _spent_today(tx: Tx) -> float:
-    return tx.first(select(func.sum(Call.cost_usd)).where(Call.started_at >= midnight(tx))) or 0
-
-
-spent_today = fleet_query(_spent_today)
+@fleet_query
+def spent_today(tx: Tx) -> float:
+    billed = (Call.started_at >= midnight(tx), Call.state != CallState.OPEN, Call.model != REPLAY)
+    return tx.first(select(func.sum(Call.cost_usd)).where(*billed)) or 0
 
 
 @dataclass(frozen=True)
@@ -132,11 +131,12 @@ def tally(tx: Tx) -> Tallies:
     sums = (func.sum(getattr(Call, f"{kind}_tokens")).label(kind) for kind in TOKEN_KINDS)
     billed = select(Call.tier, func.sum(Call.cost_usd).label("usd"), *sums).where(Call.state != CallState.OPEN)
     tiers = tx.execute(billed.where(Call.model != REPLAY).group_by(Call.tier)).all()
+    today = select(func.sum(Call.cost_usd)).where(Call.started_at >= midnight(tx))
     return Tallies(
         jobs=dict(tx.execute(jobs).all()),
         attempts={(str(tier), str(outcome)): count for tier, outcome, count in tx.execute(attempts)},
         tokens={(row.tier, kind): getattr(row, kind) for row in tiers for kind in TOKEN_KINDS},
         cost_usd={row.tier: row.usd for row in tiers},
-        today_usd=_spent_today(tx),
+        today_usd=tx.execute(today).scalar() or 0,
         lost_leases=tx.execute(select(func.count()).where(Event.kind == EventKind.LOST)).scalar_one(),
     )

@@ -37,7 +37,7 @@ def assert_sound(page):
 
 def test_a_teammate_takes_a_job_from_its_plan_to_its_end_on_a_phone_without_scripts(fleet, model, console, browser):
     brief = f"{MARKUP} [link](javascript:alert(1)) ![image](x) <http://example.com>"
-    spec = {"criteria": [{"text": f"It opens {MARKUP}", "by_person": True}]}
+    spec = {"criteria": [{"text": text, "by_person": True} for text in (f"It opens {MARKUP}", "It prints")]}
     model.plan(subtask("A", name=MARKUP, brief=brief, checks=["test -f a.txt"]), spec=spec)
     model.script("A", tool("ask", question=f"Which currency? {MARKUP}"), write("a.txt", MARKUP), finish(MARKUP))
     id = fleet("run", f"Tidy up {MARKUP}").id
@@ -81,8 +81,15 @@ def test_a_teammate_takes_a_job_from_its_plan_to_its_end_on_a_phone_without_scri
     assert fleet("wait", id)["questions"][0]["answer"] == "Kroner,\nrounded"
     page.reload()
     assert_sound(page)
+    page.locator("#Q-003").get_by_label("why not").fill("Yes, on paper only")
+    page.locator("#Q-003").get_by_role("button", name="No").click()
+    expect(page.locator("#Q-003")).to_have_count(0)
     press(page, "Yes")
-    assert fleet("wait", id)["state"] == "succeeded"
+    job = fleet("wait", id)
+    assert (job["state"], [one["answer"] for one in job["questions"][1:]]) == (
+        "partial",
+        ["yes", "No. Yes, on paper only"],
+    )
     assert {event["by"] for event in fleet.events(id, "answer")} == {"support"}
     assert f"+{MARKUP}" in page.inner_text("#change")
     assert f"+{MARKUP}" in console.http.get(page.get_attribute("#patch a", "href")).text

@@ -11,6 +11,7 @@ from support.records import NOON
 
 from tierwork.orchestrator import Client
 from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState
+from tierwork.orchestrator.store import outcomes
 from tierwork.orchestrator.store.tables import Call, Subtask
 from tierwork.server import pages
 
@@ -108,7 +109,9 @@ def work_of(engine, request):
 def test_the_consoles_first_page_and_its_polls_cost_the_same_with_5000_jobs_as_with_50(records):
     records.submit("A", yes=False)
     records.submit("A", "B")
-    records.reserve(records.claim("A"))
+    lease = records.claim("A")
+    records.settle(lease, records.reserve(lease)[0], prompt=25_000)
+    outcomes.give_up(records.submit_for_review(records.claim("B")), "It cannot be done.")
     client = Client(_store=records.store)
     version = client.version(records.id)
     requests = (
@@ -122,9 +125,9 @@ def test_the_consoles_first_page_and_its_polls_cost_the_same_with_5000_jobs_as_w
     add_history(records, range(50, 5000))
     many = [work_of(records.store.engine, request) for request in requests]
 
-    print("WORK", few, many)
     assert all(0 < large < 1.5 * small for small, large in zip(few, many, strict=True)), (few, many)
     first = html.unescape(pages.overview(client).body.decode())
     assert re.findall(r'href="/jobs/j(\d+)"', first) == [str(number) for number in range(4999, 4979, -1)]
     assert 'href="/?only=finished&before=j4980"' in first
-    assert "$0.10" in first, "only today's call counts"
+    assert "<dd>$0.25<" in first, "only today's call counts"
+    assert "It cannot be done." in first.partition('id="running"')[0], "a job that still runs may need a person too"
