@@ -83,7 +83,7 @@ def job_page(client: SignedIn, job: str, since: str | None = None, done: Action 
     return Response(status_code=204) if version == since else _job_page(client, job, version, done=done)
 
 
-@router.post("/jobs/{job}/{action}")
+@router.post("/jobs/{job}")
 def decide(client: SignedIn, job: str, action: Action, fields: Annotated[Fields, Form()]) -> Response:
     id = client.status(job).job
     try:
@@ -141,7 +141,7 @@ def error_page(request: Request, status: int, error: TierworkError) -> Response:
         return _html("error", status, message=str(error))
     path = request.scope["raw_path"].decode("latin-1")
     query = request.url.remove_query_params("token").query
-    target = f"{path}?{query}".rstrip("?") if request.method == "GET" else path.rpartition("/")[0]
+    target = f"{path}?{query}".rstrip("?")
     return _html("sign-in", 401, target=target, message=str(error) if "token" in request.query_params else None)
 
 
@@ -174,7 +174,10 @@ def _job_page(
     page = client.page(job)
     status = page.details.status
     values = {"page": page, "details": page.details, "status": status, "ended": status.state in ENDED}
-    return _html("job", 400 if refusal else 200, **values, version=version, refusal=refusal, done=done)
+    can_resume = status.waiting_for is not None and client.fleet().has_broker  # the console itself runs no job
+    return _html(
+        "job", 400 if refusal else 200, **values, version=version, refusal=refusal, done=done, can_resume=can_resume
+    )
 
 
 def _blocks(message: TranscriptMessage) -> Iterator[Block]:

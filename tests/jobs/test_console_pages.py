@@ -149,7 +149,7 @@ def test_a_job_in_trouble_gets_money_a_retry_a_skip_words_and_a_cancel(fleet, mo
     page = browser.new_page(java_script_enabled=False)
     page.goto(f"{console.url}/jobs/{id}?token={console.token}")
     for bad in ("lots", "nan", "-1"):
-        assert console.http.post(f"/jobs/{id}/budget", data={"text": bad}).status_code == 400
+        assert console.http.post(f"/jobs/{id}?action=budget", data={"text": bad}).status_code == 400
 
     page.get_by_label("New total").fill("12.5")
     press(page, "Set the budget")
@@ -173,3 +173,15 @@ def test_a_job_in_trouble_gets_money_a_retry_a_skip_words_and_a_cancel(fleet, mo
     page.get_by_role("link", name="Later messages").click()
     later = page.locator(".turn.assistant pre").all_text_contents()
     assert (len(earlier), (earlier + later)[:22]) == (20, [f"command: echo step-{number}." for number in range(22)])
+
+
+def test_a_job_whose_run_has_exited_can_be_resumed_only_where_a_fleet_would_take_it(user):
+    id = user("run", "--plan", user.plan(subtask("A"))).id
+    user("approve", id)
+    assert "Resume the job" not in Console(user).http.get(f"/jobs/{id}").text
+
+    user.use_fleet(f"sqlite:///{next(user.home.glob('*.db'))}")
+    console = Console(user)
+    assert "Resume the job" in console.http.get(f"/jobs/{id}").text
+    console.http.post(f"/jobs/{id}?action=resume", data={"text": ""})
+    assert user("status", id)["state"] == "running"
