@@ -9,7 +9,8 @@ import yaml
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ("benchmarks", "cli", "config", "deploy", "docs", "examples", "orchestrator", "routing", "tests", "workers")
+PACKAGES = ("cli", "config", "orchestrator", "routing", "server", "workers")
+FOLDERS = (*PACKAGES, "benchmarks", "deploy", "docs", "examples", "tests")
 PAGES = sorted([*ROOT.glob("*.md"), *(page for folder in FOLDERS for page in (ROOT / folder).rglob("*.md"))])
 MANUAL = [page for page in PAGES if not page.is_relative_to(ROOT / "config")]  # prompts describe other projects
 MARKDOWN = MarkdownIt().enable("table")
