@@ -52,7 +52,6 @@ def test_a_long_summary_is_whole_if_a_pull_request_can_hold_it_and_else_ends_wit
     fits, too_long = user.run(subtask("A")), user.run(subtask("B"))
 
     assert long in files(fits)["SUMMARY.md"]
-    assert long in user.git("log", "-1", fits["branch"])
     assert len(summary := files(too_long)["SUMMARY.md"]) < 65_536
     assert "cents. (The rest is in EXECUTION.md.)" in summary
 

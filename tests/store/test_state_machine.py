@@ -88,7 +88,7 @@ class Fleet(RuleBasedStateMachine):
         if subtask.is_step:
             steps.finish(lease, "They pass.")
         elif subtask.queue != "review":
-            conversations.submit_for_review(lease, AttemptResult(kind="finished"), None, None)
+            conversations.submit_for_review(lease, AttemptResult(kind="finished"), None, None, lease.job.revision)
             self.messages.append(Dispatch(job, subtask.id, "review", subtask.tier, subtask.attempt, subtask.position))
         elif verdict == "reject":
             self.messages += filter(None, [outcomes.reject(lease, outcomes.Rejection("No.")).again])
