@@ -20,7 +20,7 @@ from tierwork.config.files import data
 from tierwork.routing.paths import kinds
 from tierwork.routing.rulebook import rulebook
 from tierwork.workers.providers import replay_server
-from tierwork.workers.sandbox.toolchains import import_roots, toolchains
+from tierwork.workers.sandbox.toolchains import import_roots, links_on_path, toolchains
 
 LOADED_ON_USE = """
     alembic.command alembic.config anyio._backends._asyncio celery.app.control
@@ -61,6 +61,7 @@ configure_mappers()
 rulebook()
 kinds()
 toolchains()
+links_on_path()
 by_name("cache")  # Celery looks through every installed package for backends
 import_roots(Path())
 for loaded in (data, kinds):  # a test may bring data files of its own; the patterns stay compiled

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 # One of these beside `bin` shows that the whole folder is an installation: Python, conda, Node, Go, Java, Homebrew.
@@ -73,10 +73,10 @@ def toolchains() -> set[Path]:
 
 def links_on_path() -> set[Path]:
     """The symbolic links that lead to the folders on PATH, to their programs and to the toolchains' homes."""
-    found = {link for folder in homes().values() for link in _links_to(Path(folder))}
+    found = _links_to(*homes().values())
     for folder in search_path():
         with suppress(OSError):
-            found |= _links_from(Path(folder), os.stat(folder).st_mtime_ns)
+            found |= _links_from(folder, os.stat(folder).st_mtime_ns)
     return found
 
 
@@ -95,16 +95,22 @@ def versions(command: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _links_from(folder: Path, _mtime: int) -> set[Path]:
-    entries = [entry for entry in folder.iterdir() if entry.is_symlink()]
-    return {link for path in (folder, *entries) for link in _links_to(path)}
+def _links_from(folder: str, _mtime: int) -> set[Path]:
+    return _links_to(folder, *(entry.path for entry in os.scandir(folder) if entry.is_symlink()))
 
 
-def _links_to(path: Path, depth: int = 0) -> Iterator[Path]:
-    for step in (*path.parents, path):
-        if depth < 10 and step.is_symlink():
-            yield (link := real(step.parent) / step.name)
-            yield from _links_to(link.parent / link.readlink(), depth + 1)
+def _links_to(*paths: str) -> set[Path]:
+    """Every link on the way to these paths. /usr/bin alone has a thousand, so no folder is looked at twice."""
+    links, seen, left, resolved = set(), set(), list(paths), cache(os.path.realpath)
+    while left:
+        if (path := left.pop()) not in seen:
+            seen.add(path)
+            parent, name = os.path.split(path)
+            left.append(parent)
+            if os.path.islink(path):
+                links.add(os.path.join(resolved(parent), name))
+                left.append(os.path.join(resolved(parent), os.readlink(path)))
+    return set(map(Path, links))
 
 
 @lru_cache(maxsize=256)

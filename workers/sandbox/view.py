@@ -46,8 +46,8 @@ def private_view(
     private = dict.fromkeys(homes, temp / "home")
     if _can_hide(real(TMP), reads):
         private.setdefault(real(TMP), temp / "tmp")
-    hidden = {path for path in reads if _is_below(path, private)}
-    kept = [path for path in hidden if not _is_below(path, hidden)]
+    hidden = _below(reads, private)
+    kept = hidden - _below(hidden, hidden)
     (place := checkout_path(workspace)).mkdir(parents=True, exist_ok=True)
     mounts = [
         *((source, target, True) for target, source in private.items()),
@@ -62,7 +62,7 @@ def private_view(
         temp=TMP if real(TMP) in private else temp / "tmp",
         home=homes[0] if homes else temp / "home",
         mounts=tuple(sorted(mounts, key=lambda mount: mount[1])),
-        links=tuple((link, os.readlink(link)) for link in links if _is_below(link, private)),
+        links=tuple((link, os.readlink(link)) for link in _below(links, private)),
     )
 
 
@@ -76,8 +76,10 @@ def _homes() -> list[Path]:
 
 def _can_hide(folder: Path, reads: Collection[Path]) -> bool:
     """A service's home may be / or a system folder, and the operator may have made one readable."""
-    return folder.is_dir() and folder != folder.parent and folder not in reads and not _is_below(folder, reads)
+    return folder.is_dir() and folder != folder.parent and folder not in reads and not _below([folder], reads)
 
 
-def _is_below(path: Path, folders: Collection[Path]) -> bool:
-    return any(parent in folders for parent in path.parents)
+def _below(paths: Iterable[Path], folders: Iterable[Path]) -> set[Path]:
+    """It compares text, because every command waits for this on some thousand paths."""
+    prefixes = tuple(os.path.join(folder, "") for folder in folders)
+    return {path for path in paths if str(path).startswith(prefixes)}
