@@ -44,7 +44,7 @@ def needs(job: JobSummary) -> Iterator[str]:
     """What a waiting job needs from a person."""
     yield f"Job {job.job} {_STATE_WORDS[job.waiting_for or JobWait.ADMIN]}: {terminal.one_line(job.task, 80)}"
     yield f"  In {job.workspace}" + (f", by {terminal.one_line(job.by)}" if job.by else "")
-    yield indent(job.reason or "", "  ")
+    yield indent(job.needs or job.reason or "", "  ")
     yield f"  Next: tierwork status {job.job}"
 
 

@@ -30,7 +30,7 @@ from tierwork.orchestrator.outputs.status import JobStatus, status_of
 from tierwork.orchestrator.plans.files import dump_plan
 from tierwork.orchestrator.store import conversations, fleet, job_list, jobs, queries, usage, user_actions
 from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.tables import FLEET, Event, Job
+from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.submission import Options, Submission, prepare
@@ -228,14 +228,20 @@ class Client:
         states: Collection[str] = tuple(JobState),
         workspace: str | Path | None = None,
         before: str | None = None,
+        needs_person: bool = False,
     ) -> list[JobSummary]:
-        """The latest jobs in these states, newest first. For the next page, pass the last one's id as `before`."""
+        """The latest jobs in these states, newest first. For the next page, pass the last one's id as `before`.
+
+        `needs_person` keeps those that wait, and those that go on while a subtask has a question or a fault.
+        """
         if limit < 1:
             raise TierworkError("invalid-option", f"The limit must be at least 1, not {limit}.")
         if unknown := sorted(set(states) - set(JobState)):
             raise TierworkError("invalid-option", f"There is no state {unknown[0]!r}. They are: {', '.join(JobState)}.")
         folders, last = _workspaces(workspace) if workspace else [], self._find(before) if before else None
-        rows = job_list.page(self._store, set(map(JobState, states)), folders, last, min(limit, sys.maxsize))
+        rows = job_list.page(
+            self._store, set(map(JobState, states)), folders, last, min(limit, sys.maxsize), needs_person
+        )
         return list(map(JobSummary.from_row, rows))
 
     def uncollected(self, workspace: str | Path = ".") -> list[str]:
@@ -270,46 +276,47 @@ class Client:
         return queries.version(self._store, self._find(job).id)
 
     def plan(self, job: str) -> str:
-        """The job's plan, as YAML."""
+        """The job's plan, as YAML. What `tell` added stands above it, as a comment."""
         view = self._view(job)
         if view.plan is None:
             raise TierworkError("wrong-state", f"Job {view.job.id} has no plan: it is {view.job.state}.")
-        return dump_plan(view.plan)
+        return dump_plan(view.plan, view.job.request.additions)
 
-    def events(self, job: str, subtask: str | None = None, *, after: int = 0) -> list[JobEvent]:
+    def events(
+        self, job: str, subtask: str | None = None, *, after: int = 0, offset: int = 0, limit: int | None = None
+    ) -> list[JobEvent]:
         """The job's events after the one with this id; or only a subtask's, with the verdicts on it."""
-        rows = queries.events_after(self._store, self._find(job).id, after)[1]
-        return _events_of(rows, subtask and self._view(job).subtask(subtask).id)
+        _check_page(offset, limit)
+        rows = queries.events_after(self._store, self._find_with(job, subtask), after, subtask, offset, limit)[1]
+        return list(map(JobEvent.from_row, rows))
 
     def follow_events(self, job: str, subtask: str | None = None, *, after: int = 0) -> Iterator[JobEvent]:
         """As `events`, and then each new one until the job ends. It delivers nothing."""
-        store, id = self._store.retrying_for(OUTAGE_SECONDS), self._find(job).id
-        only = subtask and self._view(id).subtask(subtask).id
+        store, id = self._store.retrying_for(OUTAGE_SECONDS), self._find_with(job, subtask)
         while True:
-            now, rows = queries.events_after(store, id, after)
+            now, rows = queries.events_after(store, id, after, subtask)
             after = max((row.id for row in rows), default=after)
-            yield from _events_of(rows, only)
+            yield from map(JobEvent.from_row, rows)
             if now.state in JOB_ENDED:
                 return
             time.sleep(POLL_SECONDS)
 
-    def calls(self, job: str, subtask: str | None = None) -> list[ModelCall]:
+    def calls(
+        self, job: str, subtask: str | None = None, *, offset: int = 0, limit: int | None = None
+    ) -> list[ModelCall]:
         """The job's model calls, or one subtask's, oldest first."""
-        only = subtask and self._view(job).subtask(subtask).id
+        _check_page(offset, limit)
         return [
             ModelCall(call.subtask_id, call.attempt, call.role, call.model, call.cost_usd, call.request_id)
-            for call in usage.calls(self._store, self._find(job).id)
-            if not only or call.subtask_id == only
+            for call in usage.calls(self._store, self._find_with(job, subtask), subtask, offset, limit)
         ]
 
     def transcript(
         self, job: str, subtask: str, *, offset: int = 0, limit: int | None = None
     ) -> list[TranscriptMessage]:
         """The messages of a subtask's agents and reviewers, oldest first."""
-        if offset < 0 or (limit or 0) < 0:
-            raise TierworkError("invalid-option", "The offset and the limit cannot be negative.")
-        row = self._view(job).subtask(subtask)
-        messages = conversations.transcript(self._store, row.job_id, row.id, offset, limit)
+        _check_page(offset, limit)
+        messages = conversations.transcript(self._store, self._find_with(job, subtask), subtask, offset, limit)
         return [TranscriptMessage(one.conversation, one.role, one.content) for one in messages]
 
     def diff(self, job: str, subtask: str | None = None) -> bytes:
@@ -336,6 +343,13 @@ class Client:
 
     def _find(self, prefix: str) -> Job:
         return jobs.find(self._store, prefix)
+
+    def _find_with(self, prefix: str, subtask: str | None) -> str:
+        """The job's id. The whole job is read only to name the nearest id to that of an unknown subtask."""
+        id = self._find(prefix).id
+        if subtask and not queries.has_subtask(self._store, id, subtask):
+            self._view(id).subtask(subtask)
+        return id
 
     def _view(self, prefix: str) -> JobView:
         return queries.job_view(self._store, self._find(prefix).id)
@@ -385,8 +399,9 @@ def _no_broker(command: str) -> TierworkError:
     return TierworkError("no-broker", f"No broker is set, so no fleet would take the job. {way_out}")
 
 
-def _events_of(rows: Sequence[Event], subtask: str | None) -> list[JobEvent]:
-    return [JobEvent.from_row(row) for row in rows if not subtask or subtask in (row.subtask_id, row.data.get("of"))]
+def _check_page(offset: int, limit: int | None) -> None:
+    if offset < 0 or (limit or 0) < 0:
+        raise TierworkError("invalid-option", "The offset and the limit cannot be negative.")
 
 
 def _workspaces(folder: str | Path) -> list[str]:

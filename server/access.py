@@ -88,6 +88,12 @@ def sign_in(request: Request, token: str, target: str) -> RedirectResponse:
     return response
 
 
+def sign_out(request: Request) -> RedirectResponse:
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(_cookie_name(request))
+    return response
+
+
 def follow_link(request: Request) -> RedirectResponse | None:
     """Signs in with a page's `?token=`, and takes that out of the address."""
     query = request.query_params

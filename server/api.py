@@ -90,8 +90,7 @@ def openapi(request: Request) -> Document:
 @router.get("/jobs", response_model=documents.Overview)
 def jobs(client: SignedIn, request: Request, query: Annotated[JobsQuery, Query()]) -> Document:
     """The latest jobs, the queues and the workers. If there are older jobs, `next` is the path of their page."""
-    only: dict[str, Any] = {"states": ["waiting"]} if query.waiting else {}
-    found = client.jobs(query.limit + 1, before=query.before, **only)
+    found = client.jobs(query.limit + 1, before=query.before, needs_person=query.waiting)
     document = documents.overview(found[: query.limit], client.fleet())
     if len(found) > query.limit:
         document["next"] = _next_page(request, before=found[-2].job)
@@ -108,12 +107,19 @@ def status(client: SignedIn, job: str) -> Document:
 def events(client: SignedIn, request: Request, job: str, query: Annotated[LogQuery, Query()]) -> Document:
     """Events and calls; for a subtask, its transcripts too. If any list has more, `next` is the next page's path."""
     subtask, limit, end = query.subtask, query.limit, query.offset + query.limit
-    found, calls = client.events(job, subtask)[query.offset :], client.calls(job, subtask)[query.offset :]
-    messages = client.transcript(job, subtask, offset=query.offset, limit=limit + 1) if subtask else []
+    page = {"offset": query.offset, "limit": limit + 1}
+    found, calls = client.events(job, subtask, **page), client.calls(job, subtask, **page)
+    messages = client.transcript(job, subtask, **page) if subtask else []
     document = documents.log(found[:limit], calls[:limit], messages[:limit] if subtask else None)
     if max(len(found), len(calls), len(messages)) > limit:
         document["next"] = _next_page(request, offset=end)
     return Document(document)
+
+
+@router.get("/jobs/{job}/plan", response_model=documents.Plan)
+def plan(client: SignedIn, job: str) -> Document:
+    """The plan that `approve` would accept, as YAML."""
+    return Document(documents.Plan(job=client.status(job).job, plan=client.plan(job)))
 
 
 @router.get("/jobs/{job}/diff", response_model=documents.Diff)

@@ -37,6 +37,11 @@ class Diff(TypedDict):
     diff: str
 
 
+class Plan(TypedDict):
+    job: str
+    plan: str
+
+
 class Error(TypedDict):
     code: str
     message: str

@@ -102,9 +102,8 @@ def list_jobs(
 ) -> str:
     """Lists the latest 20 jobs, newest first."""
     with _client() as client:
-        states: dict[str, Any] = {"states": ["waiting"]} if waiting else {}
-        jobs = client.jobs(20, workspace=workspace, before=before, **states)
-    fields = ("job", "state", "waiting_for", "cost_usd", "by", "workspace", "branch")
+        jobs = client.jobs(20, workspace=workspace, before=before, needs_person=waiting)
+    fields = ("job", "state", "waiting_for", "needs", "cost_usd", "by", "workspace", "branch")
     rows = [{**{name: getattr(one, name) for name in fields}, "task": one.task[:300]} for one in jobs]
     return json.dumps(rows, ensure_ascii=False)
 

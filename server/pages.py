@@ -18,7 +18,8 @@ from tierwork.server.access import SignedIn
 
 JOBS_PER_PAGE, MESSAGES_PER_PAGE = 20, 40
 ENDED = ("succeeded", "partial", "failed", "cancelled")
-LISTS = {"waiting": ("waiting",), "running": ("planning", "running"), "finished": ENDED}
+MOVING = ("planning", "running")
+LISTS = {"waiting": ("waiting", *MOVING), "running": MOVING, "finished": ENDED}
 
 Action = Literal["approve", "reject", "answer", "decline", "tell", "retry", "skip", "resume", "budget", "cancel"]
 
@@ -69,10 +70,8 @@ def overview(
 ) -> Response:
     lists = {}
     for name in [only] if only else LISTS:
-        jobs = client.jobs(JOBS_PER_PAGE + 1, states=LISTS[name], before=before)
+        jobs = client.jobs(JOBS_PER_PAGE + 1, states=LISTS[name], before=before, needs_person=name == "waiting")
         lists[name] = JobList(jobs[:JOBS_PER_PAGE], has_more=len(jobs) > JOBS_PER_PAGE)
-    if not only:
-        lists["waiting"].jobs[:0] = [job for job in lists["running"].jobs if job.needs]
     spent = client.spent_today()
     return _html("overview", lists=lists, only=only, fleet=client.fleet(), spent_today=spent, now=time.time())
 
@@ -124,6 +123,11 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annota
         return access.sign_in(request, token, target)
     except TierworkError as error:
         return _html("sign-in", 401, target=target, message=str(error))
+
+
+@router.post("/sign-out")
+def sign_out(request: Request) -> Response:
+    return access.sign_out(request)
 
 
 @router.get("/console.css")

@@ -67,7 +67,7 @@ def show(
         return _show_brief(store, view, brief)
     if (stored := view.plan) is None:
         raise TierworkError("wrong-state", f"Job {found.id} has no plan: it is {found.state}.")
-    terminal.result(stored.model_dump(), dump_plan(stored).rstrip())
+    terminal.result(stored.model_dump(), dump_plan(stored, view.job.request.additions).rstrip())
 
 
 def _show_brief(store: Store, view: JobView, id: str) -> None:

@@ -59,8 +59,7 @@ def status(
 
 
 def _overview(client: Client, workspace: Path | None, limit: int, *, waiting: bool) -> None:
-    states = [JobState.WAITING] if waiting else list(JobState)
-    found, fleet = client.jobs(limit + 1, states=states, workspace=workspace), client.fleet()
+    found, fleet = client.jobs(limit + 1, workspace=workspace, needs_person=waiting), client.fleet()
     jobs = found[:limit]
     if waiting:
         lines = [line for job in jobs for line in ("", *needs(job))][1:] or ["No job waits for a person."]

@@ -1,7 +1,8 @@
 """Reads a plan from any file that may hold one, and writes it for a person to edit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import yaml
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
 from tierwork.config.schema import Place, dotted, explain, listed, plain_key
-from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, Plan
+from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, Addition, Plan
 from tierwork.orchestrator.plans.spec_kit import from_spec_kit
 from tierwork.orchestrator.plans.syntax import Document, parse_document
 from tierwork.orchestrator.plans.task_master import from_task_master, task_lists
@@ -77,10 +78,15 @@ def _field(table: object, name: str) -> Any:
     return next((v for key, v in table.items() if plain_key(key) == name), None) if isinstance(table, dict) else None
 
 
-def dump_plan(plan: Plan) -> str:
-    """YAML that leaves the defaults out and reads back as an equal plan."""
+def dump_plan(plan: Plan, additions: Sequence[Addition] = ()) -> str:
+    """YAML that leaves the defaults out and reads back as an equal plan. Additions to the task are a comment."""
     fields = plan.model_dump(mode="json", exclude_defaults=True)
     fields["subtasks"] = fields.pop("subtasks")  # the long part goes last
+    added = _dump({"Added to the task": [one.labelled for one in additions]}) if additions else ""
+    return indent(added, "# ") + _dump(fields)
+
+
+def _dump(fields: dict[str, Any]) -> str:
     return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
 
 

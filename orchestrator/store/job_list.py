@@ -3,12 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, select, tuple_, union_all
+from sqlalchemy import ColumnElement, func, or_, select, tuple_, union_all
 
-from tierwork.orchestrator.domain.states import JOB_MOVING, JobState, SubtaskState, SubtaskWait
+from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState, SubtaskWait
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
+
+_NEEDS_PERSON = (Subtask.state == SubtaskState.WAITING) & Subtask.waiting_for.in_(
+    (SubtaskWait.ANSWER, SubtaskWait.FAULT)
+)
 
 
 @dataclass(frozen=True)
@@ -20,18 +24,23 @@ class ListedJob:
 
 @fleet_query
 def page(
-    tx: Tx, states: Collection[JobState], workspaces: Sequence[str], before: Job | None, limit: int
+    tx: Tx, states: Collection[JobState], workspaces: Sequence[str], before: Job | None, limit: int, needs_person: bool
 ) -> list[ListedJob]:
     """The newest jobs in these states that are older than `before`. With no workspaces, those of all."""
     # The name of a `run` sorts after the fleet's, and a range skips the fleet's jobs in the index.
     runners = select(Job.runner).where(Job.state.in_(JOB_MOVING), Job.runner > FLEET).distinct()
     gone = [runner for runner in tx.all(runners) if fleet.is_gone(runner, fleet.alive(tx, runner))]
+    if needs_person:
+        states = set(states) - set(JOB_ENDED)
     ranges: list[ColumnElement[bool]] = [
         (Job.state == state) & Job.runner.not_in(gone) if state in JOB_MOVING else Job.state == state
         for state in states
     ]
     if gone and JobState.WAITING in states:
         ranges += [(Job.state == state) & Job.runner.in_(gone) for state in JOB_MOVING]
+    if needs_person:
+        with_needs = Job.id.in_(select(Subtask.job_id).where(_NEEDS_PERSON))
+        ranges = [one & or_(Job.state == JobState.WAITING, Job.runner.in_(gone), with_needs) for one in ranges]
     if workspaces:
         ranges = [one & (Job.workspace == workspace) for one in ranges for workspace in workspaces]
     if before:
@@ -50,8 +59,7 @@ def page(
 
 
 def _needs(tx: Tx, job_ids: Sequence[str]) -> dict[str, str | None]:
-    waits = (Subtask.state == SubtaskState.WAITING, Subtask.waiting_for.in_((SubtaskWait.ANSWER, SubtaskWait.FAULT)))
-    reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(job_ids), *waits)
+    reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(job_ids), _NEEDS_PERSON)
     return dict(tx.execute(reasons.group_by(Subtask.job_id)).all()) if job_ids else {}
 
 

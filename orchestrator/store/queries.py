@@ -131,9 +131,22 @@ def origin(tx: Tx, part: Subtask) -> Subtask:
 
 
 @query
-def events_after(tx: Tx, after: int = 0) -> tuple[Job, Sequence[Event]]:
-    """The job, and all its events after the one with this id."""
-    return tx.job, tx.all(select(Event).where(Event.job_id == tx.job.id, Event.id > after).order_by("id"))
+def has_subtask(tx: Tx, id: str) -> bool:
+    return tx.subtask(id) is not None
+
+
+@query
+def events_after(
+    tx: Tx, after: int = 0, subtask: str | None = None, offset: int = 0, limit: int | None = None
+) -> tuple[Job, Sequence[Event]]:
+    """The job, and its events after the one with this id; or only those of a subtask and about it."""
+    events = select(Event).where(Event.job_id == tx.job.id, Event.id > after).order_by(Event.id)
+    if subtask:
+        from_final = (Event.kind == EventKind.VERDICT) & (Event.subtask_id == FINAL)
+        others = tx.all(events.where(from_final | (Event.kind == EventKind.TOLD)))
+        about = [event.id for event in others if event.data.get("of") == subtask]
+        events = events.where((Event.subtask_id == subtask) | Event.id.in_(about))
+    return tx.job, tx.all(events.offset(offset).limit(limit))
 
 
 @fleet_query

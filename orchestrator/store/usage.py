@@ -76,8 +76,9 @@ def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = No
 
 
 @fleet_query
-def calls(tx: Tx, job_id: str) -> Sequence[Call]:
-    return tx.all(select(Call).where(Call.job_id == job_id).order_by(Call.started_at))
+def calls(tx: Tx, job_id: str, subtask: str | None, offset: int, limit: int | None) -> Sequence[Call]:
+    found = select(Call).where(Call.job_id == job_id, *([Call.subtask_id == subtask] if subtask else []))
+    return tx.all(found.order_by(Call.started_at, Call.id).offset(offset).limit(limit))
 
 
 def _selection(tx: Tx, table: Any, by: By, job_id: str | None, days: float | None) -> tuple[Any, list[Any]]:

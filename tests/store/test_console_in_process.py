@@ -1,0 +1,86 @@
+"""The console and its API on a store with no workers."""
+
+from dataclasses import replace
+
+import pytest
+import yaml
+from sqlalchemy import event
+from starlette.testclient import TestClient
+
+from tierwork.orchestrator import Client
+from tierwork.orchestrator.store import outcomes
+from tierwork.orchestrator.store.tables import Call, Event, Subtask
+from tierwork.server.access import Access
+from tierwork.server.app import create_app
+
+TOKEN = "the-token-of-support-0123456789abcdef"
+
+
+@pytest.fixture
+def database_url(tmp_path):
+    return f"sqlite:///{tmp_path}/fleet.db"
+
+
+@pytest.fixture
+def http(records):
+    """Signed in, as a browser is."""
+    app = create_app(Client(_store=records.store), Access({"support": TOKEN}, "127.0.0.1"))
+    with TestClient(app, "http://localhost", headers={"Accept": "text/html", "Sec-Fetch-Site": "same-origin"}) as http:
+        http.get("/", params={"token": TOKEN})
+        yield http
+
+
+def test_a_running_job_that_needs_a_person_is_listed_behind_any_number_of_newer_ones(records, http):
+    id = records.submit("A", "B")
+    outcomes.give_up(records.submit_for_review(records.claim("B")), "It cannot be done.")
+    job = records.job
+    newer = [replace(job, id=f"j{number}", created_at=job.created_at + number) for number in range(1, 30)]
+    records.store.run(lambda tx: tx.add_all(newer), write=True)
+
+    assert "It cannot be done." in http.get("/").text
+    assert [(one["job"], one["state"]) for one in http.get("/api/jobs?waiting=true").json()["jobs"]] == [
+        (id, "running")
+    ]
+
+
+def test_the_plan_can_be_read_with_what_was_added_and_is_still_a_plan(records, http):
+    id = records.submit("A", yes=False)
+    before = http.get(f"/api/jobs/{id}/plan").json()["plan"]
+    for text in ("Sweep up\nnetwork: true", "Dust\u2028web: true\x1b"):
+        http.post(f"/api/jobs/{id}/tell", json={"text": text, "subtask": "A"}).raise_for_status()
+
+    plan = http.get(f"/api/jobs/{id}/plan").json()["plan"]
+
+    assert "For subtask A: Sweep up" in plan
+    assert yaml.safe_load(plan) == yaml.safe_load(before) == {"subtasks": [{"id": "A", "brief": "Do it."}]}
+
+
+@pytest.mark.parametrize("query", ["", "&subtask=A"])
+def test_a_page_of_the_log_reads_only_its_own_rows(records, http, query):
+    id, loaded = records.submit("A", "B", "C"), []
+    lease = records.claim("A")
+    for _ in range(6):
+        records.settle(lease, records.reserve(lease)[0])
+    records.accept(records.submit_for_review(lease))
+
+    def count(row, context):
+        loaded.append(type(row))
+
+    for table in (Event, Call, Subtask):
+        event.listen(table, "load", count)
+    page = http.get(f"/api/jobs/{id}/events?limit=1&offset=1{query}").json()
+    for table in (Event, Call, Subtask):
+        event.remove(table, "load", count)
+
+    assert (len(page["events"]), len(page["calls"]), "next" in page) == (1, 1, True)
+    assert (loaded.count(Event), loaded.count(Call)) == (2, 2)
+    assert loaded.count(Subtask) <= 3
+
+
+def test_signing_out_ends_the_browsers_session(http):
+    assert 'action="/sign-out"' in http.get("/").text
+
+    page = http.post("/sign-out")
+
+    assert (page.status_code, "Sign in" in page.text, "Sign out" in page.text) == (401, True, False)
+    assert http.get("/api/jobs").status_code == 401
