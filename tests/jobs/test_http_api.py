@@ -139,7 +139,8 @@ def test_bad_input_is_the_requests_fault_and_changes_nothing(user, database_url)
     assert not {given: one.text for given, one in responses.items() if one.status_code not in (400, 404, 409)}
     assert all(set(one.json()["error"]) == {"code", "message"} for one in responses.values())
     assert "Did you mean 'category'?" in responses['{"categroy": "a"}'].text
-    assert "has no subtask" in http.post(f"/jobs/{job}/skip", data={"subtask": "A\0"}).text
+    assert "has no subtask" in http.post(f"/jobs/{job}?action=skip", data={"subtask": "A\0"}).text
+    assert "has no subtask" in http.get(f"/jobs/{job}/transcript", params={"subtask": "A\0"}).text
     assert "Content-Type" in http.post(f"/api/jobs/{job}/tell", data={"text": "a"}).text
     for content in (b" " * (2**20 + 1), iter([b" " * 2**20, b"{}"])):
         assert refusal(http.post(f"/api/jobs/{job}/approve", content=content, headers=JSON)) == (413, "too-large")
@@ -155,7 +156,7 @@ def test_no_route_answers_without_a_token(user):
         stranger = console.client(**JSON, **({"Authorization": given} if given else {}))
         for method, path in [*routes, ("get", "/api/openapi.json"), ("get", f"/api/jobs?token={TOKEN}")]:
             assert refusal(stranger.request(method, path.format(job=job), content="{")) == (401, "unauthorized")
-    assert len(routes) == 10
+    assert len(routes) == 11
 
 
 def test_the_printed_link_signs_a_browser_in_and_leaves_its_token_nowhere(user):
