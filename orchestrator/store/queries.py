@@ -132,7 +132,7 @@ def origin(tx: Tx, part: Subtask) -> Subtask:
 
 @query
 def has_subtask(tx: Tx, id: str) -> bool:
-    return tx.subtask(id) is not None
+    return "\0" not in id and tx.subtask(id) is not None  # PostgreSQL refuses a NUL
 
 
 @query
