@@ -112,6 +112,11 @@ def transcript(
     )
 
 
+@router.get("/jobs/{job}/plan")
+def plan(client: SignedIn, job: str) -> Response:
+    return Response(client.plan(job), media_type="text/plain")
+
+
 @router.get("/jobs/{job}/diff")
 def diff(client: SignedIn, job: str) -> Response:
     return Response(client.diff(job), media_type="text/plain")

@@ -92,6 +92,8 @@ def test_a_teammate_takes_a_job_from_its_plan_to_its_end_on_a_phone_without_scri
     )
     assert {event["by"] for event in fleet.events(id, "answer")} == {"support"}
     assert f"+{MARKUP}" in page.inner_text("#change")
+    assert f"Tidy up {MARKUP}" in page.text_content("#task")
+    assert page.locator(":is(#cost, #timeline) .card").evaluate_all("all => all.every(one => one.scrollWidth <= 360)")
     assert f"+{MARKUP}" in console.http.get(page.get_attribute("#patch a", "href")).text
     page.goto(f"{console.url}/jobs/{id}/transcript?subtask=A")
     assert f"content: {MARKUP}" in page.inner_text("#messages")
@@ -136,6 +138,7 @@ def test_a_page_follows_its_job_and_leaves_alone_what_the_person_is_doing(fleet,
     page.context.set_offline(False)
     expect(page.locator("#connection")).to_have_text("The job has ended.")
     assert page.get_attribute("main", "data-live") is None
+    assert page.locator("#collect").count() == 0, "its branch is there already"
     assert field.input_value() == "Half a thought"
     press(page, "Add it")
     assert "has ended" in page.inner_text("[role=alert]")
@@ -157,6 +160,7 @@ def test_a_job_in_trouble_gets_money_a_retry_a_skip_words_and_a_cancel(fleet, mo
     for button in ("Retry", "Skip it"):
         fleet("wait", id)
         page.reload()
+        assert page.locator(page.get_attribute("#needs [data-key=B] a", "href")).is_visible()
         page.locator("#needs [data-key=B]").get_by_role("button", name=button).click()
     page.get_by_text("Add to the task").click()
     page.get_by_label("What should the agents know?").fill(MARKUP)
@@ -185,3 +189,13 @@ def test_a_job_whose_run_has_exited_can_be_resumed_only_where_a_fleet_would_take
     assert "Resume the job" in console.http.get(f"/jobs/{id}").text
     console.http.post(f"/jobs/{id}?action=resume", data={"text": ""})
     assert user("status", id)["state"] == "running"
+
+
+def test_a_long_plan_keeps_its_button_in_reach(user, browser):
+    long = user("run", "--plan", user.plan(*(subtask(f"s{number}") for number in range(300)))).id
+    console, page = Console(user), browser.new_page(java_script_enabled=False)
+
+    page.goto(f"{console.url}/jobs/{long}?token={console.token}")
+    assert page.locator("#approve").bounding_box()["y"] < 4 * page.viewport_size["height"]
+    page.get_by_role("link", name="The whole plan").click()
+    assert "Do s299." in page.inner_text("body")

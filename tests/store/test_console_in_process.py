@@ -8,6 +8,8 @@ from sqlalchemy import event
 from starlette.testclient import TestClient
 
 from tierwork.orchestrator import Client
+from tierwork.orchestrator.outputs import report
+from tierwork.orchestrator.outputs.report_diffs import read_diff
 from tierwork.orchestrator.store import outcomes
 from tierwork.orchestrator.store.tables import Call, Event, Subtask
 from tierwork.server.access import Access
@@ -84,3 +86,14 @@ def test_signing_out_ends_the_browsers_session(http):
 
     assert (page.status_code, "Sign in" in page.text, "Sign out" in page.text) == (401, True, False)
     assert http.get("/api/jobs").status_code == 401
+
+
+def test_a_job_that_has_ended_on_the_fleet_says_how_to_take_its_change(records, http, monkeypatch):
+    monkeypatch.setattr(report, "_diffs", lambda *_: (read_diff(b"", 1), {}))  # these records have no real commits
+    id = records.submit("A")
+    records.complete("A")
+    assert "tierwork apply" not in http.get(f"/jobs/{id}").text
+
+    records.complete("@final")
+
+    assert f"tierwork apply {id}" in http.get(f"/jobs/{id}").text
