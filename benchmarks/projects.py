@@ -75,22 +75,25 @@ def _round(clone: Path, toolchain: Toolchain, *, hand_first: bool, events: bool)
 
 
 def _by_hand(clone: Path, toolchain: Toolchain) -> tuple[float, float]:
-    """The seconds of one setup, and of the checks that the plan asks for, each once for the same files."""
+    """The seconds of one setup, and of the checks that the job has to run."""
     caches = {name: str(clone.with_name(name)) for name in ("npm_config_cache", "UV_CACHE_DIR")}
 
-    def seconds(command: str | None) -> float:
+    # A job's checks are offline, and get no extra certificates, which node would read at every start.
+    offline = caches | {"NODE_EXTRA_CA_CERTS": ""}
+
+    def seconds(command: str | None, variables: dict[str, str] = offline) -> float:
         if not command:
             return 0
         started = time.monotonic()
-        _run(["sh", "-c", command], clone, caches)
+        _run(["sh", "-c", command], clone, variables)
         return time.monotonic() - started
 
-    setup, checks = seconds(toolchain.setup), seconds(toolchain.suite)
+    setup, checks = seconds(toolchain.setup, caches), seconds(toolchain.suite)
     for number in range(SUBTASKS):
         for path, text in toolchain.files_of(number).items():
             (clone / path).write_text(text)
         checks += seconds(toolchain.check_of(number))
-    return setup, checks + seconds(toolchain.suite)
+    return setup, checks + sum(map(seconds, [toolchain.suite, *map(toolchain.check_of, range(SUBTASKS))]))
 
 
 def _job(clone: Path, toolchain: Toolchain, *, events: bool) -> Job:
