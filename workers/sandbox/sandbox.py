@@ -118,8 +118,11 @@ class Sandbox:
             *preferred, last = _candidates(self._settings.sandbox.wrapper)
             causes = []
             for backend in preferred:
+                # An old kernel has no overlays for users, and a container's own overlay cannot hold another.
+                with suppress(TierworkError, OSError):
+                    return self._verified(replace(backend, overlays=True))
                 try:
-                    return self._with_overlays(self._verified(backend))
+                    return self._verified(backend)
                 except (TierworkError, OSError) as error:
                     causes.append(str(error))
             return self._verified(replace(last, fallback_causes=tuple(causes)))
@@ -129,12 +132,6 @@ class Sandbox:
                 f"No sandbox works on this machine ({str(error).rstrip('.')}). Set a sandbox.wrapper that does, "
                 'or set sandbox.mode = "none" explicitly to let commands do whatever this user can.',
             ) from error
-
-    def _with_overlays(self, backend: Backend) -> Backend:
-        """An old kernel has none for users, and a container's own overlay cannot hold another."""
-        with suppress(TierworkError, OSError):
-            return self._verified(replace(backend, overlays=True))
-        return backend
 
     def _verified(self, backend: Backend) -> Backend:
         """With overlays, the trial's checkout is on the file system of real ones."""
