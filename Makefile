@@ -1,15 +1,19 @@
 # Needs Python 3.11+, git and make. If uv is missing, it is installed into .uv/.
 UV := $(shell command -v uv || echo .uv/bin/uv)
 RUN := $(UV) run --locked
+# Most tests spend some time waiting for another process, so there are more runners than cores.
+PYTEST := $(RUN) pytest --numprocesses=3 --dist=loadgroup --ignore=tests/chaos
 
-.PHONY: demo test live lint format short-chaos chaos benchmark-projects benchmarks wheel
+.PHONY: demo test slow-test live lint format short-chaos chaos benchmark-projects benchmarks wheel
 
 demo: $(UV)
 	$(RUN) --no-dev tierwork demo
 
-# Most tests spend some time waiting for another process, so there are more runners than cores.
 test: $(UV)
-	$(RUN) pytest --numprocesses=3 --dist=loadgroup --ignore=tests/chaos
+	$(PYTEST) -m "not slow"
+
+slow-test: $(UV)
+	$(PYTEST) -m slow
 
 # This one calls the real API, and costs money. With no credentials it says so and runs nothing.
 live: $(UV)

@@ -69,7 +69,7 @@ def postgres():
     server.remove()
 
 
-@pytest.fixture(params=["SQLite", "PostgreSQL"])
+@pytest.fixture(params=["SQLite", pytest.param("PostgreSQL", marks=pytest.mark.slow)])
 def database_url(request, tmp_path):
     if request.param == "SQLite":
         return f"sqlite:///{tmp_path}/fleet.db"

@@ -10,6 +10,8 @@ from tierwork.orchestrator.github import action, api, feedback, issues, reviews,
 from tierwork.orchestrator.github.origin import BranchMoved, Origin
 from tierwork.workers.providers.replay_server import Response
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _as_the_user(github, user, monkeypatch):

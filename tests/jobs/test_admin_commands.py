@@ -21,6 +21,8 @@ from tierwork.orchestrator.store import fleet, maintenance, usage
 from tierwork.orchestrator.store.tables import Base
 from tierwork.orchestrator.store.transactions import Store
 
+pytestmark = pytest.mark.slow
+
 ALERTS = Path(__file__).parents[2] / "deploy" / "alerts.yaml"
 DAYS_40 = 40 * 86_400
 TAMPERING = {

@@ -8,6 +8,8 @@ from support.user import subtask
 
 from tierwork.workers.providers.replay_server import Response, events, refusal
 
+pytestmark = pytest.mark.slow
+
 USAGE = {"input_tokens": 10, "output_tokens": 10}
 
 

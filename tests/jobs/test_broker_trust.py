@@ -9,6 +9,8 @@ from support.user import subtask
 
 from tierwork.orchestrator.canvas import make_app
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def certificate(user):

@@ -7,6 +7,8 @@ import pytest
 from support.model import FakeModel, bash, finish, verdict
 from support.user import Answer, User
 
+pytestmark = pytest.mark.slow
+
 PROJECT = {
     "calc.py": "def add(a, b):\n    return a - b\n",
     "old.py": "OLD = True\n",

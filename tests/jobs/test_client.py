@@ -14,6 +14,8 @@ from tierwork.orchestrator import Client, TierworkError
 from tierwork.orchestrator.store import db
 from tierwork.orchestrator.store.transactions import Tx
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def client(fleet):

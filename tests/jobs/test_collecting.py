@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pytest
 from support.model import bash, tool, write
 from support.processes import until
 from support.user import subtask
+
+pytestmark = pytest.mark.slow
 
 
 def amend_and_prune(user):

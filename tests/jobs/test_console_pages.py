@@ -7,6 +7,8 @@ from support.console import Console
 from support.model import Gate, bash, finish, tool, write
 from support.user import subtask
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=30_000)
 
 

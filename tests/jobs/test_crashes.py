@@ -4,10 +4,13 @@ import os
 import signal
 
 import psutil
+import pytest
 import redis
 from support.model import Gate, bash, finish, tool, verdict, write
 from support.processes import until
 from support.user import Answer, subtask
+
+pytestmark = pytest.mark.slow
 
 READ = tool("read_file", path="README.md")
 

@@ -22,6 +22,8 @@ from support.user import subtask
 
 from tierwork.config.schema import QUEUES, TIERS
 
+pytestmark = pytest.mark.slow
+
 DEPLOY = Path(__file__).parents[2] / "deploy"
 LOGIN = ("operator", "flower-password")
 TOKENS = json.dumps({"support": TOKEN})

@@ -5,6 +5,8 @@ import signal
 import pytest
 from support.model import Gate, bash, finish
 
+pytestmark = pytest.mark.slow
+
 CHECK = 'for t in tests/*; do sh "$t" || exit 1; done'
 # This setup leaves the tests that it saw in the package cache, as a build of the project might.
 SETUP = 'mkdir -p "$CARGO_HOME" && cat tests/* >> "$CARGO_HOME/seen"'

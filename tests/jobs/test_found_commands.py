@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import pytest
 from support.model import bash, finish, tool, write
 from support.user import subtask
+
+pytestmark = pytest.mark.slow
 
 TASK = "Add a note."
 INSTALL = "mkdir -p .venv && touch .venv/helper.py"

@@ -1,10 +1,13 @@
 """From an issue to a pull request that merges."""
 
+import pytest
 from support.github import TOKEN, WEB
 from support.model import bash, finish, write
 from support.user import subtask
 
 from tierwork.workers.providers.replay_server import Response
+
+pytestmark = pytest.mark.slow
 
 
 def stored_text(user):

@@ -12,6 +12,8 @@ from support.user import subtask
 from tierwork.config.loading import load_settings
 from tierwork.server import access
 
+pytestmark = pytest.mark.slow
+
 JSON = {"Content-Type": "application/json"}
 
 

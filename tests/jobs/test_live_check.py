@@ -11,6 +11,8 @@ from support.model import KEY, text, tool
 
 from tierwork.workers.providers.replay_server import refusal
 
+pytestmark = pytest.mark.slow
+
 CALL, ANSWER = tool("count_stock", item=123), text("There are 42.")
 
 

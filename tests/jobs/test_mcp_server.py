@@ -15,6 +15,8 @@ from support.user import subtask
 from tierwork.orchestrator import Client, TierworkError
 from tierwork.server.mcp_server import PAGE, build
 
+pytestmark = pytest.mark.slow
+
 
 class Caller:
     def __init__(self, portal, client):

@@ -15,6 +15,8 @@ from support.user import subtask
 
 from tierwork.workers.tools.mcp_tools import _is_accepted, api_name
 
+pytestmark = pytest.mark.slow
+
 SECRET = "open-sesame-1234"
 ABOUT = api_name("tracker", "about.me")
 HANG = tool("mcp__tracker__create", title="Paint", then_hang=True)

@@ -25,6 +25,8 @@ from tierwork.orchestrator.store.transactions import Store, transition
 from tierwork.orchestrator.submission import Options, prepare
 from tierwork.workers.providers.replay_server import Response, Server
 
+pytestmark = pytest.mark.slow
+
 NOTICE = {"id": "1", "event": "job_done", "state": "failed", "job": "7f3a9c21", "text": "Job 7f3a9c21: failed"}
 
 

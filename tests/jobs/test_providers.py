@@ -14,6 +14,8 @@ from tierwork.config.secrets import redact
 from tierwork.workers.providers.clouds import adapt, cloud_client
 from tierwork.workers.providers.server_tools import WEB_TOOLS
 
+pytestmark = pytest.mark.slow
+
 CLOUDS = ["bedrock", "vertex", "foundry"]
 
 

@@ -13,6 +13,8 @@ from tierwork.orchestrator.outputs import report
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import outcomes
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def page():

@@ -12,6 +12,8 @@ from support.user import subtask
 
 from tierwork.orchestrator.canvas import Canvas, ClusterModeError
 
+pytestmark = pytest.mark.slow
+
 IDLE_LIMIT = "SHOW idle_in_transaction_session_timeout"
 
 

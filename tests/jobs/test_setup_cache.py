@@ -5,6 +5,8 @@ from support.model import bash, tool, write
 from support.processes import until
 from support.user import subtask
 
+pytestmark = pytest.mark.slow
+
 ONCE = {"fault_tolerance_policy": "abort", "max_fix_rounds": 0}
 # Enough files to be mounted and not copied, a path that must stay true, and something in the home folder.
 INSTALL = "mkdir deps && cp packages.txt deps/ && pwd > deps/path && touch ~/.installed $(seq -f deps/%g 300)"

@@ -6,6 +6,8 @@ from support.processes import until
 from support.small_disk import mounted
 from support.user import Answer, subtask
 
+pytestmark = pytest.mark.slow
+
 # As pip does, these remove what they wrote before they fail.
 NEEDS = {
     "space": "head -c 10M /dev/zero > big; code=$?; rm big; exit $code",

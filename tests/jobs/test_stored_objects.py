@@ -4,8 +4,11 @@ import random
 import sqlite3
 from contextlib import closing
 
+import pytest
 from support.model import bash, write
 from support.user import subtask
+
+pytestmark = pytest.mark.slow
 
 MEGABYTE = 1_000_000
 

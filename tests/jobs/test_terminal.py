@@ -11,6 +11,8 @@ from support.model import Gate, finish, tool
 from support.processes import until
 from support.user import subtask
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def terminal(user):

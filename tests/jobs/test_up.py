@@ -18,6 +18,8 @@ from support.user import subtask
 
 from tierwork.workers.providers.replay_server import Response, Server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def up(user):

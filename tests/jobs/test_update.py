@@ -6,6 +6,8 @@ import pytest
 from support.model import bash, finish, write
 from support.user import subtask
 
+pytestmark = pytest.mark.slow
+
 
 def first_job(user, model, *checks, **options):
     model.script("A", bash("echo '# Bulk shop' > README.md"))
