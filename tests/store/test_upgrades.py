@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 from alembic import command, config
 from support.records import open_store
@@ -36,8 +37,9 @@ def digest(call):
     return hashlib.sha256(json.dumps(sent, sort_keys=True).encode()).hexdigest()
 
 
-def test_a_waiting_job_of_an_earlier_release_goes_on_from_its_last_reply(user, model):
-    id = restore(user, "0001.sql")
+@pytest.mark.parametrize("dump", ["0001.sql", "0002.sql"])
+def test_a_waiting_job_of_an_earlier_release_goes_on_from_its_last_reply(user, model, dump):
+    id = restore(user, dump)
 
     user("answer", id, "Q-001", "Euros")
     job = user("resume", id)
