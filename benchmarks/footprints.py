@@ -120,7 +120,8 @@ def long_agent(rig: Rig) -> str:
     messages = conversations.transcript(store, id, "long")
     sizes, seconds = [], []
     for forty_turns in (messages[1:82], messages[-83:-2]):
-        sizes.append(mean(len(json.dumps([one.content, one.notes])) for one in forty_turns))
+        stored = ([one.content, one.notes.model_dump(exclude_unset=True)] for one in forty_turns)
+        sizes.append(mean(len(json.dumps(one)) for one in stored))
         seconds.append(sum(took for at, took in spans if forty_turns[0].at <= at < forty_turns[-1].at))
     return (
         f"An agent of {len(messages) // 2} turns, its last 40 against its first 40: "
