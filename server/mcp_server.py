@@ -1,8 +1,8 @@
 """The tools of `tierwork mcp`. A calling model reads their names, docstrings and fields, and nothing else."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import lru_cache
 from importlib.metadata import version
@@ -16,7 +16,7 @@ from pydantic import Field
 
 from tierwork.config.loading import load_settings
 from tierwork.config.secrets import redact
-from tierwork.orchestrator import Client, JobDetails, TierworkError
+from tierwork.orchestrator import Client, JobDetails, JobEvent, TierworkError
 
 PAGE = 20_000  # characters
 INSTRUCTIONS = """\
@@ -40,6 +40,10 @@ class _Server(MCPServer[None]):
             if tool.name == name and (unknown := arguments.keys() - (known := tool.input_schema["properties"])):
                 raise ToolError(f"{name} has no argument {min(unknown)}. It takes: {', '.join(known)}.")
         return await super().call_tool(name, arguments, *rest, **more)
+
+
+class _Asked(Exception):
+    """A subtask waits for an answer, while the others keep the job running."""
 
 
 def build() -> MCPServer[None]:
@@ -91,8 +95,18 @@ def wait_for_job(
 ) -> str:
     """Waits until the job ends or needs a decision, or the time is up, and returns what get_job does. It writes the
     accepted work into the repository as a branch, and checks nothing out. Jobs take minutes: call it again."""
+
+    def stop_at_question(events: Sequence[JobEvent]) -> None:
+        check_cancelled()
+        if any(one.event == "question" for one in events):
+            details = client.details(job)
+            if details.open_questions and details.status.state == "running":
+                raise _Asked
+
     with _client() as client:
-        return _described(client, client.wait(job, seconds, on_events=lambda events: check_cancelled()).job)
+        with suppress(_Asked):
+            client.wait(job, seconds, on_events=stop_at_question)
+        return _described(client, job)
 
 
 def list_jobs(

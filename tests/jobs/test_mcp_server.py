@@ -9,7 +9,7 @@ from unittest import mock
 import mcp
 import pytest
 from anyio.from_thread import start_blocking_portal
-from support.model import tool, write
+from support.model import Gate, finish, tool, write
 from support.user import subtask
 
 from tierwork.orchestrator import Client, TierworkError
@@ -71,6 +71,21 @@ def test_an_agent_takes_a_job_to_its_branch_over_stdio(fleet, model):
     assert first[:PAGE] + rest == fleet("diff", job)["diff"]
     assert listed["by"] == "Ada via MCP"
     assert re.findall(r"(\w+): .*\(by Ada via MCP\)", log) == ["submitted", "told", "approved", "answer"]
+
+
+def test_a_question_ends_the_wait_while_other_subtasks_run(fleet, call, model):
+    model.script("A", tool("ask", question="Which colour?"))
+    model.script("B", gate := Gate(finish()))
+    job = fleet.submit(subtask("A"), subtask("B"))
+    fleet.worker()
+    gate.reached()
+
+    asked = call("wait_for_job", job=job, seconds=600)
+
+    assert (asked["state"], asked["next"]) == ("running", "Call answer_question.")
+    call("answer_question", job=job, question="Q-001", answer="Green")
+    gate.open()
+    assert call("wait_for_job", job=job)["state"] == "succeeded"
 
 
 def test_r4_and_a_persons_criterion_wait_for_the_user(fleet, call, model):
