@@ -121,10 +121,10 @@ class _Doctor:
 
     def sandbox(self) -> str:
         backend = Sandbox(self.loaded).backend
-        if not backend.fallback_causes:
+        if not backend.fallback_cause:
             return backend.description
-        causes = " ".join(backend.fallback_causes)
-        return f"{backend.description}\nThis is a fallback, because namespaces failed. {causes}\n{NAMESPACE_REMEDIES}"
+        why = f"This is a fallback, because namespaces failed. {backend.fallback_cause}"
+        return f"{backend.description}\n{why}\n{NAMESPACE_REMEDIES}"
 
     def setup_cache(self) -> str:
         backend = Sandbox(self.loaded).backend

@@ -71,7 +71,7 @@ class Backend:
     landlock: "Landlock | None" = None
     namespaces: bool = False
     overlays: bool = False
-    fallback_causes: tuple[str, ...] = ()  # why the stronger ones did not work
+    fallback_cause: str = ""  # on the weakest one, why the next stronger one did not work
 
 
 class Sandbox:
@@ -116,16 +116,13 @@ class Sandbox:
             return Backend('none (sandbox.mode = "none"): commands can do whatever this user can')
         try:
             *preferred, last = _candidates(self._settings.sandbox.wrapper)
-            causes = []
+            cause = ""
             for backend in preferred:
-                # An old kernel has no overlays for users, and a container's own overlay cannot hold another.
-                with suppress(TierworkError, OSError):
-                    return self._verified(replace(backend, overlays=True))
                 try:
                     return self._verified(backend)
                 except (TierworkError, OSError) as error:
-                    causes.append(str(error))
-            return self._verified(replace(last, fallback_causes=tuple(causes)))
+                    cause = str(error)
+            return self._verified(replace(last, fallback_cause=cause))
         except (TierworkError, OSError) as error:
             raise TierworkError(
                 "no-sandbox",
@@ -198,7 +195,9 @@ def _candidates(wrapper: list[str]) -> list[Backend]:
     if sys.platform != "linux":
         raise OSError("the built-in one needs Linux")
     landlock = Landlock()
-    return [Backend(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False)]
+    isolated, plain = (Backend(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False))
+    # An old kernel has no overlays for users, and a container's own overlay cannot hold another.
+    return [replace(isolated, overlays=True), isolated, plain]
 
 
 def _why_unrunnable(text: str) -> str | None:
