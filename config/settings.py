@@ -51,6 +51,8 @@ class SandboxSettings(StrictModel):
     pass_env: Strings = Field(default=[])
     read_paths: Strings = Field(default=[])
     allow_network: bool = True
+    memory_gb: PositiveFloat | None = None  # for one command with all that it started; unset is half of what there is
+    max_processes: PositiveInt = 2048
 
 
 class NotifySettings(StrictModel):

@@ -51,6 +51,7 @@ class Command:
     cut_advice: str = CUT_ADVICE  # shown where output that is too long was cut
     # Folders that show through the checkout and through `temp`, and stay as they are. Only with `Backend.overlays`.
     lower: tuple[Path, Path] | None = None
+    lower_packages: Path | None = None  # likewise, through `packages`
 
 
 @dataclass(frozen=True)
@@ -210,8 +211,10 @@ def _why_unrunnable(text: str) -> str | None:
 
 def _overlays(command: Command, stack: ExitStack) -> list[tuple[str, str, str]]:
     """Each mount needs a new work folder beside its upper one."""
-    overlays = []
-    for lower, upper in zip(command.lower or (), (command.checkout, command.temp), strict=False):
+    overlays, pairs = [], list(zip(command.lower or (), (command.checkout, command.temp), strict=False))
+    if command.lower_packages:
+        pairs.append((command.lower_packages, command.packages))
+    for lower, upper in pairs:
         work = tempfile.mkdtemp(prefix="overlay-", dir=upper.parent)
         stack.callback(cleaning.remove, Path(work))
         overlays.append((str(lower), str(upper), work))
