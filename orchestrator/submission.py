@@ -21,7 +21,7 @@ from tierwork.orchestrator.domain.found_commands import FoundCommands
 from tierwork.orchestrator.domain.states import JOB_ENDED
 from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.branch_snapshot import has_files
-from tierwork.orchestrator.git.clone import around
+from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.command import Git
 from tierwork.orchestrator.git.deliver_branch import check_branch
 from tierwork.orchestrator.git.history import recent_subjects
@@ -130,7 +130,7 @@ def prepare(
     start.warnings += notifications.warnings(store, settings.status_channel)
     if start.source.is_repository:
         check_branch(Path(start.source.path), request.branch)
-    target = _pull_request_target(workspace, request, start) if options.get("pr") else None
+    target = _pull_request_target(store, workspace, request.branch, start, earlier) if options.get("pr") else None
     request = request.model_copy(update={"issue": issue, "pull_request": target})
     route = by_rules(rate_text(request.task), request.category, request.mode)
     found = inherited_commands(earlier) if earlier else FoundCommands()
@@ -171,12 +171,32 @@ def _with_issue(workspace: Path, task: str | None, options: Options) -> tuple[Is
     return issue, task if options.get("plan") else f"{text}\n\n{task or ''}"
 
 
-def _pull_request_target(workspace: Path, request: JobRequest, start: Start) -> PullRequestTarget:
-    from tierwork.orchestrator.github import issues  # httpx is slow to import
+def _pull_request_target(
+    store: Store, workspace: Path, branch: str, start: Start, earlier: Job | None
+) -> PullRequestTarget:
+    from tierwork.orchestrator.github import issues, unpublished  # httpx is slow to import
+    from tierwork.orchestrator.github.origin import Origin
 
-    if not request.follows:
-        issues.refuse_uncommitted(workspace, start.files)
-    return issues.pull_request_target(workspace, request.branch, start.warnings)
+    origin = Origin.of(workspace)
+    if not earlier:
+        unpublished.refuse_uncommitted(origin, start.files)
+    elif _began_with_uncommitted_changes(store, earlier, origin.clone):
+        message = f"--pr would publish the uncommitted changes that job {earlier.id} began with."
+        raise TierworkError(
+            "invalid-workspace", f"{message} Leave out --pr, and push the branch once you have read it."
+        )
+    target = issues.pull_request_target(workspace, branch, start.warnings)
+    tips = [commit for commit in start.source.parents if origin.clone.resolve(f"{commit}^{{commit}}")]
+    if tips:
+        unpublished.refuse_unpushed(origin, tips, None if earlier else target.base)
+    return target
+
+
+def _began_with_uncommitted_changes(store: Store, job: Job, clone: Clone) -> bool:
+    if not (head := job.source.head) or not clone.resolve(f"{head}^{{commit}}"):
+        return not head  # with a head that is not here, the delivery says so and pushes nothing
+    with changes.repository(store, job) as commits:
+        return commits.tree(commits.as_committed(job.base)) != clone.resolve(f"{head}:{job.source.prefix}")
 
 
 def _job_request(id: str, task: str | None, options: Options, earlier: Job | None) -> JobRequest:

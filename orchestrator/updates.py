@@ -74,7 +74,7 @@ def prepare(store: Store, job: str, text: str | None, onto: str | None, **option
 def _prepare_pull_request(
     store: Store, url: str, earlier: Job | None, text: str | None, onto: str | None, options: Options
 ) -> Submission:
-    from tierwork.orchestrator.github import reviews  # httpx is slow to import
+    from tierwork.orchestrator.github import reviews, unpublished  # httpx is slow to import
     from tierwork.orchestrator.github.origin import Origin
 
     workspace = Path(options.get("workspace") or (earlier.source.path if earlier else ".")).expanduser().resolve()
@@ -86,6 +86,7 @@ def _prepare_pull_request(
     with trusted as folder:
         prepared = prepare_branch(store, branch, review.text, review.onto, earlier, options | {"workspace": folder})
     job = prepared.job
+    unpublished.refuse_unpushed(origin, job.source.parents)
     job.request = job.request.model_copy(update={"pull_request": review.target, "by": store.person(workspace)})
     job.pull_request = review.url
     prepared.start.warnings += review.warnings

@@ -14,6 +14,7 @@ class Clone:
 
     git: Git
     prefix: str
+    is_plain: bool = False  # a temporary repository around a plain folder
 
     def file(self, name: str) -> Path:
         """Where a file of the git folder lives, in a linked worktree too."""
@@ -47,7 +48,7 @@ def around(workspace: Path) -> Clone | None:
 def temporary_clone(workspace: Path, scratch: Path) -> Clone:
     """An empty repository in `scratch` whose work tree is a plain folder, read and written byte for byte."""
     init_git_dir(scratch)
-    return Clone(Git(workspace, {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(workspace)}), "")
+    return Clone(Git(workspace, {"GIT_DIR": str(scratch), "GIT_WORK_TREE": str(workspace)}), "", is_plain=True)
 
 
 def inherited_ignores(clone: Clone) -> list[str]:

@@ -47,7 +47,7 @@ def deliver(
         borrow_objects(repository.objects, clone.file("objects"))
         git = repository.git
         commits = _commits(repository, source, head)
-        if parents := _parents(source):
+        if parents := source.parents:
             # The user's history is not needed, and a shallow clone does not have it.
             (git.folder / "shallow").write_text("".join(f"{parent}\n" for parent in parents))
         # What a merge brought is in its stored form already, so only later changes pass the filters.
@@ -67,14 +67,9 @@ def deliver(
     return _update_branch(clone, branch, tip, was_at)
 
 
-def _parents(source: Source) -> list[str]:
-    """The user's commits that the job's build on."""
-    return [commit for commit in (source.head, source.merge and source.merge.onto) if commit]
-
-
 def _merge_commit(clone: Clone, repository: Repository, source: Source, merge: BranchMerge, tree: str) -> str:
     """`tree` is the workspace. The job does not store the rest of the repository, so that is merged again."""
-    git, (ours, theirs) = repository.git, _parents(source)
+    git, (ours, theirs) = repository.git, source.parents
     if source.prefix:
         whole = merging.merge(clone, repository.objects, ours, theirs).tree
         before = git.records("ls-tree", "-r", "--name-only", whole, "--", f"{source.prefix}/")

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from pydantic import BaseModel
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.secrets import find_secrets
 from tierwork.orchestrator.git import attributes, index
 from tierwork.orchestrator.git.attributes import Attributes
 from tierwork.orchestrator.git.clone import Clone, around, inherited_ignores, temporary_clone
@@ -21,6 +22,7 @@ from tierwork.routing.paths import is_a
 
 MAX_BYTES = 500 * index.MEGABYTE
 MAX_FILES = 200_000
+_SEARCHED_FOR_KEYS = 20_000  # characters at the start of an untracked file
 _EMPTY = "Agents will see an empty folder in place of each submodule that"
 _TOO_MUCH = "Add what the job does not need to .gitignore, or name a subfolder with --workspace."
 
@@ -47,6 +49,11 @@ class Source(BaseModel, frozen=True):
     merge: BranchMerge | None = None  # if the job is an update that merges, or follows one
     cache_scope: str = ""  # set for jobs that must not see what the project's other jobs have built
     squashes: list[Squash] = []  # of the jobs that this one follows, whose delivered commits must keep their ids
+
+    @property
+    def parents(self) -> list[str]:
+        """The user's commits that the job's build on."""
+        return [commit for commit in (self.head, self.merge and self.merge.onto) if commit]
 
     @property
     def project(self) -> str:
@@ -170,6 +177,9 @@ def _stage(git: Git, clone: Clone, exclude: Sequence[Path], room: _Room) -> _Sta
     nested = {path for path in changed if path.endswith("/")}
     ignored = {path for path in index.ignored(git) if not path.startswith(excluded)}
     secrets = {path for path in (changed - nested) | ignored if path not in tracked and is_a("secrets", path)}
+    # In a plain folder every file is untracked, the project's own test keys among them.
+    untracked = set() if clone.is_plain else changed - nested - tracked.keys()
+    secrets |= {path for path in index.sizes(git.folder, untracked - secrets) if _holds_a_key(git.folder / path)}
     changed -= nested | secrets
     present = index.sizes(git.folder, changed | tracked.keys())
     answers = git.records("check-attr", "--stdin", "filter", stdin=terminated(present))
@@ -179,6 +189,9 @@ def _stage(git: Git, clone: Clone, exclude: Sequence[Path], room: _Room) -> _Sta
     index.record(attributes.requiring_filters(git, changed & present.keys()), sorted(changed), present)
     notes = {
         "Untracked files that may hold secrets are left out, so agents will not see them": [*secrets],
+        "These untracked files are taken, so agents will see them and the branch will hold them": [
+            *untracked - secrets
+        ],
         "Nested git repositories are left out, so agents will not see them": [*nested],
         "Agents will see Git LFS pointers in place of the content of": [*lfs],
     }
@@ -186,6 +199,13 @@ def _stage(git: Git, clone: Clone, exclude: Sequence[Path], room: _Room) -> _Sta
     tree = git.text("write-tree", f"--prefix={clone.prefix}") if entries else git.text("mktree")
     files = [path for path, about in entries.items() if not about.startswith(index.SUBMODULE)]
     return _Staged(tree, files, _Room(room.files - len(files), room.bytes - sum(sizes.values())), notes)
+
+
+def _holds_a_key(path: Path) -> bool:
+    if path.is_symlink():
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return any(find_secrets(file.read(_SEARCHED_FOR_KEYS)))
 
 
 def _add_submodules(staged: _Staged, git: Git, clone: Clone, exclude: Sequence[Path], scratch: Path) -> None:

@@ -1,15 +1,12 @@
 """What `--issue` and `--pr` need before a job is stored."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
-from tierwork.config.text import counted
-from tierwork.orchestrator.git import index
 from tierwork.orchestrator.github import action
 from tierwork.orchestrator.github.api import GitHubError, connect
-from tierwork.orchestrator.github.origin import Origin, tracking
+from tierwork.orchestrator.github.origin import Origin
 from tierwork.orchestrator.github.text import Marker, author, visible_text
 from tierwork.orchestrator.plans.schema import Issue, PullRequestTarget
 
@@ -43,19 +40,4 @@ def pull_request_target(workspace: Path, branch: str, warnings: list[str]) -> Pu
     base = origin.current_branch() or default
     if branch in (base, default):
         raise TierworkError("invalid-branch", f"--pr would push straight to {branch}. Name another with --branch.")
-    known = base and origin.clone.resolve(tracking(base))
-    if known and (ahead := int(origin.clone.git.text("rev-list", "--count", f"{known}..HEAD", ok=(0, 128)) or 0)):
-        warnings.append(f"The pull request will also have your {counted(ahead, 'commit')} that origin/{base} lacks.")
     return PullRequestTarget(repository=origin.repository, base=base)
-
-
-def refuse_uncommitted(workspace: Path, snapshot_files: Sequence[str]) -> None:
-    """They would become a commit of the branch, and a push cannot be taken back."""
-    clone, taken = Origin.of(workspace).clone, set(snapshot_files)
-    options = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
-    entries = clone.git.text("--no-optional-locks", "status", "-z", *options).split("\0")[:-1]
-    inside = f"{clone.prefix}/" if clone.prefix else ""
-    changed = [(entry[:2], entry[3:].removeprefix(inside)) for entry in entries if entry[3:].startswith(inside)]
-    if paths := [path for state, path in changed if state != "??" or path in taken]:
-        message = f"--pr would publish your uncommitted changes to {index.named(paths)}. Commit or stash them first."
-        raise TierworkError("invalid-workspace", message)

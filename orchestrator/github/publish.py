@@ -13,6 +13,7 @@ from tierwork.orchestrator.github.api import GitHub, GitHubError, Json, connect
 from tierwork.orchestrator.github.feedback import own_markers
 from tierwork.orchestrator.github.origin import BranchMoved, Origin, tracking
 from tierwork.orchestrator.github.text import Marker
+from tierwork.orchestrator.github.unpublished import refuse_unpushed
 from tierwork.orchestrator.outputs import pages
 from tierwork.orchestrator.plans.schema import PullRequestTarget
 from tierwork.orchestrator.store import jobs, queries
@@ -52,6 +53,7 @@ def _goal(job: Job) -> str:
 
 
 def _deliver(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget, summary: str) -> Json:
+    refuse_unpushed(origin, [f"refs/heads/{job.branch}"])
     origin.push(f"refs/heads/{job.branch}", str(job.branch))
     return _existing(github, job) or _open(github, job, target, summary)
 
@@ -66,6 +68,7 @@ def _update(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget,
     if job.state == JobState.SUCCEEDED:
         commit = str(origin.clone.resolve(f"refs/heads/{job.branch}"))
         is_unchanged = commit == job.source.head == origin.clone.resolve(tracking(str(target.head)))
+        refuse_unpushed(origin, [commit])
         origin.push(commit, str(target.head))
         if is_unchanged and not target.handled and not job.request.task:
             return pull

@@ -6,7 +6,7 @@ import pytest
 from support.github import WEB
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.github import action, api, feedback, issues, reviews, text
+from tierwork.orchestrator.github import action, api, feedback, issues, reviews, text, unpublished
 from tierwork.orchestrator.github.origin import BranchMoved, Origin
 from tierwork.workers.providers.replay_server import Response
 
@@ -153,9 +153,18 @@ def test_a_pull_request_publishes_neither_uncommitted_work_nor_to_the_base(user)
     user.write({"notes.txt": "private", ".env": "left out of the snapshot"})
 
     with pytest.raises(TierworkError, match=r"changes to '?notes.txt'?\. Commit"):
-        issues.refuse_uncommitted(user.workspace, ["README.md", "notes.txt"])
+        unpublished.refuse_uncommitted(Origin.of(user.workspace), ["README.md", "notes.txt"])
     with pytest.raises(TierworkError, match="straight to main"):
         issues.pull_request_target(user.workspace, "main", [])
+
+
+def test_a_commit_that_was_pushed_from_elsewhere_is_no_longer_private(user, github):
+    user.commit({"notes.txt": ""})
+    with pytest.raises(TierworkError, match="your 1 commit that origin/main lacks"):
+        unpublished.refuse_unpushed(Origin.of(user.workspace), ["HEAD"], "main")
+
+    user.git("push", str(github.bare), "main")
+    unpublished.refuse_unpushed(Origin.of(user.workspace), ["HEAD"], "main")
 
 
 @pytest.mark.parametrize(

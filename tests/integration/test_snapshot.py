@@ -24,8 +24,28 @@ def test_untracked_secrets_and_caches_stay_out_and_tracked_ones_go_in(tmp_path):
     job = Job(write(tmp_path, dict.fromkeys(files, "2")), tmp_path.parent)
     assert job.snapshot.files == [".env.example", ".gitignore", "fixture.pem", "node_modules/patched.js"]
     assert {(job.path / name).read_text() for name in files[:2]} == {"2"}
-    [warning] = job.snapshot.warnings
-    assert warning.endswith("will not see them: '.env'.")
+    left_out, taken = job.snapshot.warnings
+    assert left_out.endswith("will not see them: '.env'.")
+    assert taken.endswith("the branch will hold them: '.env.example'.")
+
+
+def test_the_files_in_which_tools_keep_credentials_stay_out_and_source_files_go_in(tmp_path):
+    credentials = [
+        *("infra/terraform.tfvars", "prod.auto.tfvars", "terraform.tfstate", "config/secrets.yml", "kubeconfig"),
+        *(
+            ".kube/config",
+            ".docker/config.json",
+            ".pgpass",
+            ".streamlit/secrets.toml",
+            "example.com.key",
+            "credentials",
+        ),
+    ]
+    sources = ["a/credentials/api.py", "secrets.py", "secrets.example.yml", "terraform.tfvars.example", "kubeconfig.go"]
+    write(project(tmp_path, {"main.tf": ""}), dict.fromkeys([*credentials, *sources], "x"))
+    write(tmp_path, {"deploy": "-----BEGIN OPENSSH PRIVATE KEY-----\n" + "b3Bl" * 17})
+
+    assert set(take(tmp_path).files) == {"main.tf", *sources}
 
 
 def test_ignored_secrets_are_named_but_not_those_of_dependencies(tmp_path):

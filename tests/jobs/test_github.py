@@ -151,3 +151,24 @@ def test_submit_makes_a_job_of_each_issue_and_rates_its_text(fleet, github):
 
     assert [job["route"]["risk"] for job in jobs] == ["R1", "R4"]
     assert len(fleet("status")["jobs"]) == 2
+
+
+def test_unpushed_commits_are_refused_before_any_money_is_spent(user, model, github):
+    github.push("topic", {"theirs.txt": ""}, start="main")
+    url = github.open_pull("topic")["html_url"]
+    user.commit({"private.txt": "Not for the team yet\n"})
+
+    assert "1 commit that origin/main lacks" in user("run", "Add a.txt", "--pr", "--yes").error
+    assert "1 commit that origin lacks" in user("update", url, "Add a.txt", "--onto", "main", "--yes").error
+    assert not model.calls
+
+
+def test_a_follow_up_does_not_publish_what_the_earlier_job_began_with(user, model, github):
+    model.script("A", write("a.txt"))
+    user.write({"private.txt": "Not for the team yet\n"})
+    uncommitted = user.run(subtask("A")).id
+    user.commit({})
+    unpushed = user.run(subtask("A")).id
+
+    assert "uncommitted changes that job" in user("run", "Add b.txt", "--from", uncommitted, "--pr").error
+    assert "1 commit that origin lacks" in user("run", "Add b.txt", "--from", unpushed, "--pr").error

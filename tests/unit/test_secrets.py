@@ -1,6 +1,6 @@
 import pytest
 
-from tierwork.config.secrets import redact
+from tierwork.config.secrets import redact, redact_values
 from tierwork.workers.sandbox.launch import HEAD, KEPT, TAIL, Output
 
 KEY = "sk-ant-api03-" + "aB3_-" * 8
@@ -40,3 +40,41 @@ def test_the_cut_in_long_output_leaves_no_half_of_a_key(middle):
     assert "cut here" in output.text()
     assert "aB3" not in output.text()
     assert "api03" not in output.text()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Server=db;User Id=shop;Password=Xy7pQ2z9;Encrypt=true",
+        "Driver={ODBC};PWD={Xy7pQ2z9}",
+        "host=db password='Xy7pQ2z9' user=shop",
+        "jdbc:postgresql://db/shop?user=shop&password=Xy7pQ2z9&ssl=true",
+        "DefaultEndpointsProtocol=https;AccountKey=Xy7pQ2z9",
+        '{"user": "shop", "password": "Xy7pQ2z9"}',
+        "shop:Xy7pQ2z9@tcp(db:3306)/shop",
+        "https://Xy7pQ2z9@index.invalid/simple",
+        "https://Xy7pQ2z9:@index.invalid/simple",
+        "https://Xy7pQ2z9:x-oauth-basic@index.invalid/simple",
+    ],
+)
+def test_a_secret_inside_a_longer_value_is_struck_out_on_its_own(monkeypatch, value):
+    assert redact_values("refused Xy7pQ2z9.", [("DSN", value)]) == "refused [redacted]."
+    monkeypatch.setenv("CONNECTION", value)
+    assert redact("refused Xy7pQ2z9.") == "refused [redacted]."
+
+
+def test_a_short_password_is_struck_out_only_as_a_whole_word(monkeypatch):
+    monkeypatch.setenv("MYSQL_PWD", "abc123")
+    assert redact("abc123, not 0abc123f") == "[redacted], not 0abc123f"
+
+
+def test_settings_that_are_no_secrets_stay_readable(monkeypatch):
+    for name, value in {"CACHE_KEY": "python3", "MAX_TOKENS": "128000", "REMOTE": "ssh://git@host/a"}.items():
+        monkeypatch.setenv(name, value)
+    text = "python3 128000 ssh://git@host/a task_live_update_notification_handler AKIAIOSFODNN7EXAMPLE"
+    assert redact(text) == text
+
+
+def test_a_servers_password_goes_even_if_it_is_a_word_and_its_other_settings_stay():
+    given = [("DB_PASSWORD", "sunshine"), ("Authorization", "Bearer t0k"), ("REGION", "eu")]
+    assert redact_values("sunshine Bearer t0k in eu", given) == "[redacted] Bearer [redacted] in eu"

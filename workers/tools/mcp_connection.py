@@ -51,10 +51,11 @@ class Connection:
 
     def redact(self, text: str) -> str:
         settings = self.settings
-        given = (*settings.env.values(), *settings.headers.values(), *filter(None, [settings.url]))
-        values = [value.get_secret_value() for value in given]
-        variables = [os.environ.get(name, "") for value in values for name in _VARIABLE.findall(value)]
-        return redact(redact_values(text, [*values, *variables]))
+        given = {**settings.env, **settings.headers, **({"url": settings.url} if settings.url else {})}
+        values = [(name, value.get_secret_value()) for name, value in given.items()]
+        variables = [(name, os.environ.get(name, "")) for _, value in values for name in _VARIABLE.findall(value)]
+        filled_in = [(name, _VARIABLE.sub(lambda found: os.environ.get(found[1], ""), value)) for name, value in values]
+        return redact(redact_values(text, [*filled_in, *variables]))
 
     def list_tools(self, seconds: float = START_SECONDS) -> dict[str, types.Tool]:
         async def all_pages(client: mcp.Client) -> dict[str, types.Tool]:
