@@ -113,6 +113,7 @@ class JobSettings(StrictModel):
     cache_setup: bool = True
     checks: Strings = Field(default=[])
     protected: Strings = Field(default=[])
+    allow_secrets: Strings = Field(default=[])  # the paths, such as test fixtures, at which a change may add a key
     network: bool = False
     web: bool = False
     history: Annotated[int, Field(ge=0, le=1_000_000)] = 1000

@@ -99,6 +99,17 @@ class Repository:
             for letter, path in zip(fields[::2], fields[1::2], strict=True)
         ]
 
+    def growth(self, old: str, new: str) -> dict[str, int]:
+        """By path, how many bytes each changed file gains. A renamed one gains none."""
+        self.fetch(old, new)
+        fields = self.git.records("diff-tree", "-r", "--raw", "--no-abbrev", old, new)
+        ids = {path: about.split()[2:4] for about, path in zip(fields[::2], fields[1::2], strict=True)}
+        wanted = "".join(f"{id}\n" for pair in ids.values() for id in pair).encode()
+        answers = (line.split() for line in self.git.text("cat-file", "--batch-check", stdin=wanted).splitlines())
+        sizes = {words[0]: int(words[2]) for words in answers if words[1] == "blob"}
+        had = {before for before, _ in ids.values()}
+        return {path: sizes.get(now, 0) - sizes.get(before, 0) for path, (before, now) in ids.items() if now not in had}
+
     def diff(self, old: str, new: str, binary: bool = False, paths: Sequence[str] = ()) -> bytes:
         """A patch that shows renames. `paths` are files or folders, never patterns."""
         self.fetch(old, new)

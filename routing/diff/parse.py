@@ -9,6 +9,7 @@ SYMLINK_MODE = "120000"
 
 # Every line of a hunk has a prefix, so a file's content never matches this.
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 _HEADER = re.compile(
     r"^(new file mode|deleted file mode|new mode|rename from|rename to|index|Binary files|GIT binary) (.*)",
     re.MULTILINE,
@@ -29,6 +30,18 @@ class FileDiff:
     @property
     def added(self) -> list[str]:
         return [line[1:] for line in self.lines if line.startswith("+")]
+
+    @property
+    def added_line_numbers(self) -> list[int]:
+        """Where each of `added` is in the new file."""
+        numbers, number = [], 0
+        for line in self.lines:
+            if hunk := _HUNK.match(line):
+                number = int(hunk[1])
+            elif line.startswith(("+", " ")):
+                numbers += [number] if line.startswith("+") else []
+                number += 1
+        return numbers
 
     @property
     def removed(self) -> list[str]:

@@ -272,3 +272,24 @@ def test_setup_runs_again_for_a_new_dependency_and_its_lock_joins_the_change(use
         "deps.lock": "one==1\ntwo==1\n",
     }
     assert "+two==1" in model.of("review of A")[0].prompt
+
+
+def test_a_key_and_a_huge_log_go_back_to_the_agent_and_are_in_no_delivered_commit(user, model):
+    key = "printf 'a\\nsk-ant-api03-%s\\n' $(seq -s '' 10 30)"
+    model.interject(
+        "A",
+        bash(f"{key} > app.ini; {key} > fixture.txt; head -c 11000000 /dev/zero > debug.log"),
+        finish(),
+        bash("rm debug.log"),
+        finish(),
+        bash("echo a > app.ini"),
+        finish(),
+    )
+
+    job = user.run(subtask("A"), allow_secrets="fixture.txt")
+
+    large, secret = (event["text"] for event in user.events(job.id, "rejected"))
+    assert large.startswith("debug.log adds 11 MB")
+    assert "at app.ini:2." in secret
+    assert user.delivered(job).keys() == {"README.md", "app.ini", "fixture.txt"}
+    assert user.git("log", "--format=%s", "-Gsk-ant", job["branch"], "--", "app.ini") == ""

@@ -20,7 +20,7 @@ from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import agent_requests, outcomes, queries, routes
 from tierwork.orchestrator.store.outcomes import Rejection, StepResult
 from tierwork.orchestrator.store.tables import Event, Subtask
-from tierwork.routing.diff import scope
+from tierwork.routing.diff import leaks, scope
 from tierwork.routing.diff.citations import false_citations
 from tierwork.routing.diff.red_flags import red_flags
 from tierwork.routing.paths import is_a, matches
@@ -71,7 +71,10 @@ class _Review:
         self.commands = self.job.binding([*self.subtask.spec.checks, *self.subtask.spec.interim_checks])
         changes = self.repository.changes(self.base, self.work) if self.subtask.changed else []
         self.changes: dict[str, str] = {change.path: change.status for change in changes}
-        self.diff = self.repository.diff(self.base, self.work).decode(errors="replace") if changes else ""
+
+    @cached_property
+    def diff(self) -> str:
+        return self.repository.diff(self.base, self.work).decode(errors="replace") if self.changes else ""
 
     def run(self) -> StepResult:
         if violations := self._violations():
@@ -84,7 +87,7 @@ class _Review:
             if conflict := self._merge(self.base, self.work, self.job.head):
                 return conflict
         with keep_cache_for_fix(self.context):
-            rejection = self._join_locks() or self._check() or self._judge()
+            rejection = self._join_locks() or self._secrets() or self._check() or self._judge()
         if rejection:
             return outcomes.reject(self.lease, rejection, self.merged)
         return self._land()
@@ -108,7 +111,25 @@ class _Review:
         bounds = self.context.bounds
         violations = scope.violations(self.changes, bounds)
         missing = scope.missing(bounds.required_outputs, self.changes, files)
-        return [*violations, *missing, *self._removed_outputs(), *self._markers()]
+        return self._large_files() or [*violations, *missing, *self._removed_outputs(), *self._markers()]
+
+    def _large_files(self) -> list[str]:
+        growth = self.repository.growth(self.base, self.work) if self.changes else {}
+        if not leaks.stray_large_files(growth, []):  # a plan may have thousands of subtasks to load
+            return []
+        planned = queries.subtasks(self.lease.store, self.job.id)
+        return leaks.stray_large_files(growth, [path for one in planned for path in one.required_outputs])
+
+    def _secrets(self) -> Rejection | None:
+        """It reads the work as it would be delivered, since a lock file may hold the address of a private index."""
+        diff = self.repository.diff(self.job.head, self.commit).decode(errors="replace") if self.merged else ""
+        if not (places := leaks.added_secrets(diff, self.job.settings.allow_secrets)):
+            return None
+        return Rejection(
+            f"The change adds what looks like a key or a password, at {', '.join(places[:10])}. "
+            "If that is a test fixture, the user can name its file in the setting allow_secrets.",
+            "Remove it. Read a real one from the environment, and in a test or an example use a short placeholder.",
+        )
 
     def _markers(self) -> list[str]:
         """An update's conflicts are in the files that the subtask began with, so its diff need not show them."""
