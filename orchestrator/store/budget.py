@@ -315,13 +315,13 @@ def note_rate_limit(tx: Tx, subtask: Subtask, model: str, seconds: float) -> Non
 
 @leased
 def refused_in_a_row(tx: Tx, subtask: Subtask) -> tuple[int, float]:
-    """How many of its calls the API has turned away since its last reply or hold, and over how many seconds."""
+    """How many of its calls have ended in an API error since its last reply or hold, and over how many seconds."""
     own = (Call.job_id == subtask.job_id, Call.subtask_id == subtask.id)
     replied = tx.first(select(func.max(Call.started_at)).where(*own, Call.state == CallState.SETTLED))
-    holds = (Event.job_id == subtask.job_id, Event.subtask_id == subtask.id, Event.kind == EventKind.HELD)
-    since = max(replied or 0, tx.first(select(func.max(Event.at)).where(*holds)) or 0)
-    refused = select(func.count(), func.min(Call.started_at)).where(Call.state == CallState.FREED)
-    count, first = tx.execute(refused.where(*own, Call.started_at > since)).one()
+    events = (Event.job_id == subtask.job_id, Event.subtask_id == subtask.id)
+    held = tx.first(select(func.max(Event.at)).where(*events, Event.kind == EventKind.HELD))
+    errors = select(func.count(), func.min(Event.at)).where(*events, Event.kind == EventKind.API_ERROR)
+    count, first = tx.execute(errors.where(Event.at > max(replied or 0, held or 0))).one()
     return count, tx.now - (first or tx.now)
 
 

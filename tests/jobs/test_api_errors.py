@@ -3,7 +3,20 @@
 from dataclasses import replace
 
 import pytest
-from support.model import OVERLOAD, Gate, Reply, bad_request, bash, declined, finish, text, tool, verdict, write
+from support.model import (
+    OVERLOAD,
+    Gate,
+    Reply,
+    bad_request,
+    bash,
+    blocked,
+    declined,
+    finish,
+    text,
+    tool,
+    verdict,
+    write,
+)
 from support.user import subtask
 
 from tierwork.workers.providers.replay_server import Response, events, refusal
@@ -66,6 +79,28 @@ def test_a_reply_that_cannot_be_parsed_is_not_paid_for_again_and_again(user, mod
 
     assert (job["waiting_for"], len(model.calls)) == ("admin", 3)
     assert "could not be parsed" in job["reason"]
+
+
+def test_an_agent_and_a_reviewer_whose_replies_were_blocked_are_told_and_go_on(user, model):
+    model.interject("A", write("a.txt"), blocked())
+    model.interject("review of A", blocked())
+
+    job = user.run(subtask("A", review="always"))
+
+    assert job.attempts("A") == ["low accepted"]
+    for before, after in (model.of("A")[1:], model.of("review of A")):
+        assert after.body["messages"][:-1] == before.body["messages"]
+        assert "content filter blocked your last reply" in after.prompt
+
+
+def test_replies_that_stay_blocked_end_the_attempt_and_a_retry_starts_afresh(user, model):
+    model.interject("A", *[blocked()] * 4)
+
+    job = user.run(subtask("A"))
+
+    assert len(model.calls) == 3
+    assert "content filter blocked 3 of its replies" in job["reason"]
+    assert user("resume", job.id, "--retry", "A")["state"] == "succeeded"
 
 
 def test_what_only_an_admin_can_mend_makes_the_job_wait_at_once(user, model):

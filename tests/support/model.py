@@ -68,6 +68,17 @@ def bad_request(message, code=None):
     return Response(json.dumps({"type": "error", "error": error}), 400)
 
 
+def stream_error(kind, message):
+    """An error that comes after the reply has started."""
+    start, *_ = events([], "end_turn", {"input_tokens": 10, "output_tokens": 1})
+    error = json.dumps({"type": "error", "error": {"type": kind, "message": message}})
+    return Response(f"{start}event: error\ndata: {error}\n\n")
+
+
+def blocked():
+    return stream_error("invalid_request_error", "Output blocked by content filtering policy")
+
+
 class Gate:
     """A step that keeps its first call waiting until `open`."""
 

@@ -86,7 +86,7 @@ class JobLedger:
         )
 
     def wait_before_retry(self, call: CallRequest, failure: CallFailed, tries: int, waited: float) -> None:
-        if failure.kind in ("too_long", "invalid"):
+        if failure.kind in ("too_long", "invalid", "blocked"):
             raise failure
         if failure.kind == "account":
             self._hold(SubtaskWait.ACCOUNT, failure.cause)

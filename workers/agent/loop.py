@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
+from tierwork.config.files import prompt
 from tierwork.config.text import dollars
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Block, Notes
@@ -13,7 +14,7 @@ from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, handoff, prompt_limits
 from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.agent.history import can_withdraw_images, count_images, is_full_of_images
-from tierwork.workers.agent.model_calls import BudgetedModel
+from tierwork.workers.agent.model_calls import BLOCKED, BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.anthropic import CallFailed
 from tierwork.workers.providers.server_tools import has_unbounded_fetch
@@ -21,6 +22,7 @@ from tierwork.workers.tools.tool import limit_reached
 
 T = TypeVar("T")
 MAX_CORRECTIONS = 2
+MAX_BLOCKED = 3  # in one attempt; each is paid for
 _ONLY_THINKING = "Your reply was cut off at its token limit before it said anything. Think less, and take a small step."
 
 
@@ -97,7 +99,9 @@ class Agent(Generic[T]):
                 return self._restart()
             if failure.kind == "invalid" and count_images(conversation.history):
                 return self._drop_images(failure.cause)
-            return AgentResult(AttemptResult(kind="error", text=failure.cause))
+            if failure.kind != "blocked":
+                return AgentResult(AttemptResult(kind="error", text=failure.cause))
+            self._store(self.model.blocked_reply(conversation, failure))
         return None
 
     def _drop_images(self, cause: str) -> AgentResult[T] | None:
@@ -119,6 +123,8 @@ class Agent(Generic[T]):
         stop = reply.notes.stop
         if stop == "refusal" and self.model.name in self.conversation.refused_by:
             return AgentResult(AttemptResult(kind="refused", text=reply.notes.refusal))
+        if stop == BLOCKED:
+            return self._explain_block()
         if stop == "model_context_window_exceeded":
             return self._restart()
         if stop in ("refusal", "schema_enforcement_failed"):
@@ -144,6 +150,15 @@ class Agent(Generic[T]):
                 text_block("You are out of turns. Hand in what you have now; say what you left unread.")
             )
         self._say(turn.content, turn.notes, turn.work)
+        return None
+
+    def _explain_block(self) -> AgentResult[T] | None:
+        """The same request would be blocked again, so the agent must try something else."""
+        if sum(notes.stop == BLOCKED for notes in self.conversation.round) >= MAX_BLOCKED:
+            cause = f"the API's content filter blocked {MAX_BLOCKED} of its replies."
+            advice = "If the task needs a well-known text, such as a licence, add that file yourself."
+            return AgentResult(AttemptResult(kind="error", text=f"{cause} {advice}"))
+        self._say([text_block(prompt("blocked"))], Notes())
         return None
 
     def _limit(self) -> AttemptResult | None:
@@ -180,7 +195,8 @@ class Agent(Generic[T]):
         return None
 
     def _say(self, content: list[Block], notes: Notes, work: Pack | None = None) -> None:
-        conversation = self.conversation
-        message = conversation.draft("user", content, notes)
+        self._store(self.conversation.draft("user", content, notes), work)
+
+    def _store(self, message: Message, work: Pack | None = None) -> None:
         self._latest_revision = self.save(message, work)
-        conversation.add(message)
+        self.conversation.add(message)

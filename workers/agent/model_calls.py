@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-from tierwork.config.prices import Price
+from tierwork.config.prices import Price, Usage
 from tierwork.config.schema import Tier
 from tierwork.config.settings import TierSettings
 from tierwork.orchestrator.domain.messages import Block, Notes
@@ -24,7 +24,8 @@ from tierwork.workers.providers.server_tools import worst_case
 GARBLED_RETRIES = 2  # each is paid for, and the model may well say the same again
 API_OVERHEAD_TOKENS = 1000  # the API adds a prompt of its own for tools
 CACHE_SECONDS = 300
-_UNUSABLE = ("refusal", "schema_enforcement_failed", "model_context_window_exceeded")
+BLOCKED = "blocked"  # stored as the stop reason of a reply that the content filter withheld
+_UNUSABLE = (BLOCKED, "refusal", "schema_enforcement_failed", "model_context_window_exceeded")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,10 @@ class BudgetedModel:
                 self.ledger.settle(call, reply.usage, message)
                 return message
         raise AssertionError
+
+    def blocked_reply(self, conversation: Conversation, failure: CallFailed) -> Message:
+        """The record of a reply that was withheld. The model never sees it."""
+        return self._message(conversation, Reply([], BLOCKED, failure.estimate or Usage()), shrunk=False)
 
     def request(self, conversation: Conversation) -> dict[str, Any]:
         headers = {"X-Tierwork-Job": self.job_id}

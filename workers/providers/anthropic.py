@@ -30,6 +30,20 @@ NO_KEY = "No API key is set. Set ANTHROPIC_API_KEY where the workers run, or try
 WHOLE_STREAM_TIMEOUTS = 6  # a stream that only sends pings must end too
 REFRESH_TIMEOUT = 30
 T = TypeVar("T")
+# An error inside a stream has the stream's status, 200. Its type says which status it would have had by itself.
+_STATUS_BY_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "conflict_error": 409,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
 
 
 @dataclass
@@ -37,10 +51,11 @@ class CallFailed(Exception):
     """A `transient`, `throttled` or `garbled` call may be retried.
 
     `account` needs the operator, `too_long` needs a shorter conversation, and `invalid` would fail again as it is.
+    The content filter withheld the reply to a `blocked` call.
     A `stopped` call was cut off from here, because its work is to end.
     """
 
-    kind: Literal["transient", "throttled", "garbled", "account", "too_long", "invalid", "stopped"]
+    kind: Literal["transient", "throttled", "garbled", "account", "too_long", "invalid", "blocked", "stopped"]
     cause: str
     maybe_billed: bool = False
     retry_after: float = 0
@@ -204,10 +219,14 @@ def _broken() -> tuple[type[Exception], ...]:
 
 
 def _failure(error: "APIStatusError", model: str, provider: Provider) -> CallFailed:
-    status, said = error.status_code, redact(str(error.api_message or error.message))[:300].rstrip(".")
+    if error.status_code != 200:
+        return _classify(error.status_code, error, model, provider)
+    return replace(_classify(_STATUS_BY_TYPE.get(str(error.type)), error, model, provider), maybe_billed=True)
+
+
+def _classify(status: int | None, error: "APIStatusError", model: str, provider: Provider) -> CallFailed:
+    said = redact(str(error.api_message or error.message))[:300].rstrip(".")
     words = f"{error.error_code} {said}".lower().replace("_", " ")
-    if status == 200:
-        return CallFailed("transient", f"the stream broke: {said}", maybe_billed=True)
     if status == 402 or any(sign in words for sign in ("spend limit", "credit balance", "usage limit")):
         return CallFailed("account", f"The account has reached a spend limit: {said}. Raise the limit.")
     if status in (401, 403):
@@ -217,11 +236,16 @@ def _failure(error: "APIStatusError", model: str, provider: Provider) -> CallFai
         return CallFailed("account", f"The API does not know the model {model}: {said}. Check `model` under [tiers].")
     if status == 413 or "prompt is too long" in words:
         return CallFailed("too_long", said)
+    if status in (400, None) and "blocked by content filter" in words:
+        return CallFailed("blocked", f"the API blocked the reply of {model}: {said}.")
+    if status is None:  # nothing says that waiting would help
+        return CallFailed("garbled", f"its reply broke off with an error of an unknown type: {said}.")
     if status == 400 and (advice := remedy(error.error_code, said)):
         return CallFailed("account", f"The API will not serve this account with {model}: {said}. {advice}")
     if status in (408, 409, 429) or status >= 500:
         retry_after = 0.0
         with suppress(ValueError):
             retry_after = float(error.response.headers.get("retry-after", 0))
-        return CallFailed("throttled" if status == 429 else "transient", f"HTTP {status}: {said}", False, retry_after)
+        what = f"HTTP {status}" if status == error.status_code else "the stream broke"
+        return CallFailed("throttled" if status == 429 else "transient", f"{what}: {said}", False, retry_after)
     return CallFailed("invalid", f"the API refused the request to {model}: {said}.")
