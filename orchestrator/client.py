@@ -28,7 +28,7 @@ from tierwork.orchestrator.outputs.details import (
 )
 from tierwork.orchestrator.outputs.status import JobStatus, status_of
 from tierwork.orchestrator.plans.files import dump_plan
-from tierwork.orchestrator.store import conversations, fleet, job_list, jobs, queries, usage, user_actions
+from tierwork.orchestrator.store import conversations, fleet, job_list, jobs, queries, sessions, usage, user_actions
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.tell import tell
@@ -340,6 +340,17 @@ class Client:
     def write_documents(self, job: str) -> None:
         """Writes the job's output folder on this machine, without waiting."""
         output_folder.render(self._store, self._find(job).id)
+
+    # For the console, and not part of the public API
+
+    def start_session(self, seconds: float) -> str:
+        return sessions.start(self._store, seconds)
+
+    def has_session(self, id: str) -> bool:
+        return sessions.is_open(self._store, id)
+
+    def end_session(self, id: str) -> None:
+        sessions.end(self._store, id)
 
     def _find(self, prefix: str) -> Job:
         return jobs.find(self._store, prefix)

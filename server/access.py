@@ -1,20 +1,22 @@
 """Who may come in: tokens, the session cookie, and the checks on where a request comes from."""
 
 import hmac
+import logging
 import re
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 
 from tierwork.config.secrets import redact
 from tierwork.orchestrator import Client, TierworkError
 
+log = logging.getLogger(__name__)
 MIN_TOKEN_CHARS = 20
 SESSION_SECONDS = 7 * 24 * 3600
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
@@ -24,23 +26,22 @@ BEARER = HTTPBearer(auto_error=False)
 
 @dataclass(frozen=True)
 class Access:
-    """`tokens` maps names to tokens. `address` is where the server listens."""
+    """`read_tokens` gives the tokens by name. `address` is where the server listens."""
 
-    tokens: Mapping[str, str]
+    read_tokens: Callable[[], Mapping[str, str]]
     address: str
     public_url: str | None = None
 
     def __post_init__(self) -> None:
-        for name, token in self.tokens.items():
-            if not name.strip() or not name.isprintable():
-                problem = "its name must be one line of text"
-            elif not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_CHARS},}}", token):
-                problem = f"it needs {MIN_TOKEN_CHARS} ASCII characters or more. Make one with `openssl rand -hex 24`"
-            elif (first := self.name_of_token(token)) != name:
-                problem = f"{first!r} has the same one, so the record could not tell them apart"
-            else:
-                continue
-            raise TierworkError("invalid-settings", redact(f"serve.tokens: the token of {name!r}: {problem}."))
+        _checked(self.read_tokens())
+
+    def tokens(self) -> Mapping[str, str]:
+        """As they are now. While the settings are broken nobody gets in, since that edit may have removed a token."""
+        try:
+            return _checked(self.read_tokens())
+        except TierworkError as error:
+            log.error("%s", error)
+            raise TierworkError("system", "The console's settings cannot be read. Its log says why.") from error
 
     def check_source(self, request: Request) -> None:
         """Refuses a name that is not the server's, as in DNS rebinding, and a change that another site asks for."""
@@ -61,25 +62,18 @@ class Access:
         if not is_own:
             raise TierworkError("cross-site", "This request did not come from the console's own pages.")
 
-    def name_of_token(self, given: str) -> str | None:
-        return next((name for name, token in self.tokens.items() if _same(given.strip(), token)), None)
-
-    def name_of_session(self, request: Request) -> str | None:
-        cookie = request.cookies.get(_cookie_name(request), "")
-        expiry = cookie.partition(".")[0]
-        name = next((name for name, token in self.tokens.items() if _same(cookie, _session(token, expiry))), None)
-        return name if name and time.time() < int(expiry) else None
-
 
 def sign_in(request: Request, token: str, target: str) -> RedirectResponse:
     """Trades a token for a session cookie, and goes on to `target`, a path on this server."""
     access: Access = request.app.state.access
-    if not (name := access.name_of_token(token)):
+    if not _name_of_token(access.tokens(), token):
         raise TierworkError("unauthorized", "That token is not known here. Ask the console's operator for yours.")
+    _end_session(request)  # the browser forgets its earlier cookie, so Sign out could not end that one
+    session = _client(request).start_session(SESSION_SECONDS)
     response = RedirectResponse("/" + target.lstrip("/"), 303)  # two slashes would name another host
     response.set_cookie(
         _cookie_name(request),
-        _session(access.tokens[name], str(int(time.time()) + SESSION_SECONDS)),
+        _signed(session, token.strip()),
         max_age=SESSION_SECONDS,
         httponly=True,
         samesite="lax",  # a link in a notification must arrive signed in
@@ -89,40 +83,82 @@ def sign_in(request: Request, token: str, target: str) -> RedirectResponse:
 
 
 def sign_out(request: Request) -> RedirectResponse:
+    _end_session(request)
     response = RedirectResponse("/", 303)
     response.delete_cookie(_cookie_name(request))
     return response
 
 
-def follow_link(request: Request) -> RedirectResponse | None:
+async def follow_link(request: Request) -> RedirectResponse | None:
     """Signs in with a page's `?token=`, and takes that out of the address."""
     query = request.query_params
     if request.method != "GET" or "token" not in query or request.scope["path"].startswith("/api/"):
         return None
     rest = urlencode([pair for pair in query.multi_items() if pair[0] != "token"])
     token = query["token"].replace(" ", "+")  # a query reads the + of a pasted token as a space
-    return sign_in(request, token, request.scope["raw_path"].decode("latin-1") + (f"?{rest}" if rest else ""))
+    target = request.scope["raw_path"].decode("latin-1") + (f"?{rest}" if rest else "")
+    return await run_in_threadpool(sign_in, request, token, target)
 
 
 async def signed_in_name(request: Request) -> str:
-    access: Access = request.app.state.access
-    bearer = await BEARER(request)
-    if name := access.name_of_token(bearer.credentials) if bearer else access.name_of_session(request):
-        return name
-    raise TierworkError("unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`.")
+    if not hasattr(request.state, "name"):  # both the guard and the route ask
+        bearer = await BEARER(request)
+        request.state.name = await run_in_threadpool(_identify, request, bearer.credentials if bearer else None)
+    if not request.state.name:
+        raise TierworkError("unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`.")
+    return str(request.state.name)
 
 
 def signed_in_client(request: Request, name: Annotated[str, Depends(signed_in_name)]) -> Client:
-    client: Client = request.app.state.client
-    return client.acting_as(name, remote=True)
+    return _client(request).acting_as(name, remote=True)
 
 
 SignedIn = Annotated[Client, Depends(signed_in_client)]
 
 
-def _session(token: str, expiry: str) -> str:
-    """The server stores no session, so one outlives a restart and ends when its token is changed."""
-    return f"{expiry}.{hmac.digest(token.encode(), f'session {expiry}'.encode(), 'sha256').hex()}"
+def _checked(tokens: Mapping[str, str]) -> Mapping[str, str]:
+    for name, token in tokens.items():
+        if not name.strip() or not name.isprintable():
+            problem = "its name must be one line of text"
+        elif not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_CHARS},}}", token):
+            problem = f"it needs {MIN_TOKEN_CHARS} ASCII characters or more. Make one with `openssl rand -hex 24`"
+        elif (first := _name_of_token(tokens, token)) != name:
+            problem = f"{first!r} has the same one, so the record could not tell them apart"
+        else:
+            continue
+        raise TierworkError("invalid-settings", redact(f"serve.tokens: the token of {name!r}: {problem}."))
+    return tokens
+
+
+def _identify(request: Request, bearer: str | None) -> str | None:
+    access: Access = request.app.state.access
+    tokens = access.tokens()
+    if bearer is not None:
+        return _name_of_token(tokens, bearer)
+    cookie = request.cookies.get(_cookie_name(request), "")
+    session = cookie.partition(".")[0]
+    name = next((name for name, token in tokens.items() if _same(cookie, _signed(session, token))), None)
+    return name if name and _client(request).has_session(session) else None
+
+
+def _name_of_token(tokens: Mapping[str, str], given: str) -> str | None:
+    return next((name for name, token in tokens.items() if _same(given.strip(), token)), None)
+
+
+def _end_session(request: Request) -> None:
+    """The signature is not checked, so that a session ends even while its token is out of the settings."""
+    if session := re.match(r"[0-9a-f]+(?=\.)", request.cookies.get(_cookie_name(request), "")):
+        _client(request).end_session(session[0])
+
+
+def _signed(session: str, token: str) -> str:
+    """A session's cookie. It holds only while that token does."""
+    return f"{session}.{hmac.digest(token.encode(), f'session {session}'.encode(), 'sha256').hex()}"
+
+
+def _client(request: Request) -> Client:
+    client: Client = request.app.state.client
+    return client
 
 
 def _cookie_name(request: Request) -> str:

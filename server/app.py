@@ -52,7 +52,7 @@ def create_app(client: Client, access: Access) -> FastAPI:
                 await signed_in_name(request)  # before a stranger's body is read
             if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 raise TierworkError("too-large", TOO_LARGE)
-            response = follow_link(request) or await proceed(request)
+            response = await follow_link(request) or await proceed(request)
         except TierworkError as error:
             response = error_response(request, STATUSES.get(error.code, 400), error)
         except Exception as error:

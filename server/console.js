@@ -5,6 +5,7 @@ const POLL_MS = 2000;
 const LOST = "Lost the server, so this page may be out of date. Trying again…";
 const main = document.querySelector("main");
 const connection = document.getElementById("connection");
+const signOut = document.getElementById("sign-out"); // on every page but the one for signing in
 
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? node.id ?? ""}`;
 const hasDraft = (node) => [...(node.querySelectorAll?.("textarea") ?? [])].some((field) => field.value.trim());
@@ -48,9 +49,25 @@ function say(text, isTrouble = false) {
   connection.classList.toggle("trouble", isTrouble);
 }
 
+// Nothing of any job stays on the page, but what the person was typing does.
+function showSignedOut() {
+  const notice = document.getElementById("signed-out").content.firstElementChild;
+  notice.querySelector("a").href = location.pathname + location.search;
+  notice.append(...[...main.querySelectorAll("label:has(textarea)")].filter(hasDraft));
+  main.replaceChildren(notice);
+  for (const node of document.querySelectorAll("#sign-out, #links a, body > .message")) node.remove();
+  document.title = "Signed out · Tierwork";
+  say("");
+}
+
+async function checkSession() {
+  const response = await fetch("/signed-in", { signal: AbortSignal.timeout(60000) });
+  if (response.status === 401) showSignedOut();
+}
+
 async function refresh() {
   const response = await fetch(main.dataset.live, { signal: AbortSignal.timeout(60000) });
-  if (response.status === 401) return say("You are signed out, so this page is not up to date. Reload it.", true);
+  if (response.status === 401) return showSignedOut();
   if (response.status === 404) return say("This job is no longer stored.", true);
   if (!response.ok) throw new Error(response.statusText);
   if (response.status !== 204) {
@@ -62,13 +79,14 @@ async function refresh() {
 }
 
 async function follow() {
-  say("Live");
+  if (main.dataset.live) say("Live");
   let took = 0;
-  while (main.dataset.live) {
+  while (signOut?.isConnected) {
     // A page that is slow to render is asked for less often.
     await new Promise((resume) => setTimeout(resume, Math.min(Math.max(POLL_MS, 4 * took), 30000)));
     const start = performance.now();
-    if (!document.hidden) await refresh().catch(() => say(LOST, true));
+    if (main.dataset.live && !document.hidden) await refresh().catch(() => say(LOST, true));
+    else await checkSession().catch(() => {});
     took = performance.now() - start;
   }
 }
@@ -80,4 +98,4 @@ document.addEventListener("submit", (event) => {
   else lastSubmit = event.timeStamp;
 });
 
-if (main.dataset.live) follow();
+follow();

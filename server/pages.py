@@ -135,6 +135,12 @@ def sign_out(request: Request) -> Response:
     return access.sign_out(request)
 
 
+@router.get("/signed-in")
+def signed_in(client: SignedIn) -> Response:
+    """For a page that asks for no news, to learn that its session has ended."""
+    return Response(status_code=204)
+
+
 @router.get("/console.css")
 def style() -> Response:
     return Response(render(html_environment(), "console.css"), media_type="text/css")

@@ -34,12 +34,16 @@ def access_and_link(address: str, port: int) -> tuple["Access", str]:
     from tierwork.server.access import Access  # FastAPI is slow to import
 
     settings = load_settings().serve
-    tokens = {name: token.get_secret_value().strip() for name, token in settings.tokens.items()}
     link = f"{settings.public_url or origin('127.0.0.1' if address in ('', '0.0.0.0') else address, port)}/"
-    if not tokens:
+    made = {}
+    if not settings.tokens:
         withhold(token := secrets.token_hex(24))
-        tokens, link = {"console": token}, f"{link}?token={token}"
-    return Access(tokens, address, settings.public_url), link
+        made, link = {"console": token}, f"{link}?token={token}"
+    return Access(lambda: _configured_tokens() or made, address, settings.public_url), link
+
+
+def _configured_tokens() -> dict[str, str]:
+    return {name: token.get_secret_value().strip() for name, token in load_settings().serve.tokens.items()}
 
 
 def run_console(access: "Access", link: str, port: int) -> None:

@@ -467,6 +467,15 @@ class Notice(Base, kw_only=True):
     tries: Mapped[int] = mapped_column(default=0)
 
 
+class ConsoleSession(Base, kw_only=True):
+    """A browser that is signed in. The id alone opens nothing: its cookie also has a signature by the token."""
+
+    __tablename__ = "consolesession"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[float]
+
+
 class Worker(Base, kw_only=True):
     __tablename__ = "worker"
 

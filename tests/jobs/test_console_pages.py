@@ -201,3 +201,21 @@ def test_a_long_plan_keeps_its_button_in_reach(user, browser):
     assert page.locator("#approve").bounding_box()["y"] < 4 * page.viewport_size["height"]
     page.get_by_role("link", name="The whole plan").click()
     assert "Do s299." in page.inner_text("body")
+
+
+def test_open_tabs_stop_showing_jobs_after_sign_out_and_keep_what_was_typed(user, browser):
+    waiting, ended = (user("run", "--plan", user.plan(subtask("A", name="Secret work"))).id for _ in range(2))
+    user("cancel", ended)
+    console, context = Console(user), browser.new_context()
+    tabs = [context.new_page() for _ in range(4)]
+    for tab, path in zip(tabs, (f"/jobs/{waiting}?", f"/jobs/{ended}?", "/?only=finished&", "/?"), strict=True):
+        tab.goto(f"{console.url}{path}token={console.token}")
+    tabs[0].get_by_text("Add to the task", exact=True).click()
+    tabs[0].get_by_label("What should the agents know?").fill("Half a thought")
+
+    press(tabs.pop(), "Sign out")
+
+    for tab in tabs:
+        expect(tab.locator("main")).to_contain_text("You are signed out")
+        assert [word for word in ("Secret work", waiting, ended) if word in tab.inner_text("html") + tab.title()] == []
+    assert tabs[0].get_by_label("What should the agents know?").input_value() == "Half a thought"

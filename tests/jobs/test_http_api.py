@@ -10,7 +10,6 @@ from support.model import bash, tool, write
 from support.user import subtask
 
 from tierwork.config.loading import load_settings
-from tierwork.server import access
 
 pytestmark = pytest.mark.slow
 
@@ -179,14 +178,23 @@ def test_the_printed_link_signs_a_browser_in_and_leaves_its_token_nowhere(user):
     assert console.token not in arrival.headers["set-cookie"]
 
 
-def test_a_session_ends(monkeypatch):
-    def name_at(now, token):
-        monkeypatch.setattr(access.time, "time", lambda: now)
-        headers = [(b"cookie", f"tierwork-80={access._session(TOKEN, '100')}".encode())]
-        request = access.Request({"type": "http", "server": ("127.0.0.1", 80), "headers": headers})
-        return access.Access({"support": token}, "127.0.0.1").name_of_session(request)
+def test_a_token_that_is_removed_from_the_settings_stops_at_once(user):
+    others = user.config.read_text()
+    user.config.write_text(f'{others}[serve.tokens]\nann = "{TOKEN}-ann"\n')
+    console = Console(user)
+    program, browser = console.client(Authorization=f"Bearer {TOKEN}-ann"), console.client()
+    browser.get(f"/?token={TOKEN}-ann")
+    assert program.get("/api/jobs").status_code == browser.get("/").status_code == 200
 
-    assert [name_at(99, TOKEN), name_at(100, TOKEN), name_at(99, TOKEN + "2")] == ["support", None, None]
+    user.config.write_text(others)
+
+    assert program.get("/api/jobs").status_code == 401
+    assert browser.get("/").status_code == 401
+    assert console.client().get(f"/?token={TOKEN}-ann").status_code == 401
+    assert console.http.get("/api/jobs").status_code == 200
+
+    user.config.write_text(f"{others}[serve.tok")
+    assert refusal(console.http.get("/api/jobs")) == (503, "system")
 
 
 def test_only_the_consoles_own_pages_and_names_are_served(user):

@@ -12,7 +12,7 @@ from tierwork.orchestrator.outputs import report
 from tierwork.orchestrator.outputs.report_diffs import read_diff
 from tierwork.orchestrator.store import outcomes
 from tierwork.orchestrator.store.tables import Call, Event, Subtask
-from tierwork.server.access import Access
+from tierwork.server.access import SESSION_SECONDS, Access
 from tierwork.server.app import create_app
 
 TOKEN = "the-token-of-support-0123456789abcdef"
@@ -23,11 +23,16 @@ def database_url(tmp_path):
     return f"sqlite:///{tmp_path}/fleet.db"
 
 
+def another_console(records, cookies=None):
+    app = create_app(Client(_store=records.store), Access(lambda: {"support": TOKEN}, "127.0.0.1"))
+    headers = {"Accept": "text/html", "Sec-Fetch-Site": "same-origin"}
+    return TestClient(app, "http://localhost", headers=headers, cookies=cookies)
+
+
 @pytest.fixture
 def http(records):
     """Signed in, as a browser is."""
-    app = create_app(Client(_store=records.store), Access({"support": TOKEN}, "127.0.0.1"))
-    with TestClient(app, "http://localhost", headers={"Accept": "text/html", "Sec-Fetch-Site": "same-origin"}) as http:
+    with another_console(records) as http:
         http.get("/", params={"token": TOKEN})
         yield http
 
@@ -86,6 +91,26 @@ def test_signing_out_ends_the_browsers_session(http):
 
     assert (page.status_code, "Sign in" in page.text, "Sign out" in page.text) == (401, True, False)
     assert http.get("/api/jobs").status_code == 401
+
+
+@pytest.mark.parametrize("way", ["/sign-out", "/sign-in"])
+def test_a_cookie_that_was_given_up_stops_on_every_console_and_no_other_cookie_does(records, http, way):
+    copy, other_browser = another_console(records, dict(http.cookies)), another_console(records)
+    other_browser.get("/", params={"token": TOKEN})
+    assert copy.get("/").status_code == 200
+
+    http.post(way, data={"token": TOKEN})
+
+    assert copy.get("/").status_code == 401
+    assert other_browser.get("/").status_code == 200
+
+
+def test_a_session_ends_by_itself(records, http):
+    records.now += SESSION_SECONDS - 1
+    assert http.get("/").status_code == 200
+
+    records.now += 1
+    assert http.get("/").status_code == 401
 
 
 def test_a_job_that_has_ended_on_the_fleet_says_how_to_take_its_change(records, http, monkeypatch):
