@@ -24,6 +24,7 @@ from tierwork.orchestrator.store import fleet, queries, user_actions
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.store.versions import Seen
 from tierwork.routing.strategies import Category
 
 # Limits and policies. The others hold commands or paths, open the network, or speak for the job's owner.
@@ -51,7 +52,7 @@ _GUIDANCE_WORDS = frozenset(
 )
 
 
-def approve(store: Store, job_id: str, plan_file: Path | None, category: str | None, seen: str | None) -> None:
+def approve(store: Store, job_id: str, plan_file: Path | None, category: str | None, seen: Seen) -> None:
     view = queries.job_view(store, job_id)
     job, route, plan = view.job, view.job.route, None
     if category:
@@ -91,7 +92,7 @@ def validated(store: Store, view: JobView, file: Path) -> Plan:
     )
 
 
-def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: bool) -> list[str]:
+def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: bool, seen: Seen = None) -> list[str]:
     """Placeholders settle nothing. It is an error if there is nothing else."""
     given = {question_id(id): text.strip() for id, text in answers.items() if not is_placeholder(text)}
     if not given:
@@ -104,7 +105,7 @@ def answer(store: Store, job_id: str, answers: Mapping[str, str], *, revise: boo
                 raise TierworkError("invalid-answer", f"The server opens no file or URL for a request. {way_out}")
             requirements = None if store.remote else _requirements(text)
             given[question.id] = without_secrets(text) if requirements else text  # every brief repeats an answer
-    return user_actions.answer(store, job_id, given, revise=revise, requirements=requirements)
+    return user_actions.answer(store, job_id, given, revise=revise, requirements=requirements, seen=seen)
 
 
 def read_requirements_again(store: Store, job: Job) -> None:
@@ -124,8 +125,11 @@ def check_remote_settings(overrides: Sequence[str]) -> None:
 
 
 def changed_settings(job: Job, overrides: Sequence[str], budget_usd: float | None) -> JobSettings:
-    budget = [] if budget_usd is None else [f"budget_usd={budget_usd}"]
-    return override(job.settings, [*overrides, *budget])
+    return override(job.settings, with_budget(overrides, budget_usd))
+
+
+def with_budget(overrides: Sequence[str], budget_usd: float | None) -> Sequence[str]:
+    return overrides if budget_usd is None else [*overrides, f"budget_usd={budget_usd}"]
 
 
 def is_abandoned(store: Store, job: Job) -> bool:

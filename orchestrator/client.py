@@ -33,6 +33,7 @@ from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.store.versions import Seen
 from tierwork.orchestrator.submission import Options, Submission, prepare
 from tierwork.orchestrator.waiting import Delivery
 
@@ -47,7 +48,8 @@ OnEvents = Callable[[Sequence[JobEvent]], None]
 class Client:
     """Reads its settings as the `tierwork` command does. A `job` is an id or any unique prefix of one.
 
-    Bad input or set-up raises `TierworkError`.
+    Bad input or set-up raises `TierworkError`. A decision takes as `seen` the values of a status's `versions`, and is
+    then refused if what it is about has changed since.
     """
 
     def __init__(self, *, _store: Store | None = None) -> None:
@@ -153,13 +155,14 @@ class Client:
         skip: Sequence[str] = (),
         budget_usd: float | None = None,
         settings: Sequence[str] = (),
+        seen: Seen = None,
     ) -> JobStatus:
         """Lets a job that waits or was stopped go on. The fleet takes over a job that no process runs."""
         store, found = self._store, self._find(job)
         if store.remote:
             approvals.check_remote_settings(settings)
-        new_settings = approvals.changed_settings(found, settings, budget_usd)
-        if found.state in JOB_ENDED and not (retry or skip or settings) and budget_usd is None:
+        overrides = approvals.with_budget(settings, budget_usd)
+        if found.state in JOB_ENDED and not (retry or skip or overrides):
             return self.status(found.id)
         abandoned = approvals.is_abandoned(store, found)
         if store.settings.broker_url:
@@ -168,21 +171,29 @@ class Client:
             abandoned = False  # the decision is recorded, and the job's `reason` says how to go on
         elif abandoned and store.runner == FLEET:
             raise _no_broker(f"resume {found.id}")
+        gone = found.runner if abandoned else None
+        user_actions.resume(store, found.id, None, retry, skip, gone, overrides=overrides, seen=seen)
         approvals.read_requirements_again(store, found)
-        user_actions.resume(store, found.id, new_settings, retry, skip, found.runner if abandoned else None)
         return self._after_decision(found.id)
 
     # Decide
 
     def approve(
-        self, job: str, plan: str | Path | None = None, category: str | None = None, *, plan_version: str | None = None
+        self,
+        job: str,
+        plan: str | Path | None = None,
+        category: str | None = None,
+        *,
+        plan_version: str | None = None,
+        seen: Seen = None,
     ) -> JobStatus:
         """Accepts the job's plan, or an edited `plan` file in its place.
 
         With the `plan_version` of a `page`, it refuses if the plan is no longer what that page showed.
         """
         id = self._find(job).id
-        approvals.approve(self._store, id, Path(plan).expanduser() if plan else None, category, plan_version)
+        seen = seen if plan_version is None else [plan_version]
+        approvals.approve(self._store, id, Path(plan).expanduser() if plan else None, category, seen)
         return self._after_decision(id)
 
     def check_plan(self, job: str, plan: str | Path) -> list[str]:
@@ -190,20 +201,20 @@ class Client:
         checked = approvals.validated(self._store, self._view(job), Path(plan).expanduser())
         return [spec.id for spec in checked.subtasks]
 
-    def reject(self, job: str, comment: str) -> JobStatus:
+    def reject(self, job: str, comment: str, *, seen: Seen = None) -> JobStatus:
         """Sends the plan back to the planner, with a comment that the next plan must meet."""
         view = self._view(job)
         if not comment.strip():
             raise TierworkError("invalid-option", "The comment is empty. Say what should change in the plan.")
         if view.plan is None or view.job.request.own_plan:
             raise TierworkError("wrong-state", f"Job {view.job.id} has no planner's plan that waits for approval.")
-        user_actions.reject_plan(self._store, view.job.id, dump_plan(view.plan), comment.strip())
+        user_actions.reject_plan(self._store, view.job.id, dump_plan(view.plan), comment.strip(), seen)
         return self.status(view.job.id)
 
-    def answer(self, job: str, answers: Mapping[str, str], *, revise: bool = False) -> list[str]:
+    def answer(self, job: str, answers: Mapping[str, str], *, revise: bool = False, seen: Seen = None) -> list[str]:
         """Records answers by question id. Returns the finished subtasks that relied on an answer that was revised."""
         id = self._find(job).id
-        relied = approvals.answer(self._store, id, answers, revise=revise)
+        relied = approvals.answer(self._store, id, answers, revise=revise, seen=seen)
         self._after_decision(id)
         return relied
 
@@ -213,10 +224,10 @@ class Client:
         tell(self._store, id, text, subtask)
         return self._after_decision(id)
 
-    def cancel(self, job: str) -> JobStatus:
+    def cancel(self, job: str, *, seen: Seen = None) -> JobStatus:
         """Stops the job for good. `wait` still delivers what was accepted."""
         id = self._find(job).id
-        user_actions.cancel(self._store, id)
+        user_actions.cancel(self._store, id, seen)
         return self._after_decision(id)
 
     # Look

@@ -53,16 +53,23 @@ class LogQuery(SubtaskQuery):
     limit: Limit = MAX_PAGE
 
 
-class Approve(Input):
+class Decision(Input):
+    seen: list[Text] | None = Field(
+        default=None,
+        description="Values of the job's `versions`. The decision is refused if its own is not among them.",
+    )
+
+
+class Approve(Decision):
     category: Text | None = None
     plan: Text | None = Field(default=None, description="Refused: the server opens no file that a request names.")
 
 
-class Reject(Input):
+class Reject(Decision):
     comment: Text
 
 
-class Answer(Input):
+class Answer(Decision):
     answers: dict[Text, Text]
     revise: bool = False
 
@@ -72,7 +79,7 @@ class Tell(Input):
     subtask: Text | None = None
 
 
-class Resume(Input):
+class Resume(Decision):
     retry: Texts = Field(default=[])
     skip: Texts = Field(default=[])
     budget: PositiveFloat | None = Field(default=None, strict=True, description="The new total, in USD.")
@@ -132,19 +139,19 @@ def diff(client: SignedIn, job: str, query: Annotated[SubtaskQuery, Query()]) ->
 def approve(client: SignedIn, job: str, body: Approve | None = None) -> Document:
     """Accepts the job's plan."""
     body = body or Approve()
-    return Document(client.approve(job, body.plan, body.category))
+    return Document(client.approve(job, body.plan, body.category, seen=body.seen))
 
 
 @router.post("/jobs/{job}/reject", response_model=JobStatus)
 def reject(client: SignedIn, job: str, body: Reject) -> Document:
     """Sends the plan back to the planner, with a comment that the next plan must meet."""
-    return Document(client.reject(job, body.comment))
+    return Document(client.reject(job, body.comment, seen=body.seen))
 
 
 @router.post("/jobs/{job}/answer", response_model=documents.Answered)
 def answer(client: SignedIn, job: str, body: Answer) -> Document:
     """Records answers by question id."""
-    relied = client.answer(job, body.answers, revise=body.revise)
+    relied = client.answer(job, body.answers, revise=body.revise, seen=body.seen)
     return Document(documents.Answered(**vars(client.status(job)), relied=relied))
 
 
@@ -158,13 +165,16 @@ def tell(client: SignedIn, job: str, body: Tell) -> Document:
 def resume(client: SignedIn, job: str, body: Resume | None = None) -> Document:
     """Lets a job that waits or was stopped go on. It does not wait for the job."""
     body = body or Resume()
-    return Document(client.resume(job, retry=body.retry, skip=body.skip, budget_usd=body.budget, settings=body.set))
+    status = client.resume(
+        job, retry=body.retry, skip=body.skip, budget_usd=body.budget, settings=body.set, seen=body.seen
+    )
+    return Document(status)
 
 
 @router.post("/jobs/{job}/cancel", response_model=JobStatus)
-def cancel(client: SignedIn, job: str) -> Document:
+def cancel(client: SignedIn, job: str, body: Decision | None = None) -> Document:
     """Stops the job for good. What was accepted is kept."""
-    return Document(client.cancel(job))
+    return Document(client.cancel(job, seen=body.seen if body else None))
 
 
 def _next_page(request: Request, **position: object) -> str:

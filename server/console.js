@@ -15,7 +15,9 @@ function update(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // Fields are the person's. That includes the plan's version: a plan that changes under their eyes is not approved.
+  // Fields are the person's. That includes the version that a form showed: what changes under their eyes is not
+  // decided. Only a form that is folded away, and so is not being read, follows the job.
+  if (old.matches("details:not([open]) [name=seen]")) old.value = fresh.value;
   if (old.matches("input, textarea") || (old.matches("select") && old === document.activeElement)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || name === "selected" || old.getAttribute(name) === fresh.getAttribute(name)) continue;

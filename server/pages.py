@@ -32,7 +32,7 @@ class Fields(BaseModel):
     text: str = ""
     question: str = ""
     subtask: str = ""
-    plan_version: str = ""
+    seen: str = ""  # the version that the page showed; a form without one is out of date
 
     @field_validator("text")
     @classmethod
@@ -161,17 +161,18 @@ def error_page(request: Request, status: int, error: TierworkError) -> Response:
 
 
 def _act(client: Client, job: str, action: Action, fields: Fields) -> None:
+    seen = [fields.seen]
     actions: dict[Action, Callable[[], object]] = {
-        "approve": lambda: client.approve(job, plan_version=fields.plan_version),
-        "reject": lambda: client.reject(job, fields.text),
-        "answer": lambda: client.answer(job, {fields.question: fields.text}),
-        "decline": lambda: client.answer(job, {fields.question: f"No. {fields.text}"}),
+        "approve": lambda: client.approve(job, seen=seen),
+        "reject": lambda: client.reject(job, fields.text, seen=seen),
+        "answer": lambda: client.answer(job, {fields.question: fields.text}, seen=seen),
+        "decline": lambda: client.answer(job, {fields.question: f"No. {fields.text}"}, seen=seen),
         "tell": lambda: client.tell(job, fields.text, fields.subtask or None),
-        "retry": lambda: client.resume(job, retry=[fields.subtask]),
-        "skip": lambda: client.resume(job, skip=[fields.subtask]),
-        "resume": lambda: client.resume(job),
-        "budget": lambda: client.resume(job, budget_usd=_dollars(fields.text)),
-        "cancel": lambda: client.cancel(job),
+        "retry": lambda: client.resume(job, retry=[fields.subtask], seen=seen),
+        "skip": lambda: client.resume(job, skip=[fields.subtask], seen=seen),
+        "resume": lambda: client.resume(job, seen=seen),
+        "budget": lambda: client.resume(job, budget_usd=_dollars(fields.text), seen=seen),
+        "cancel": lambda: client.cancel(job, seen=seen),
     }
     actions[action]()
 

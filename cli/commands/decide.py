@@ -14,6 +14,10 @@ from tierwork.orchestrator import Client
 from tierwork.orchestrator.domain.answers import question_id, read_answers
 from tierwork.server import documents
 
+Seen = Annotated[
+    list[str] | None,
+    Option(metavar="VERSION", help="Refuse if this has changed: one of `versions` in `status --json`. Repeatable."),
+]
 _command = partial(app.command, cls=Command, rich_help_panel="Decide")
 
 
@@ -22,11 +26,12 @@ def approve(
     job: JobArgument,
     plan: Annotated[Path | None, Option(metavar="FILE", help="An edited plan, to run in its place.")] = None,
     category: Annotated[str | None, Option(help="Work it under this strategy instead.")] = None,
+    seen: Seen = None,
     json: Json = False,
 ) -> None:
     """Accept a job's plan, or an edited one."""
     client = Client()
-    details = client.details(client.approve(job, plan, category).job)
+    details = client.details(client.approve(job, plan, category, seen=seen or None).job)
     terminal.result(details.status, "Approved.", *closing(details))
 
 
@@ -37,6 +42,7 @@ def answer(
     text: Annotated[list[str] | None, Argument(metavar="TEXT", help="Your answer.")] = None,
     file: Annotated[Path | None, Option(help="A file of `Q-001: text` lines.")] = None,
     revise: Annotated[bool, Option("--revise", help="Replace an earlier answer.")] = False,
+    seen: Seen = None,
     json: Json = False,
 ) -> None:
     """Answer a job's questions."""
@@ -44,7 +50,7 @@ def answer(
         raise TierworkError("invalid-option", "Give either a question's id and the answer, or --file FILE.")
     client = Client()
     answers = read_answers(file) if file else {str(question): " ".join(text or [])}
-    relied = client.answer(job, answers, revise=revise)
+    relied = client.answer(job, answers, revise=revise, seen=seen or None)
     details = client.details(job)
     warn_if_taken_as_no(details, map(question_id, answers))
     lines = ["Recorded."]
@@ -67,8 +73,8 @@ def tell(
 
 
 @_command()
-def cancel(job: JobArgument, json: Json = False) -> None:
+def cancel(job: JobArgument, seen: Seen = None, json: Json = False) -> None:
     """Stop a job for good. What was accepted is kept."""
     client = Client()
-    details = client.details(client.cancel(job).job)
+    details = client.details(client.cancel(job, seen=seen or None).job)
     terminal.result(details.status, *closing(details))

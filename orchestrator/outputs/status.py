@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, JobState, JobWait, SubtaskState
 from tierwork.orchestrator.outputs.evidence import Evidence, EvidenceStatus
-from tierwork.orchestrator.store import fleet
+from tierwork.orchestrator.store import fleet, versions
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
 
@@ -65,6 +65,7 @@ class JobStatus:
     questions: list[QuestionStatus]
     subtasks: list[SubtaskStatus]
     evidence: EvidenceStatus
+    versions: dict[str, str]  # of what a person can decide on, for a decision's `seen`
 
 
 def status_of(view: JobView) -> JobStatus:
@@ -93,6 +94,7 @@ def status_of(view: JobView) -> JobStatus:
         questions=[QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in view.questions],
         subtasks=[_subtask(view, subtask) for subtask in view.subtasks],
         evidence=Evidence(view).status,
+        versions=versions.of_job(job, view.subtasks, view.steps, view.questions),
     )
 
 

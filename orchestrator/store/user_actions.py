@@ -1,12 +1,13 @@
 """What people decide about a job."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
 from tierwork.config.errors import TierworkError, suggestion
+from tierwork.config.loading import override
 from tierwork.config.settings import JobSettings
+from tierwork.config.sources import from_flags
 from tierwork.orchestrator.domain.states import (
     ACTIVE,
     FINAL,
@@ -33,21 +34,19 @@ from tierwork.orchestrator.store import (
     routes,
     subtasks,
     tiers,
+    versions,
 )
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Attempt, Job, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, transition
+from tierwork.orchestrator.store.versions import Seen
 from tierwork.routing.route import Route
 
-
-def plan_version(job: Job, planned: Sequence[Subtask]) -> str:
-    """It changes with anything that an approval covers: the plan, its route, its budget and the additions."""
-    covered = (job.plan_settings, job.route, job.settings, *(subtask.spec for subtask in planned))
-    return hashlib.sha256(repr([job.revision, *(one.model_dump_json() for one in covered)]).encode()).hexdigest()[:16]
+plan_version = versions.of_approval
 
 
 @transition
-def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: str | None = None) -> None:
+def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: Seen = None) -> None:
     """Accepts the plan, or an edited one. A job that waits for something else takes edits too."""
     job = unended(tx)
     editable = job.stage not in (Stage.REQUIREMENTS, Stage.PLAN) and (
@@ -55,8 +54,8 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: str | None = N
     )
     if job.stage != Stage.APPROVAL and not (editable and (plan or route)):
         raise TierworkError("wrong-state", f"Job {job.id} is {job.state}, and no plan of it waits for approval.")
-    if seen is not None and seen != plan_version(job, tx.subtasks(~Subtask.is_step)):
-        raise TierworkError("wrong-state", "Nothing was approved: the plan or its task has changed. Read it again.")
+    current = versions.of_approval(job, tx.subtasks(~Subtask.is_step))
+    versions.require(seen, current, "Nothing was approved: the plan or its task has changed. Read it again.")
     reserved.check_approval(tx, edited=bool(plan or route))
     routes.change(tx, route or job.route)
     if plan:
@@ -78,7 +77,7 @@ def check_again(tx: Tx) -> None:
 
 
 @transition
-def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
+def reject_plan(tx: Tx, plan_text: str, comment: str, seen: Seen = None) -> None:
     """Rejects a model's plan, with a comment for the planner to work in."""
     reserved.refuse(tx.store, "reject a plan", f"resume {tx.job.id}")  # the next one might lack their criteria
     step = tx.subtask(PLAN)
@@ -86,6 +85,8 @@ def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
         raise TierworkError("wrong-state", f"Job {tx.job.id} has no planner's plan that waits for approval.")
     if tx.subtasks(~Subtask.is_step, Subtask.attempt > 0):
         raise TierworkError("wrong-state", f"Work on this plan has begun. Approve it, or cancel job {tx.job.id}.")
+    current = versions.of_plan(tx.job, tx.subtasks(~Subtask.is_step))
+    versions.require(seen, current, "Nothing was rejected: the plan or its task has changed. Read it again.")
     step.conversation += 1
     step.handoff = (
         f"The user rejected this plan:\n\n{plan_text}\nTheir comment, which the new plan must meet: {comment}"
@@ -97,7 +98,9 @@ def reject_plan(tx: Tx, plan_text: str, comment: str) -> None:
 
 
 @transition
-def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: str | None) -> list[str]:
+def answer(
+    tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: str | None, seen: Seen = None
+) -> list[str]:
     """Records all answers or none. Returns the finished subtasks that relied on an answer that was revised."""
     asked = {question.id: question for question in questions.asked(tx)}
     relied: list[str] = []
@@ -108,6 +111,8 @@ def answer(tx: Tx, answers: Mapping[str, str], *, revise: bool, requirements: st
         question = asked[id]
         if question.answer == text:
             continue
+        refusal = f"Nothing was recorded: {id} has been answered, or what it asks about has changed. Look again."
+        versions.require(seen, versions.of_question(tx.job, question), refusal)
         reserved.check_answer(tx, question, text)
         if question.answer is None:
             unended(tx)
@@ -147,14 +152,26 @@ def _revise(tx: Tx, question: Question, by: str) -> list[str]:
 
 
 @transition
-def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[str], gone: str | None) -> None:
+def resume(
+    tx: Tx,
+    settings: JobSettings | None,
+    retry: Sequence[str],
+    skip: Sequence[str],
+    gone: str | None,
+    *,
+    overrides: Sequence[str] = (),
+    seen: Seen = None,
+) -> None:
     """Also wakes what waits for money, the account or the disk: whoever resumes may have fixed that.
 
-    If the job's runner is `gone`, this store's runner takes the job over.
+    If the job's runner is `gone`, this store's runner takes the job over. With no `settings`, `overrides` are laid over
+    the job's own under its lock, so that they undo nobody else's change.
     """
     job = unended(tx)
     if both := set(retry) & set(skip):
         raise TierworkError("invalid-option", f"{', '.join(sorted(both))} cannot be both retried and skipped.")
+    _check_seen(tx, [*retry, *skip], overrides, seen)
+    settings = settings or override(job.settings, overrides)
     reserved.check_settings(tx, settings)
     before, plan_settings, job.settings = job.settings, job.plan_settings, settings
     _amend_plan_settings(job, before)
@@ -187,6 +204,19 @@ def resume(tx: Tx, settings: JobSettings, retry: Sequence[str], skip: Sequence[s
     if job.runner == gone:  # last, since a subtask that is lost once too often may end the job
         _take_over(tx)
     advance(tx)
+
+
+def _check_seen(tx: Tx, ids: Sequence[str], overrides: Sequence[str], seen: Seen) -> None:
+    if seen is None:
+        return
+    current = {f"subtask {id}": versions.of_subtask(named(tx, id)) for id in ids}
+    for entry in from_flags(overrides):
+        if entry.place[1] == "budget_usd":
+            current["the budget"] = versions.of_budget(tx.job)
+        else:
+            current["a setting"] = versions.of_settings(tx.job)
+    for what, version in (current or {"what the job waits for": versions.of_wait(tx.job, tx.subtasks())}).items():
+        versions.require(seen, version, f"Nothing was done: {what} has changed since you looked. Look again.")
 
 
 def _amend_plan_settings(job: Job, before: JobSettings) -> None:
@@ -230,9 +260,13 @@ def _take_over(tx: Tx) -> None:
 
 
 @transition
-def cancel(tx: Tx) -> None:
-    if tx.job.state not in JOB_ENDED:
-        subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.", by=tx.store.person())
+def cancel(tx: Tx, seen: Seen = None) -> None:
+    if tx.job.state in JOB_ENDED:
+        return
+    if seen is not None and versions.of_moving(tx.job) not in seen:  # whoever stops a moving job expects it to move on
+        refusal = "Nothing was cancelled: the job has moved on since you looked. Look again."
+        versions.require(seen, versions.of_wait(tx.job, tx.subtasks()), refusal)
+    subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.", by=tx.store.person())
 
 
 def unended(tx: Tx) -> Job:

@@ -154,7 +154,8 @@ def test_a_job_in_trouble_gets_money_a_retry_a_skip_words_and_a_cancel(fleet, mo
     page = browser.new_page(java_script_enabled=False)
     page.goto(f"{console.url}/jobs/{id}?token={console.token}")
     for bad in ("lots", "nan", "-1"):
-        assert console.http.post(f"/jobs/{id}?action=budget", data={"text": bad}).status_code == 400
+        form = {"text": bad, "seen": page.input_value("#more-budget [name=seen]")}
+        assert console.http.post(f"/jobs/{id}?action=budget", data=form).status_code == 400
 
     page.get_by_label("New total").fill("12.5")
     press(page, "Set the budget")
@@ -189,8 +190,31 @@ def test_a_job_whose_run_has_exited_can_be_resumed_only_where_a_fleet_would_take
     user.use_fleet(f"sqlite:///{next(user.home.glob('*.db'))}")
     console = Console(user)
     assert "Resume the job" in console.http.get(f"/jobs/{id}").text
-    console.http.post(f"/jobs/{id}?action=resume", data={"text": ""})
+    console.http.post(f"/jobs/{id}?action=resume", data={"seen": user("status", id)["versions"]["job"]})
     assert user("status", id)["state"] == "running"
+
+
+def test_a_live_page_decides_only_on_what_it_showed_before_the_person_began(user, browser):
+    id = user("run", "--plan", user.plan(subtask("A"))).id
+    console, page = Console(user), browser.new_page()
+    page.goto(f"{console.url}/jobs/{id}?token={console.token}")
+
+    def teammate_sets_budget(dollars):
+        console.http.post(f"/api/jobs/{id}/resume", json={"budget": dollars}).raise_for_status()
+        expect(page.locator("#budget")).to_contain_text(f"${dollars}")
+
+    teammate_sets_budget(30)
+    page.get_by_text("Raise the budget").click()
+    page.get_by_label("New total").fill("35")
+    press(page, "Set the budget")
+    assert "of $35" in page.inner_text(".figures")
+
+    page.get_by_text("Raise the budget").click()
+    page.get_by_label("New total").fill("40")
+    teammate_sets_budget(90)
+    press(page, "Set the budget")
+    assert "the budget has changed" in page.inner_text("[role=alert]")
+    assert page.get_by_label("New total").input_value() == "40"
 
 
 def test_a_long_plan_keeps_its_button_in_reach(user, browser):

@@ -1,5 +1,6 @@
 """The console and its API on a store with no workers."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,8 @@ from starlette.testclient import TestClient
 from tierwork.orchestrator import Client
 from tierwork.orchestrator.outputs import report
 from tierwork.orchestrator.outputs.report_diffs import read_diff
-from tierwork.orchestrator.store import outcomes
+from tierwork.orchestrator.plans.schema import Plan
+from tierwork.orchestrator.store import outcomes, steps
 from tierwork.orchestrator.store.tables import Call, Event, Subtask
 from tierwork.server.access import SESSION_SECONDS, Access
 from tierwork.server.app import create_app
@@ -103,6 +105,30 @@ def test_a_cookie_that_was_given_up_stops_on_every_console_and_no_other_cookie_d
 
     assert copy.get("/").status_code == 401
     assert other_browser.get("/").status_code == 200
+
+
+def test_reject_on_an_out_of_date_page_keeps_the_new_plan_and_the_comment(records, http):
+    id = records.submit(yes=False)
+    steps.planned(records.claim("@plan"), Plan(subtasks=[{"id": "A", "brief": "Do it."}]))
+    seen = re.search(r'action=reject">\s*<input[^>]*value="(\w+)"', http.get(f"/jobs/{id}").text)[1]
+    http.post(f"/jobs/{id}?action=reject", data={"text": "Again", "seen": seen}).raise_for_status()
+    steps.planned(records.claim("@plan"), Plan(subtasks=[{"id": "B", "brief": "Do it."}]))
+
+    page = http.post(f"/jobs/{id}?action=reject", data={"text": "Too long", "seen": seen}).text
+
+    assert "Nothing was rejected" in page
+    assert "Too long</textarea>" in page
+    assert records.job.waiting_for == "approval"
+
+
+@pytest.mark.parametrize("route", ["approve", "resume", "cancel"])
+def test_a_page_must_name_what_it_saw_and_a_program_may(records, http, route):
+    id = records.submit("A", yes=False)
+    seen = list(http.get(f"/api/jobs/{id}").json()["versions"].values())
+
+    assert http.post(f"/jobs/{id}?action={route}", data={"text": ""}).status_code == 400
+    assert http.post(f"/api/jobs/{id}/{route}", json={"seen": ["older"]}).status_code == 409
+    assert http.post(f"/api/jobs/{id}/{route}", json={"seen": seen}).status_code == 200
 
 
 def test_a_session_ends_by_itself(records, http):
