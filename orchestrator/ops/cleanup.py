@@ -28,7 +28,13 @@ def packages_folder() -> Path:
 
 def packages_of(workspace: str) -> Path:
     """The package cache that a project's jobs share."""
-    return packages_folder() / hashlib.sha256(workspace.encode(errors="replace")).hexdigest()[:16]
+    # Earlier releases let an agent's files write the cache whose name has no prefix. It is left to be removed.
+    return packages_folder() / f"v2-{hashlib.sha256(workspace.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def packages_lock(workspace: str) -> Path:
+    """Shared by the setups that write that cache, and exclusive to one that copies it."""
+    return setups_folder() / f"{packages_of(workspace).name}.packages.lock"
 
 
 def setups_folder() -> Path:

@@ -13,19 +13,28 @@ from tierwork.orchestrator.store.tables import CheckRun, Event, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
 
-def key(job: Job, command: str) -> str:
-    """Two runs on the same files can be compared if this is the same."""
+def key(job: Job, command: str, *, final: bool) -> str:
+    """Two runs on the same files can be compared if this is the same. `final`: its build suits the final checks."""
     settings = job.plan_settings
-    return hashlib.sha256(json.dumps([command, settings.setup, settings.network]).encode()).hexdigest()[:32]
+    parts = [command, settings.setup, settings.network, *(["final"] if final else [])]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 @fleet_query
-def latest(tx: Tx, job: Job, tree: str, command: str) -> CheckRun | None:
-    """The job's own latest run; or else one that passed in the job that it follows."""
-    own = tx.row(CheckRun, job.id, tree, key(job, command))
+def latest(tx: Tx, job: Job, tree: str, command: str, *, final: bool = False) -> CheckRun | None:
+    """The job's own latest run; or else one that passed in the job that it follows.
+
+    One whose build suits the final checks comes first, and with `final` no other counts.
+    """
+    run = _latest(tx, job, tree, key(job, command, final=True))
+    return run if run or final else _latest(tx, job, tree, key(job, command, final=False))
+
+
+def _latest(tx: Tx, job: Job, tree: str, run_key: str) -> CheckRun | None:
+    own = tx.row(CheckRun, job.id, tree, run_key)
     if own or not job.request.follows:
         return own
-    earlier = tx.row(CheckRun, job.request.follows, tree, key(job, command))
+    earlier = tx.row(CheckRun, job.request.follows, tree, run_key)
     return earlier if earlier and not earlier.exit_code else None
 
 

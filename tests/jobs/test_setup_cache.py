@@ -1,5 +1,7 @@
 """`setup` runs once for the same inputs, and no checkout can spoil what another gets."""
 
+import shutil
+
 import pytest
 from support.model import bash, tool, write
 from support.processes import until
@@ -24,13 +26,13 @@ def setups(user, job):
     return [event["why"] for event in user.events(job.id, "setup")]
 
 
-def test_one_run_serves_all_subtasks_and_checks_and_the_next_job(project, model):
+def test_one_run_serves_all_work_in_progress_and_the_final_checks_get_their_own(project, model):
     model.script("*", lambda call: bash(f"{INSTALLED} && echo {call.job} > src/{call.speaker}"))
     work = [subtask(id, checks=[f"{INSTALLED} && test -f src/{id}"]) for id in "ABC"]
 
     jobs = [project.run(*work, plan={"setup": INSTALL, "checks": [INSTALLED]}, **ONCE) for _ in range(2)]
 
-    assert [len(setups(project, job)) for job in jobs] == [1, 0]
+    assert [len(setups(project, job)) for job in jobs] == [2, 1]
 
 
 def test_without_namespaces_each_slot_has_one_run_which_the_next_job_uses(project, model):
@@ -40,7 +42,7 @@ def test_without_namespaces_each_slot_has_one_run_which_the_next_job_uses(projec
 
     jobs = [project.run(*work, plan={"setup": INSTALL}, batch_size=1, **ONCE) for _ in range(2)]
 
-    assert [len(setups(project, job)) for job in jobs] == [1, 0]
+    assert [len(setups(project, job)) for job in jobs] == [2, 1]  # each job's final checks have one
 
 
 def test_a_setup_runs_again_when_what_it_read_changes_and_that_serves_no_other_job(project, model):
@@ -51,6 +53,30 @@ def test_a_setup_runs_again_when_what_it_read_changes_and_that_serves_no_other_j
 
     assert setups(project, first)[1] == "it reads src/price.txt, which has changed"
     assert (len(setups(project, first)), len(setups(project, second))) == (3, 2)
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_an_install_runs_once_for_all_jobs_and_no_check_runs_twice(project, model):
+    project.commit({"package.json": "{}", "package-lock.json": '{"lockfileVersion": 3, "packages": {"": {}}}'})
+    model.script("A", lambda call: bash(f"echo {call.job} > src/price.txt"))
+
+    jobs = [project.run(subtask("A", checks=["true"]), plan={"setup": "npm ci"}, **ONCE) for _ in range(2)]
+
+    assert [len(setups(project, job)) for job in jobs] == [1, 0]
+    assert [event["reused"] for event in project.events(jobs[0].id, "check")] == [False, True]
+
+
+@pytest.mark.parametrize("mode", ["auto", "none"])
+def test_the_final_checks_trust_neither_a_stale_build_nor_a_pass_on_it(project, model, mode):
+    project.env["TIERWORK_SANDBOX__MODE"] = mode
+    project.commit({"docs/good.msg": "good\n"})
+    model.script("A", bash("echo BROKEN > src/new.msg"))
+    plan = {"setup": "mkdir build && git ls-files '*.msg' | xargs cat > build/all"}
+
+    job = project.run(subtask("A", checks=["! grep BROKEN build/all"]), plan=plan, **ONCE)
+
+    assert job["state"] == "failed"
+    assert not project.events(job.id, "flaky")
 
 
 def test_a_setup_that_reads_through_git_runs_again_after_any_change(project, model):

@@ -12,7 +12,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -36,12 +36,13 @@ _RECORD = "entry.json"
 
 class Record(BaseModel, frozen=True, defer_build=True):
     inputs: Inputs
-    job: str | None  # if it was built on files that an agent changed, the only job that it serves
+    job: str | None  # if it was built on files that an agent wrote, the only job that it serves
     failed: bool  # then it is only for the checkout that built it, whose agent may need the part that worked
     products: list[str]  # the untracked files and folders that it left
     rewritten: list[str]  # the tracked files that it changed, of which only lock files are kept
     expires_at: float
     size: int = 0
+    built_from: str = ""  # the fingerprint of all the files that it ran on
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,20 @@ class Entry:
     def temp(self) -> Path:
         return self.folder / "temp"
 
+    @property
+    def packages(self) -> Path | None:
+        """Its private package cache. What was built may hold this path, so the entry is never moved."""
+        return self.folder / "packages" if self.record.job else None
+
     def copy_to(self, checkout: Path, temp: Path, *, overlay: bool) -> None:
-        _copy(self.folder / "copied", checkout)
+        copy_into(self.folder / "copied", checkout)
         if overlay:  # a folder that was once removed and made again under an overlay hides all that lies below it
             for folder in {parent for path in self.record.products for parent in Path(path).parents}:
                 with suppress(OSError):
                     os.removexattr(checkout / folder, "user.overlay.opaque", follow_symlinks=False)
         else:
-            _copy(self.mounted, checkout)
-            _copy(self.temp, temp)
+            copy_into(self.mounted, checkout)
+            copy_into(self.temp, temp)
 
 
 @dataclass(frozen=True)
@@ -97,40 +103,66 @@ class SetupCache(ExitStack):
             return True
         return False
 
-    @contextmanager
-    def building(self, what: str, pause: Callable[[float], None]) -> Iterator[None]:
+    def building(self, what: str, pause: Callable[[float], None]) -> AbstractContextManager[None]:
         """Those who need the same thing at the same moment wait here for one run."""
-        with ExitStack() as stack:
-            while True:
-                with suppress(BlockingIOError):
-                    lock = self._folder / f"{digest(what)[:2]}.lock"  # a fixed set of names, which needs no clean-up
-                    stack.enter_context(cleanup.locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB, create=True))
-                    break
-                pause(0.05)
-            yield
+        lock = self._folder / f"{digest(what)[:2]}.lock"  # a fixed set of names, which needs no clean-up
+        return waiting_for(lock, fcntl.LOCK_EX, pause)
 
-    def save(self, key: str, record: Record, checkout: Path, temp: Path, locks: Sequence[str]) -> Entry:
-        """Takes the products and these rewritten lock files out of the checkout, and all that is in `temp`."""
-        draft = checkout.with_name(f"{checkout.name}.entry")  # if the worker dies, this goes with its other files
+    def begin(self, key: str, job: str | None, checkout: Path) -> Entry:
+        """An empty entry. It counts as failed until it is saved, so that it is evicted if that never happens."""
+        inputs = Inputs(files={}, folders={}, listed=[])
+        record = Record(inputs=inputs, job=job, failed=True, products=[], rewritten=[], expires_at=0)
+        draft = checkout.with_name(f"{checkout.name}.entry")  # others must never find it unlocked
         cleaning.remove(draft)
         for part in ("copied", "mounted", "temp"):
             (draft / part).mkdir(parents=True)
-        for path in (*record.products, *locks):
-            target = draft / ("mounted" if _is_large(checkout / path) else "copied") / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            cleaning.move(checkout / path, target)
-        _copy(temp, draft / "temp")  # it may be on another file system
-        record = record.model_copy(update={"size": cleanup.size_of(draft)})
         (draft / _RECORD).write_text(json.dumps(record.model_dump()))
         self.enter_context(cleanup.locked(draft / _RECORD, fcntl.LOCK_SH))
         return Entry(draft.rename(self._folder / f"{key}-{uuid.uuid4().hex[:8]}"), record)
 
+    def save(self, folder: Path, record: Record, checkout: Path, temp: Path, locks: Sequence[str]) -> Entry:
+        """Takes the products and these rewritten lock files out of the checkout, and all that is in `temp`."""
+        for path in (*record.products, *locks):
+            target = folder / ("mounted" if _is_large(checkout / path) else "copied") / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            cleaning.move(checkout / path, target)
+        copy_into(temp, folder / "temp")  # it may be on another file system
+        record = record.model_copy(update={"size": cleanup.size_of(folder)})
+        (saved := folder / "draft.json").write_text(json.dumps(record.model_dump()))
+        self.enter_context(cleanup.locked(saved, fcntl.LOCK_SH))
+        saved.rename(folder / _RECORD)
+        return Entry(folder, record)
+
+
+@contextmanager
+def waiting_for(lock: Path, how: int, pause: Callable[[float], None]) -> Iterator[None]:
+    """Holds a file lock. Unlike a blocking call, the wait ends when the work is interrupted."""
+    with ExitStack() as stack:
+        while True:
+            with suppress(BlockingIOError):
+                stack.enter_context(cleanup.locked(lock, how | fcntl.LOCK_NB, create=True))
+                break
+            pause(0.05)
+        yield
+
+
+def is_users_own(context: TaskContext, commit: str) -> bool:
+    """Whether no agent wrote any of these files. An update's snapshot is a branch, and a follow-up may inherit one."""
+    job, tree = context.job, context.cache.repository.tree
+    return not (job.request.update or job.request.follows) and tree(commit) == tree(job.base)
+
 
 def obtain(
-    context: TaskContext, cache: SetupCache, commit: str, slot: Path | None, build: Callable[[str, str, str], Built]
+    context: TaskContext,
+    cache: SetupCache,
+    commit: str,
+    slot: Path | None,
+    build: Callable[[str, str, str], Built],
+    *,
+    exact: bool,
 ) -> Built:
     """The entry for this commit. `build` makes one for a key and a commit, and is told why. `slot` is the checkout's
-    real path, where that is the one that commands see.
+    real path, where that is the one that commands see. With `exact`, it must be built from the very same files.
     """
     job, repository, setup = context.job, context.cache.repository, str(context.job.plan_settings.setup)
     conditions = setup, context.worker.sandbox.setup_conditions(setup), str(slot)
@@ -139,7 +171,11 @@ def obtain(
 
     def differences() -> list[tuple[Entry, str | None]]:
         whole = repository.fingerprint(commit)
-        return [(one, one.record.inputs.difference(entries, whole)) for one in cache.candidates(key)]
+        found = []
+        for one in sorted(cache.candidates(key), key=lambda one: one.record.built_from != whole):
+            inexact = "the final checks need a run on their own files" if one.record.built_from != whole else None
+            found.append((one, one.record.inputs.difference(entries, whole) or (inexact if exact else None)))
+        return found
 
     def reuse() -> Built | None:
         return next((Built(one, None) for one, differs in differences() if not differs and cache.hold(one)), None)
@@ -153,6 +189,7 @@ def obtain(
     # What is built on the user's own files serves later jobs too, and usually fits this commit as well.
     if (
         not cache.candidates(key)
+        and is_users_own(context, job.base)
         and tree != repository.tree(job.base)
         and manifests(repository.entries(job.base)) == manifests(entries)
     ):
@@ -218,7 +255,7 @@ def _is_large(path: Path) -> bool:
     return not path.is_symlink() and any(islice(files, MOUNT_FROM_FILES, None))
 
 
-def _copy(source: Path, target: Path) -> None:
+def copy_into(source: Path, target: Path) -> None:
     """`cp` is several times faster than `shutil`, and shares blocks where the file system can."""
     if any(source.iterdir()):
         done = subprocess.run(["cp", "-a", f"{source}/.", target], capture_output=True)

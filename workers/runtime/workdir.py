@@ -21,10 +21,14 @@ from tierwork.orchestrator.store import steps
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.routing.check_output import condense
 from tierwork.routing.diff.scope import Bounds, is_lock_of
+from tierwork.routing.installs import is_install
 from tierwork.routing.paths import is_a, matches
+from tierwork.workers.runtime import package_cache
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.runtime.setup_cache import Built, Entry, Record, SetupCache, expiry, obtain
+from tierwork.workers.runtime.package_cache import Packages
+from tierwork.workers.runtime.setup_cache import Built, Entry, Record, SetupCache, expiry, is_users_own, obtain
 from tierwork.workers.runtime.setup_inputs import Watch
+from tierwork.workers.sandbox.environment import with_cargo_links
 from tierwork.workers.sandbox.launch import CUT_ADVICE
 from tierwork.workers.sandbox.sandbox import Command, CommandResult
 
@@ -50,6 +54,7 @@ class Workdir(ExitStack):
         self._edited: set[str] = set()
         self._setup_due = bool(context.job.plan_settings.setup)
         self._entry: Entry | None = None
+        self._private_packages: Path | None = None  # in place of the project's package cache
         self._set_up_for: str | None = None  # the tree that the entry was last compared with
         self.left_by_setup: dict[str, tuple[int, int] | None] = {}
 
@@ -109,10 +114,10 @@ class Workdir(ExitStack):
         """Says that files may have changed."""
         self._touched = self.has_local_files = True
 
-    def set_up(self) -> CommandResult | None:
+    def set_up(self, *, final: bool = False) -> CommandResult | None:
         """Gives the checkout what the plan's `setup` builds, unless it has that. Tracked files stay as they were.
 
-        Returns the setup's result if it had to run.
+        Returns the setup's result if it had to run. With `final`, the build is one that `suits_final_checks`.
         """
         job = self.context.job
         if not (setup := job.plan_settings.setup):
@@ -125,16 +130,24 @@ class Workdir(ExitStack):
             return None
         if not job.settings.cache_setup:
             self.enter_context(cleanup.using_caches(job.source.project))
-            result: CommandResult | None = self._run_setup(setup, "cache_setup is off")
+            result: CommandResult | None = self._run_in_place(setup, "cache_setup is off")
         elif self._entry and needs_slot(self.context):  # a build here would wipe what the agent has done
-            result = self._run_setup(setup, "the agent changed a file that it reads")
+            result = self._run_in_place(setup, "the agent changed a file that it reads")
         else:
-            built = obtain(self.context, self._cache, self._as_commit(), self._slot, self._build)
+            exact = final and not is_install(setup)
+            built = obtain(self.context, self._cache, self._as_commit(), self._slot, self._build, exact=exact)
             self._use(built.entry)
             result = built.result
         self._setup_due = False
         self._restore_tracked()
         return result
+
+    @property
+    def suits_final_checks(self) -> bool:
+        """Access times miss some of what a setup depends on, so they vouch only for a package manager's install."""
+        if not self._entry or is_install(str(self.context.job.plan_settings.setup)):
+            return True
+        return self._entry.record.built_from == self.repository.fingerprint(self.commit)
 
     @cached_property
     def _cache(self) -> SetupCache:
@@ -150,9 +163,16 @@ class Workdir(ExitStack):
             return self.commit
         return self.repository.commit(str(self.tree), self.commit, "Work in progress").commit
 
-    def _run_setup(self, setup: str, why: str) -> CommandResult:
+    def _run_in_place(self, setup: str, why: str) -> CommandResult:
+        if self.has_local_files or not is_users_own(self.context, self.commit):
+            self._private_packages = self.checkout.path.with_name(f"{self.checkout.path.name}.packages")
+            self.callback(cleaning.remove, self._private_packages)
+        return self._run_setup(setup, why, self._private_packages)
+
+    def _run_setup(self, setup: str, why: str, private_packages: Path | None) -> CommandResult:
         steps.set_activity(self.context.lease, f"setup: {setup}")
-        result = self.run(setup, setup=True)
+        with package_cache.for_setup(self.context, private_packages) as packages:
+            result = self.run(with_cargo_links(setup, packages.folder), setup=packages)
         self.record(EventKind.SETUP, setup, result, why)
         return result
 
@@ -171,8 +191,9 @@ class Workdir(ExitStack):
 
     def _build_here(self, cache: SetupCache, key: str, commit: str, why: str) -> Built:
         job, checkout, entries = self.context.job, self.checkout, self.repository.entries(commit)
+        entry = cache.begin(key, None if is_users_own(self.context, commit) else job.id, checkout.path)
         watch = Watch(checkout.path, entries, self.repository.fingerprint(commit))
-        result = self._run_setup(str(job.plan_settings.setup), why)
+        result = self._run_setup(str(job.plan_settings.setup), why, entry.packages)
         watch.stop()
         rewritten = sorted(checkout.tracked(checkout.changed()))
         locks = [path for path in index.sizes(checkout.path, rewritten) if is_a("locks", path)]
@@ -181,13 +202,14 @@ class Workdir(ExitStack):
         products = checkout.untracked()
         record = Record(
             inputs=watch.inputs([*products, *rewritten]),
-            job=None if self.repository.tree(commit) == self.repository.tree(job.base) else job.id,
+            job=entry.record.job,
             failed=bool(result.exit_code),
             products=products,
             rewritten=others,
             expires_at=expiry(entries),
+            built_from=self.repository.fingerprint(commit),
         )
-        return Built(cache.save(key, record, checkout.path, self._temp, locks), result)
+        return Built(cache.save(entry.folder, record, checkout.path, self._temp, locks), result)
 
     def _use(self, entry: Entry) -> None:
         overlay, before = self.context.worker.sandbox.backend.overlays, self._entry
@@ -196,7 +218,7 @@ class Workdir(ExitStack):
         if not overlay:
             cleaning.empty(self._temp)
         entry.copy_to(self.checkout.path, self._temp, overlay=overlay)
-        self._entry = entry
+        self._entry, self._private_packages = entry, entry.packages
         if entry.record.rewritten:
             steps.warn_once(self.context.lease, _RESTORED.format(index.named(entry.record.rewritten)))
 
@@ -218,20 +240,23 @@ class Workdir(ExitStack):
         return {path for path in locks if is_lock_of(path, changed, "manifests", "locks")}
 
     def run(
-        self, text: str, timeout: float | None = None, *, setup: bool = False, cut_advice: str = CUT_ADVICE
+        self, text: str, timeout: float | None = None, *, setup: Packages | None = None, cut_advice: str = CUT_ADVICE
     ) -> CommandResult:
+        """`setup` makes it a setup, with the package cache that it may write."""
         context, job = self.context, self.context.job
         self.has_local_files = True
+        packages = setup or Packages(self._private_packages or cleanup.packages_of(job.source.project))
         command = Command(
             text,
             checkout=self.checkout.path,
             temp=self._temp,
             objects=self.checkout.repository.objects,
-            packages=cleanup.packages_of(job.source.project),
+            packages=packages.folder,
+            lower_packages=packages.lower,
             workspace=Path(job.source.path),
             timeout=min(timeout or job.settings.command_timeout, job.settings.command_timeout),
             network=job.plan_settings.network,
-            setup=setup,
+            setup=bool(setup),
             cut_advice=cut_advice,
             lower=(self.mounted, self._entry.temp) if self._entry and self.mounted else None,
         )

@@ -1,6 +1,7 @@
 """The variables that a command sees."""
 
 import os
+import shlex
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -22,6 +23,8 @@ INDEXES = (
     *("*NPM_*REGISTRY*", "YARN_REGISTRY", "CARGO_REGISTRIES_*_INDEX"),
     *("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE"),
 )
+# The folders of a package cache: those that only `setup` uses, and those that later commands read too.
+DOWNLOADS, INSTALLED = ("pip", "uv", "npm"), ("python", "cargo", "go")
 
 
 def inherited(pass_env: list[str], *, network: bool, setup: bool) -> dict[str, str]:
@@ -48,7 +51,7 @@ def private(
         "UV_CACHE_DIR": downloads / "uv",
         "npm_config_cache": downloads / "npm",
         "UV_PYTHON_INSTALL_DIR": packages / "python",
-        "CARGO_HOME": packages / "cargo",
+        "CARGO_HOME": home / ".cargo-home",  # it holds settings and programs; ~/.cargo/bin may be read-only
         "GOMODCACHE": packages / "go",
         "UV_LINK_MODE": "copy",  # through a link, an edit in one environment would reach all later ones
     }
@@ -58,6 +61,16 @@ def private(
     if imports:
         variables["PYTHONPATH"] = os.pathsep.join(map(str, imports))
     return {name: str(value) for name, value in variables.items()}
+
+
+def with_cargo_links(setup: str, packages: Path) -> str:
+    """Cargo has no variable for its downloads alone, so the private CARGO_HOME gets links to them and to their locks.
+
+    The command makes them itself, since the worker must not write through a link that an agent left in the home folder.
+    """
+    folders = shlex.join(f"{packages}/cargo/{name}" for name in ("registry", "git"))
+    locks = shlex.join(f"{packages}/cargo/{name}" for name in (".package-cache", ".package-cache-mutate"))
+    return f'mkdir -p "$CARGO_HOME" {folders} && ln -sfn {folders} {locks} "$CARGO_HOME/"; {setup}'
 
 
 def confined(temp: Path, home: Path, pass_env: list[str], *, namespaces: bool) -> dict[str, str]:

@@ -37,26 +37,29 @@ def run_checks(
     *,
     kind: EventKind = EventKind.CHECK,
     repeat_failures: bool = True,
+    final: bool = False,
 ) -> list[Failure]:
     """Each distinct command runs once, unless it has passed on the same files before.
 
-    No check sees what another, or an agent, left behind.
+    No check sees what another, or an agent, left behind. With `final`, none counts on a build that may be stale.
     """
 
     def check(command: str) -> Failure | None:
         context.pause()
-        result = earlier_result(context, commit, command)
-        reused = result is not None and not (result.exit_code and repeat_failures)
-        if not result or not reused:
-            with Workdir(context, "check", commit) as workdir:
-                if failed := set_up(workdir):
-                    return Failure(command, failed, in_setup=True)
-                result = workdir.run(command)
         tree = context.cache.repository.tree(commit)
+        earlier = check_runs.latest(context.lease.store, context.job, tree, command, final=final)
+        if earlier and not (earlier.exit_code and repeat_failures):
+            result, key, reused = _as_result(earlier), earlier.key, True
+        else:
+            with Workdir(context, "check", commit) as workdir:
+                if failed := set_up(workdir, final=final):
+                    return Failure(command, failed, in_setup=True)
+                result, reused = workdir.run(command), False
+                key = check_runs.key(context.job, command, final=workdir.suits_final_checks)
         run = CheckRun(
             job_id=context.job.id,
             tree=tree,
-            key=check_runs.key(context.job, command),
+            key=key,
             exit_code=result.exit_code,
             seconds=result.seconds,
             timed_out=result.timed_out,
@@ -74,8 +77,10 @@ def run_checks(
 def earlier_result(context: TaskContext, commit: str, command: str) -> CommandResult | None:
     """What the check came to when it last ran on these files."""
     run = check_runs.latest(context.lease.store, context.job, context.cache.repository.tree(commit), command)
-    if not run:
-        return None
+    return _as_result(run) if run else None
+
+
+def _as_result(run: CheckRun) -> CommandResult:
     output = shorten(run.output, len(run.output.encode()))
     return CommandResult(run.exit_code, output, run.seconds, run.timed_out, run.output)
 
@@ -99,9 +104,9 @@ def _to_store(result: CommandResult) -> str:
     return "\n".join([*(total for total in summaries(result.full_output) if total not in in_tail), tail])
 
 
-def set_up(workdir: Workdir) -> CommandResult | None:
+def set_up(workdir: Workdir, *, final: bool = False) -> CommandResult | None:
     """The result of the plan's `setup`, if it failed."""
-    result = workdir.set_up()
+    result = workdir.set_up(final=final)
     return result if result and result.exit_code else None
 
 

@@ -47,12 +47,12 @@ class Proof:
     def check(self, *, retry: bool = False) -> list[Failure]:
         """Returns the binding checks that fail. With `retry`, they get a second run, which costs less than a repair."""
         context, commit, excused = self._context, self._commit, self._job.excused_checks
-        failures = checks.run_checks(context, commit, self.binding)
+        failures = checks.run_checks(context, commit, self.binding, final=True)
         if retry and failures and not any(one.result.timed_out or one.in_setup for one in failures):
-            failures = checks.run_checks(context, commit, [one.command for one in failures])
+            failures = checks.run_checks(context, commit, [one.command for one in failures], final=True)
         if failures:
             return failures
-        self.still_failing = checks.run_checks(context, commit, excused, repeat_failures=False)
+        self.still_failing = checks.run_checks(context, commit, excused, repeat_failures=False, final=True)
         failing = {failure.command for failure in self.still_failing}
         self._passed = [command for command in (*self.binding, *excused) if command not in failing]
         if self._job.request.needs_proof and self._passed and self._changes:
@@ -114,7 +114,7 @@ class Proof:
         start = (merge and merge.resolved) or self._job.start  # conflict markers would make any check fail
         commit = context.cache.repository.overlay(start, self._commit, self._tests)
         kind = EventKind.CHECK_WITHOUT_CHANGE
-        failures = checks.run_checks(context, commit, self._passed, kind=kind, repeat_failures=False)
+        failures = checks.run_checks(context, commit, self._passed, kind=kind, repeat_failures=False, final=True)
         return [failure.command for failure in failures if not failure.in_setup]
 
     def _red_flags(self) -> list[str]:
