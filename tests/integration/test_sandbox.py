@@ -16,20 +16,25 @@ import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from shlex import quote
+from tempfile import TemporaryDirectory
 
 import psutil
+import py_landlock
 import pytest
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data
 from tierwork.config.settings import Settings
 from tierwork.workers.doctor import examine
+from tierwork.workers.runtime.workdir import describe
 from tierwork.workers.sandbox import launch
+from tierwork.workers.sandbox.limits import total_memory
 from tierwork.workers.sandbox.sandbox import Command, Sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the built-in sandbox needs Linux")
 
-BUILT_IN = ["namespaces", "fallback"]
+NAMESPACES = ["namespaces", "old kernel"]
+BUILT_IN = [*NAMESPACES, "fallback"]
 CONFINED = [*BUILT_IN, "bubblewrap"]
 EVERY = [*CONFINED, "none"]
 PYENV = shutil.which("pyenv")
@@ -45,8 +50,10 @@ import launcher, psutil
 launcher.main(**marshal.load(sys.stdin.buffer))
 """
 CHANGES = {
-    "fallback": "launcher.enter_namespaces = lambda _: sys.exit('namespaces are forbidden')",
-    "macos": "sys.platform = 'darwin'; launcher.LIBC = None",
+    "fallback": "launcher.enter_namespaces = lambda: sys.exit('namespaces are forbidden')",
+    "no overlays": "launcher.mounts.overlay = lambda *_, **__: open('/no/overlays')",
+    "no lending": "import lent_network; lent_network.intercept_sockets = lambda: sys.exit('busy')",
+    "macos": "sys.platform = 'darwin'; sys.modules['syscalls'].LIBC = None",
 }
 
 
@@ -94,7 +101,15 @@ class Machine:
         self.values = {**data("defaults.toml"), "database_url": f"sqlite:///{self.database}", "sandbox": sandbox}
         self.sandbox = Sandbox(Settings.model_validate(self.values))
 
+    def force_abi(self, abi):
+        abi = min(abi, py_landlock.get_abi_version())
+        self.monkeypatch.setattr(py_landlock, "get_abi_version", lambda: abi)
+        self.configure(**self.values["sandbox"])
+
     def use(self, kind):
+        if kind in ("old kernel", "no overlays", "no lending"):
+            self.use("namespaces")
+            self.force_abi(4)
         if kind in CHANGES:
             folders = [str(launch.LAUNCHER.parent), str(Path(psutil.__file__).parents[1])]
             script = LAUNCHER_WITH.format(folders=folders, change=CHANGES[kind])
@@ -247,6 +262,16 @@ def test_only_setup_writes_the_package_cache_and_nobody_links_to_it_later(machin
     assert (machine.packages / "pip/f").read_text() == "good\n"
 
 
+@on(*NAMESPACES)
+def test_one_package_cache_shows_through_another_and_stays_as_it_is(machine):
+    if not machine.sandbox.backend.overlays:
+        pytest.skip("overlays do not work here")
+    lower = write(machine.state / "shared/old", "old\n").parent
+    machine.run(f"echo new > {machine.packages}/new", setup=True, lower_packages=lower)
+    assert machine.run(f"cat {machine.packages}/*", lower_packages=lower).output == "new\nold\n"
+    assert not (lower / "new").exists()
+
+
 def test_tierworks_files_stay_hidden_inside_a_readable_folder(machine, monkeypatch):
     shared = machine.root / "opt"
     machine.workspace, machine.database = shared / "src/shop", shared / "var/jobs.db"
@@ -367,11 +392,202 @@ def test_the_tcp_ban_owns_up_when_it_bites(machine):
     assert "TCP" not in machine.run(f"cat {write(machine.home / 'notes')}").output
 
 
+# Unix sockets
+
+
+def listen(address):
+    if isinstance(address, Path):
+        address.parent.mkdir(parents=True, exist_ok=True)
+    return socket.create_server(str(address), family=socket.AF_UNIX)
+
+
+def connect(address):
+    """A command that prints whether it could connect."""
+    script = f"import socket as s; print(s.socket(s.AF_UNIX).connect_ex({str(address)!r}) == 0)"
+    return f"{PYTHON} -c {quote(script)}"
+
+
+@on(*NAMESPACES, "no overlays")
+@pytest.mark.parametrize("name", ["s", "bin/s", "sdk/deep/s", "me/bin/s", "named"])
+def test_no_socket_file_of_the_host_can_be_reached(machine, name):
+    machine.add_to_path(machine.root / "bin", machine.home / "bin")
+    machine.configure(read_paths=[str(machine.root / "sdk"), str(machine.root / "named")])
+    with listen(machine.root / name):
+        assert machine.run(connect(machine.root / name), network=True).output == "False\n"
+
+
+@on(*NAMESPACES)
+def test_a_socket_outside_the_private_folders_is_not_even_there(machine):
+    with TemporaryDirectory(dir="/var/tmp") as folder, listen(Path(folder, "s")):
+        assert machine.run(f"test -e {folder}/s").exit_code == 1
+
+
+@on(*NAMESPACES)
+def test_a_socket_that_appears_while_a_command_runs_cannot_be_reached(machine):
+    machine.add_to_path(write(machine.root / "bin/tool").parent)
+    text = f"touch begun; until [ -e go ]; do sleep 0.01; done; {connect(machine.root / 'bin/s')}"
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(machine.run, text)
+        until((machine.checkout / "begun").exists)
+        with listen(machine.root / "bin/s"):
+            (machine.checkout / "go").touch()
+            assert running.result().output == "False\n"
+
+
+@on("old kernel")
+def test_a_folder_with_a_mount_in_it_shows_its_files_and_not_its_sockets(machine, monkeypatch):
+    sdk = machine.root / "my sdk"
+    write(sdk / "lib/mounted/a", "read\n")
+    (sdk / "link").symlink_to("lib/mounted/a")
+    mount = f"launcher.mounts.bind(*[{str(sdk / 'lib/mounted')!r}] * 2)"
+    change = f"enter = launcher.enter_namespaces; launcher.enter_namespaces = lambda: (enter(), {mount})"
+    monkeypatch.setitem(CHANGES, "mounted", change)
+    machine.use("mounted")
+    machine.configure(read_paths=[str(sdk)])
+    with listen(sdk / "s"), listen(sdk / "lib/mounted/s"):
+        result = machine.run(f"cat '{sdk}/link'; {connect(sdk / 's')}; {connect(sdk / 'lib/mounted/s')}")
+    assert result.output == "read\nFalse\nFalse\n"
+
+
+@on("namespaces")
+@pytest.mark.parametrize("abi", [1, 5, 6, 9])
+@pytest.mark.parametrize("flags", [{}, {"network": True}, {"setup": True}], ids=str)
+def test_no_abstract_socket_of_the_host_can_be_reached(machine, abi, flags):
+    machine.force_abi(abi)
+    with listen(name := f"\0{uuid.uuid4()}"):
+        assert machine.run(connect(name), **flags).output == "False\n"
+
+
+@on("no lending")
+def test_a_machine_that_cannot_hide_abstract_sockets_keeps_its_namespaces_and_says_so(machine):
+    assert re.fullmatch(r"Landlock \+ namespaces; .* abstract Unix sockets", machine.sandbox.describe())
+
+
 @on(*BUILT_IN)
-def test_a_unix_socket_elsewhere_is_reachable_only_where_the_description_admits_it(machine):
-    with socket.create_server(str(machine.root / "s"), family=socket.AF_UNIX):
-        result = machine.run(f"""{PYTHON} -c 'import socket as s; s.socket(s.AF_UNIX).connect("{machine.root}/s")'""")
-    assert (result.exit_code == 0) == ("Unix sockets" in machine.sandbox.describe())
+@pytest.mark.parametrize("network", [False, True])
+def test_a_command_reaches_the_sockets_that_it_makes(machine, network):
+    script = f"""import os, socket as s
+os.symlink(os.environ["TMPDIR"], "temp")
+for name in "s", "temp/s", "\\0{uuid.uuid4()}":
+    with s.create_server(name, family=s.AF_UNIX):
+        s.socket(s.AF_UNIX).connect(name)"""
+    result = machine.run(f"{PYTHON} -c {quote(script)}", network=network)
+    assert result.exit_code == 0, result.output
+
+
+@on(*NAMESPACES)
+def test_a_file_behind_links_can_be_read_as_the_resolvers_settings_often_are(machine):
+    with TemporaryDirectory(dir="/var/tmp") as folder:
+        write(Path(folder, "run/resolve/stub.conf"))
+        Path(folder, "var-run").symlink_to("run")
+        (link := Path(folder, "resolv.conf")).symlink_to("var-run/resolve/stub.conf")
+        machine.configure(read_paths=[str(link)])
+        assert machine.reads(link) == [link]
+
+
+@on("namespaces")
+def test_links_still_work_in_a_folder_that_holds_something_hidden(machine, monkeypatch):
+    monkeypatch.setenv("TIERWORK_CONFIG", str(write(machine.root / "etc/tierwork.toml", "")))
+    (link := machine.root / "etc/localtime").symlink_to(write(machine.root / "etc/zones/UTC"))
+    machine.configure(read_paths=[str(link.parent)])
+    assert machine.reads(link) == [link]
+
+
+@on("fallback")
+@pytest.mark.parametrize("abi", [8, 9])
+def test_without_namespaces_a_socket_is_reachable_only_where_the_description_admits_it(machine, abi):
+    machine.force_abi(abi)
+    machine.add_to_path(machine.root / "bin")
+    with listen(machine.root / "bin/s"):
+        output = machine.run(connect(machine.root / "bin/s")).output
+    assert output == f"{'Unix sockets' in machine.sandbox.describe()}\n"
+
+
+# Limits
+
+
+def limit(machine, **limits):
+    machine.configure(**machine.values["sandbox"], **limits)
+
+
+@on(*EVERY, "macos")
+def test_processes_that_together_take_too_much_memory_are_ended_and_the_limit_is_named(machine):
+    limit(machine, memory_gb=0.1)
+    hog = f"""{PYTHON} -c 'import time; kept = b"x" * 50_000_000; time.sleep(100)'"""
+    result = machine.run(f"{hog} & setsid {hog} & {hog}")
+    assert result.exit_code == 137
+    assert not result.timed_out
+    assert re.search(r"0\.1 GB of memory.*sandbox\.memory_gb", result.output)
+
+
+@on("namespaces", "bubblewrap")
+def test_files_in_shared_memory_count(machine):
+    limit(machine, memory_gb=0.1)
+    assert "sandbox.memory_gb" in machine.run("head -c 150000000 /dev/zero > /dev/shm/f; sleep 100").output
+
+
+@on("namespaces", "none")
+@pytest.mark.parametrize(
+    "holding",
+    [
+        "kept = mmap.mmap(-1, 2**31)",
+        "kept = b'x' * 60_000_000",
+        "kept = SharedMemory(create=True, size=70_000_000); kept.buf[::4000] = bytes(17_500)",
+        "f = open('f', 'w+'); f.truncate(200_000_000); kept = mmap.mmap(f.fileno(), 0); kept[::4000]",
+    ],
+    ids=["reserved", "forked", "shared", "on disk"],
+)
+def test_only_resident_memory_counts_and_only_once(machine, holding):
+    limit(machine, memory_gb=0.12)
+    script = f"""import mmap, os, time
+from multiprocessing.shared_memory import SharedMemory
+{holding}
+os.fork(); os.fork(); time.sleep(0.7)
+if isinstance(kept, SharedMemory) and os.getpgrp() == os.getpid(): kept.unlink()"""
+    assert machine.run(f"{PYTHON} -c {quote(script)}").exit_code == 0
+
+
+@on(*EVERY)
+def test_too_many_processes_are_ended_and_the_limit_is_named(machine):
+    limit(machine, max_processes=4)
+    sleepers = Sleepers()
+    result = machine.run(f"{sleepers.text} wait")
+    assert re.search(r"4 processes.*sandbox\.max_processes", result.output)
+    assert not sleepers.alive()
+
+
+@on(*BUILT_IN)
+def test_the_sandboxs_own_processes_do_not_count(machine):
+    limit(machine, max_processes=1)
+    assert machine.run("exec sleep 0.5", network=True).exit_code == 0
+
+
+def test_the_limit_is_still_named_once_a_long_test_run_is_condensed(machine):
+    limit(machine, max_processes=4)
+    failure = "_____ test_a _____\n\nE   assert 1 == 2\n" + "a line of the trace\n" * 20
+    write(machine.checkout / "out", failure * 200)
+    assert "sandbox.max_processes" in describe(machine.run(f"cat out; {Sleepers().text} wait"))
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "files"),
+    [
+        ("0::/", {"memory.max": "1000"}),
+        ("0::/pod/worker", {"pod/memory.max": "1000", "pod/worker/memory.max": "max"}),
+        ("5:cpu:/\n4:memory:/docker/worker", {"memory/memory.limit_in_bytes": "1000"}),
+    ],
+)
+def test_a_containers_limit_is_taken_for_the_machines_memory(tmp_path, cgroup, files):
+    write(tmp_path / "proc/self/cgroup", cgroup)
+    for name, text in files.items():
+        write(tmp_path / "sys/fs/cgroup" / name, text)
+    assert total_memory(tmp_path) == 1000
+
+
+def test_a_command_gets_half_of_the_memory_by_default(machine, monkeypatch):
+    monkeypatch.setattr("tierwork.workers.sandbox.limits.total_memory", lambda: 2**30 // 10)
+    hog = f"""{PYTHON} -c 'import time; kept = b"x" * 70_000_000; time.sleep(100)'"""
+    assert "0.05 GB" in machine.run(hog).output
 
 
 # Processes

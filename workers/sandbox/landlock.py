@@ -10,16 +10,16 @@ import py_landlock
 from py_landlock import AccessFs
 from py_landlock.abi import MIN_NET_ABI, MIN_SCOPE_ABI, get_supported_fs, get_supported_net, get_supported_scope
 
-# The right to connect to a Unix socket by its path, which py-landlock does not know yet.
+from tierwork.workers.sandbox.view import DEVICES
+
+# The right to connect by path to a Unix socket that the command did not make. It is never granted.
+# py-landlock does not know it yet.
 RESOLVE_UNIX, MIN_UNIX_ABI = 1 << 16, 9
 MIN_TRUNCATE_ABI = 3
 
-READ = int(AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.EXECUTE) | RESOLVE_UNIX
-WRITE = ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK)
-FOR_FILES = RESOLVE_UNIX | int(
-    AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.EXECUTE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV
-)
-DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty", "ptmx")]
+READ = int(AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.EXECUTE)
+WRITE = ~(int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK) | RESOLVE_UNIX)
+FOR_FILES = int(AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.EXECUTE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV)
 MOUNTS = {"/proc": READ, "/dev/shm": WRITE, "/dev/pts": WRITE}
 
 
@@ -31,13 +31,15 @@ class Landlock:
             self._abi = py_landlock.get_abi_version()
         except py_landlock.LandlockError as error:
             raise OSError(str(error)) from error
-        self._known = int(get_supported_fs(self._abi)) | (RESOLVE_UNIX if self._abi >= MIN_UNIX_ABI else 0)
+        self.guards_socket_files = self._abi >= MIN_UNIX_ABI
+        self.guards_abstract_sockets = self._abi >= MIN_SCOPE_ABI
+        self._known = int(get_supported_fs(self._abi)) | (RESOLVE_UNIX if self.guards_socket_files else 0)
         self.bans_tcp = self._abi >= MIN_NET_ABI
         self.mounts = {path: rights & self._known for path, rights in MOUNTS.items() if os.path.isdir(path)}
 
-    def writable_mounts(self, paths: Iterable[Path]) -> dict[str, int]:
-        """The launcher's rules for these mount points, beside those of `mounts`."""
-        return self.mounts | {str(path): WRITE & self._known for path in paths}
+    def new_root(self, writable: Iterable[Path]) -> dict[str, int]:
+        """The launcher's rules for a root that holds only what may be read."""
+        return self.mounts | {"/": READ} | {str(path): WRITE & self._known for path in writable}
 
     def describe(self, namespaces: bool) -> str:
         """What is in force, and what a newer kernel would stop as well."""
@@ -46,7 +48,7 @@ class Landlock:
             "use the network": namespaces or self.bans_tcp,
             "truncate files elsewhere": namespaces or self._abi >= MIN_TRUNCATE_ABI,
             "signal other processes": namespaces or self._abi >= MIN_SCOPE_ABI,
-            "reach Unix sockets": self._abi >= MIN_UNIX_ABI,
+            "reach Unix sockets": namespaces or self.guards_socket_files,
         }
         gaps = ", ".join(gap for gap, closed in stopped.items() if not closed)
         return f"{name}; on this kernel, commands can still {gaps}" if gaps else name
@@ -61,7 +63,7 @@ class Landlock:
         )
         ruleset = py_landlock.create_ruleset(handled)
         try:
-            for paths, rights in (readable, READ), ([*writable, *DEVICES], WRITE):
+            for paths, rights in (readable, READ), ([*writable, *DEVICES, Path("/dev/ptmx")], WRITE):
                 for path in paths:
                     with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                         _allow(ruleset, path, rights & self._known)

@@ -62,8 +62,11 @@ def shorten(text: str, size: int, cut_advice: str = CUT_ADVICE) -> str:
     return f"{head}\n[About {cut:,} of {size:,} bytes were cut here. {cut_advice}]\n{tail}"
 
 
-def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[], bool]) -> tuple[int, Output]:
-    """The exit code and output of the command that `arguments`, those of `launcher.main`, describe."""
+def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[int], bool]) -> tuple[int, Output]:
+    """The exit code and output of the command that `arguments`, those of `launcher.main`, describe.
+
+    `must_end` is asked again and again, with the launcher's process id.
+    """
     with subprocess.Popen(
         [sys.executable, "-I", "-S", LAUNCHER],
         stdin=subprocess.PIPE,
@@ -86,7 +89,7 @@ def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Calla
     return launcher.returncode, output
 
 
-def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> tuple[Output, str]:
+def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[int], bool]) -> tuple[Output, str]:
     """Reads both streams until standard error closes, which only the launcher holds. Closing its input stops it."""
     stdin, stdout, stderr = cast(list[IO[bytes]], [launcher.stdin, launcher.stdout, launcher.stderr])
     streams = {stdout.fileno(): Output(), stderr.fileno(): Output()}
@@ -96,7 +99,7 @@ def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[], bool]) -> 
             os.set_blocking(descriptor, False)
             selector.register(descriptor, selectors.EVENT_READ)
         while stderr in selector.get_map():
-            if not stdin.closed and must_end():
+            if not stdin.closed and must_end(launcher.pid):
                 stdin.close()
                 give_up = time.monotonic() + GRACE_SECONDS
             if time.monotonic() > give_up:

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 from tierwork.config.files import data_folders, home, operator_file
 from tierwork.config.providers import credential_paths
 from tierwork.config.settings import Settings
-from tierwork.workers.sandbox.environment import CERTIFICATES
-from tierwork.workers.sandbox.toolchains import PARTS, real, toolchains
+from tierwork.workers.sandbox.environment import ALWAYS, CERTIFICATES
+from tierwork.workers.sandbox.toolchains import PARTS, links_on_path, links_to, real, toolchains
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/snap", "/nix/store"),
@@ -18,14 +18,20 @@ SYSTEM = (
 )
 
 
-def readable(settings: Settings, workspace: Path) -> set[Path]:
-    """The system, the toolchains and `read_paths`, less Tierwork's files, credentials, the workspace and home."""
+def readable(settings: Settings, workspace: Path) -> tuple[set[Path], set[Path]]:
+    """The system, the toolchains and `read_paths`, less Tierwork's files, credentials, the workspace and home.
+
+    First their real paths, then the symbolic links that lead to them or lie between them.
+    """
     private = set(map(real, [workspace, home(), operator_file(), data_folders()[1], *_database(settings)]))
     private |= set(map(real, credential_paths(settings.provider)))
-    needed = toolchains() | {real(path) for path in (*SYSTEM, *filter(None, map(os.environ.get, CERTIFICATES)))}
+    named = [*SYSTEM, *filter(None, map(os.environ.get, CERTIFICATES))]
+    needed = toolchains() | set(map(real, named))
     needed -= {real(workspace) / part for part in PARTS}  # with the workspace's own bin on PATH, these are source
     asked = {path for path in map(real, settings.sandbox.read_paths) if private.isdisjoint(path.parents)}
-    return {*_without(needed, private | {real("~")}), *_without(asked, private)}
+    named += [*settings.sandbox.read_paths, *(os.environ[name] for name in ALWAYS if name in os.environ)]
+    links = links_on_path() | links_to(*filter(os.path.isabs, map(os.path.expanduser, named)))
+    return {*_without(needed, private | {real("~")}, links), *_without(asked, private, links)}, links
 
 
 def _database(settings: Settings) -> list[Path]:
@@ -35,12 +41,14 @@ def _database(settings: Settings) -> list[Path]:
     return [Path(f"{real(file)}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")] if file else []
 
 
-def _without(paths: Iterable[Path], hidden: set[Path]) -> Iterator[Path]:
-    """Landlock can only allow, so a folder that holds something hidden gives way to its other entries."""
+def _without(paths: Iterable[Path], hidden: set[Path], links: set[Path]) -> Iterator[Path]:
+    """A folder that holds something hidden gives way to its other entries. Its links are added to `links`."""
     holders = {parent for path in hidden for parent in path.parents}
     for path in set(paths) - hidden:
         if path not in holders:
             yield path
             continue
         with suppress(OSError):
-            yield from _without([entry for entry in path.iterdir() if not entry.is_symlink()], hidden)
+            entries = set(path.iterdir())
+            links |= set(filter(Path.is_symlink, entries))
+            yield from _without(entries - links, hidden, links)

@@ -18,8 +18,9 @@ from tierwork.config.settings import Settings
 from tierwork.orchestrator.git import cleaning
 from tierwork.workers.sandbox import environment
 from tierwork.workers.sandbox.launch import CUT_ADVICE, launch
+from tierwork.workers.sandbox.limits import Limits
 from tierwork.workers.sandbox.read_paths import readable
-from tierwork.workers.sandbox.toolchains import import_roots, links_on_path, real, versions
+from tierwork.workers.sandbox.toolchains import import_roots, links_to, real, versions
 from tierwork.workers.sandbox.view import View, checkout_path, plain_view, private_view
 
 if TYPE_CHECKING or sys.platform == "linux":
@@ -72,6 +73,7 @@ class Backend:
     landlock: "Landlock | None" = None
     namespaces: bool = False
     overlays: bool = False
+    lends_network: bool = False  # see lent_network.py
     fallback_cause: str = ""  # on the weakest one, why the next stronger one did not work
 
 
@@ -144,7 +146,7 @@ class Sandbox:
                 folder.mkdir()
             lower = (other, other) if backend.overlays else None
             trial = Command("echo $((6 * 7))", checkout, temp, other, other, Path(name, "trial"), 60, lower=lower)
-            result = self._run(trial, threading.Event(), backend)
+            result = self._run(replace(trial, setup=backend.lends_network), threading.Event(), backend)
         if result.exit_code or "42" not in result.output.split():
             raise OSError(f"{backend.description} did not run a trial command: {result.output.strip() or 'no output'}")
         return backend
@@ -159,32 +161,47 @@ class Sandbox:
                 (command.temp / name).mkdir()
         view = plain_view(command.checkout, command.temp)
         arguments: dict[str, Any] = {}
+        lent = network and backend.lends_network
+        limits = Limits(self._settings.sandbox, helpers=backend.namespaces + lent)
         with ExitStack() as stack:
-            if backend.landlock:
-                reads = {*readable(self._settings, command.workspace), real(command.objects), real(command.packages)}
+            if landlock := backend.landlock:
+                reads, links = readable(self._settings, command.workspace)
+                reads |= {real(command.objects), real(command.packages)}
                 writes = [real(command.packages)] if command.setup else []
                 if backend.namespaces:
-                    checkout, temp = command.checkout, real(command.temp)
-                    view = private_view(checkout, temp, command.workspace, reads, writes, links_on_path())
-                    overlays = _overlays(command, stack)
-                    mounts = [(str(source), str(target), writable) for source, target, writable in view.mounts]
-                    arguments["namespaces"] = network, overlays, mounts, [(str(path), to) for path, to in view.links]
+                    links |= links_to(str(command.objects), str(command.packages), str(command.temp))
+                    view = private_view(command.checkout, real(command.temp), command.workspace, reads, writes, links)
+                    arguments["new_root"] = (
+                        str(view.checkout),
+                        _overlays(command, stack),
+                        [(str(source), str(target), writable) for source, target, writable in view.mounts],
+                        [(str(path), to) for path, to in view.links],
+                        not landlock.guards_socket_files,
+                    )
+                    arguments["network"] = "lent" if lent else "shared" if network else "none"
+                    ruleset = landlock.ruleset([], [], ban_tcp)
+                    rules = landlock.new_root(target for _, target, writable in view.mounts if writable)
                 else:
-                    writes += [command.checkout, command.temp]
-                ruleset = stack.enter_context(backend.landlock.ruleset(reads, writes, ban_tcp))
-                arguments["landlock"] = ruleset, backend.landlock.writable_mounts(to for _, to, rw in view.mounts if rw)
+                    ruleset = landlock.ruleset(reads, [*writes, command.checkout, command.temp], ban_tcp)
+                    rules = landlock.mounts
+                arguments["landlock"] = stack.enter_context(ruleset), rules
             pass_env = self._settings.sandbox.pass_env
             arguments |= {"argv": _argv(command, view, backend, network, pass_env), "cwd": str(view.checkout)}
             variables = environment.inherited(pass_env, network=network, setup=command.setup)
             code, printed = launch(
-                arguments, variables, lambda: stop.is_set() or time.monotonic() - started > command.timeout
+                arguments,
+                variables,
+                lambda launcher: (
+                    stop.is_set() or time.monotonic() - started > command.timeout or limits.passed(launcher)
+                ),
             )
         output, full_output = printed.text(command.cut_advice), printed.full_text()
-        if code and ban_tcp and all(sign.search(output) for sign in TCP_SIGNS):
-            output, full_output = output + TCP_NOTE, full_output + TCP_NOTE
+        note = limits.note if code == KILLED else ""
+        if not note and code and ban_tcp and all(sign.search(output) for sign in TCP_SIGNS):
+            note = TCP_NOTE
         seconds = time.monotonic() - started
-        timed_out = code == KILLED and seconds > command.timeout
-        return CommandResult(code, output, seconds, timed_out, full_output)
+        timed_out = code == KILLED and seconds > command.timeout and not limits.note
+        return CommandResult(code, output + note, seconds, timed_out, full_output + note)
 
 
 def _candidates(wrapper: list[str]) -> list[Backend]:
@@ -197,8 +214,12 @@ def _candidates(wrapper: list[str]) -> list[Backend]:
         raise OSError("the built-in one needs Linux")
     landlock = Landlock()
     isolated, plain = (Backend(landlock.describe(namespaces), (), landlock, namespaces) for namespaces in (True, False))
+    kinds = [isolated]
+    if not landlock.guards_abstract_sockets:  # lending fails under a program that intercepts system calls itself
+        gap = "; on this machine, commands with the network can still reach abstract Unix sockets"
+        kinds = [replace(isolated, lends_network=True), replace(isolated, description=isolated.description + gap)]
     # An old kernel has no overlays for users, and a container's own overlay cannot hold another.
-    return [replace(isolated, overlays=True), isolated, plain]
+    return [*(replace(kind, overlays=overlays) for kind in kinds for overlays in (True, False)), plain]
 
 
 def _why_unrunnable(text: str) -> str | None:

@@ -73,7 +73,7 @@ def toolchains() -> set[Path]:
 
 def links_on_path() -> set[Path]:
     """The symbolic links that lead to the folders on PATH, to their programs and to the toolchains' homes."""
-    found = _links_to(*homes().values())
+    found = links_to(*homes().values())
     for folder in search_path():
         with suppress(OSError):
             found |= _links_from(folder, os.stat(folder).st_mtime_ns)
@@ -96,10 +96,10 @@ def versions(command: str) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _links_from(folder: str, _mtime: int) -> set[Path]:
-    return _links_to(folder, *(entry.path for entry in os.scandir(folder) if entry.is_symlink()))
+    return links_to(folder, *(entry.path for entry in os.scandir(folder) if entry.is_symlink()))
 
 
-def _links_to(*paths: str) -> set[Path]:
+def links_to(*paths: str) -> set[Path]:
     """Every link on the way to these paths. /usr/bin alone has a thousand, so no folder is looked at twice."""
     links, seen, left, resolved = set(), set(), list(paths), cache(os.path.realpath)
     while left:

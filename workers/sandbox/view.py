@@ -1,7 +1,8 @@
 """The file system as a command sees it in namespaces.
 
-/tmp and the home folder are private, at their real paths, since some toolchains ignore TMPDIR and HOME. Every checkout
-has the same path, so that what `setup` built in one, absolute paths and all, works in the others.
+Only what it may use is there. /tmp and the home folder are private, at their real paths, since some toolchains
+ignore TMPDIR and HOME. Every checkout has the same path, so that what `setup` built in one, absolute paths and all,
+works in the others.
 """
 
 import os
@@ -15,6 +16,12 @@ from tierwork.config.files import home
 from tierwork.workers.sandbox.toolchains import real
 
 TMP = Path("/tmp")
+DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty")]
+STANDARD_LINKS = (
+    (Path("/dev/ptmx"), "pts/ptmx"),
+    (Path("/dev/fd"), "/proc/self/fd"),
+    *((Path("/dev", name), f"/proc/self/fd/{number}") for number, name in enumerate(("stdin", "stdout", "stderr"))),
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class View:
     temp: Path
     home: Path
     mounts: tuple[tuple[Path, Path, bool], ...] = ()  # source, target and whether it is writable, parents first
-    links: tuple[tuple[Path, str], ...] = ()  # those on the way to a toolchain that a private folder would hide
+    links: tuple[tuple[Path, str], ...] = ()  # those that no mount brings along
 
 
 def checkout_path(workspace: Path) -> Path:
@@ -39,19 +46,18 @@ def plain_view(checkout: Path, temp: Path) -> View:
 
 
 def private_view(
-    checkout: Path, temp: Path, workspace: Path, reads: Collection[Path], writes: Iterable[Path], links: Iterable[Path]
+    checkout: Path, temp: Path, workspace: Path, reads: set[Path], writes: Collection[Path], links: set[Path]
 ) -> View:
-    """What is readable below /tmp or the home folder is mounted again inside the private one."""
+    """What is readable below /tmp or the home folder is mounted inside the private one."""
     homes = [path for path in dict.fromkeys(_homes()) if _can_hide(path, reads)]
     private = dict.fromkeys(homes, temp / "home")
     if _can_hide(real(TMP), reads):
         private.setdefault(real(TMP), temp / "tmp")
-    hidden = _below(reads, private)
-    kept = hidden - _below(hidden, hidden)
+    kept = reads - _below(reads, reads)
     (place := checkout_path(workspace)).mkdir(parents=True, exist_ok=True)
     mounts = [
         *((source, target, True) for target, source in private.items()),
-        *((path, path, False) for path in kept),
+        *((path, path, False) for path in (*kept.difference(writes), *DEVICES)),
         # Never `temp` itself, in which a command could put a link in place of the next one's home.
         *((path, path, True) for path in (temp / "home", temp / "tmp") if path not in private.values()),
         *((path, path, True) for path in writes),
@@ -62,7 +68,7 @@ def private_view(
         temp=TMP if real(TMP) in private else temp / "tmp",
         home=homes[0] if homes else temp / "home",
         mounts=tuple(sorted(mounts, key=lambda mount: mount[1])),
-        links=tuple((link, os.readlink(link)) for link in _below(links, private)),
+        links=(*STANDARD_LINKS, *((link, os.readlink(link)) for link in links - _below(links, kept))),
     )
 
 
