@@ -53,6 +53,10 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Any job setting, such as batch_size=8. Repeatable."),
 ]
+Seen = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VERSION", help="Refuse if this has changed: one of a job's `versions`. Repeatable."),
+]
 
 
 def open_store() -> Store:

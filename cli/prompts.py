@@ -74,50 +74,45 @@ def _approval(client: Client, id: str) -> None:
 
     details = client.details(id)
     folder = details.status.output_dir
-    additions_seen = _show_task(client, id, folder)
+    seen = _show_task(client, id, folder)
     while is_open():
         edited = output_folder.edited_plan(folder)
         try:
             match _ask(_choices(edited=bool(edited), can_reject=not details.own_plan), is_open).lower():
                 case "a" | "approve" | "y" | "yes":
-                    if _count_additions(client, id) == additions_seen:
-                        client.approve(id, edited)
-                        return
-                    additions_seen = _show_task(client, id, folder)
-                    terminal.say("Nothing was approved: someone has added to the task. Read it above.")
+                    client.approve(id, edited, seen=seen)
+                    return
                 case "e" | "edit":
                     _edit(client, id, folder)
                 case "u" | "undo" if edited:
                     edited.unlink()
                     client.write_documents(id)
-                case "r" | "reject" if not details.own_plan and _reject(client, id, is_open):
+                case "r" | "reject" if not details.own_plan and _reject(client, id, is_open, seen):
                     return
                 case "l" | "later" | "n" | "no" | "q":
                     return
         except TierworkError as error:
+            if is_open() and client.status(id).versions["approve"] not in seen:
+                seen = _show_task(client, id, folder)
             terminal.warn(error)
 
 
-def _reject(client: Client, id: str, is_open: Callable[[], bool]) -> bool:
+def _reject(client: Client, id: str, is_open: Callable[[], bool], seen: list[str]) -> bool:
     if comment := _ask("What should change? ", is_open, pasted=True):
-        client.reject(id, comment)
+        client.reject(id, comment, seen=seen)
     return bool(comment)
 
 
-def _count_additions(client: Client, id: str) -> int:
-    return sum(event.event == EventKind.TOLD for event in client.events(id))
-
-
-def _show_task(client: Client, id: str, folder: str) -> int:
-    """Returns how many additions the person has now seen."""
+def _show_task(client: Client, id: str, folder: str) -> list[str]:
+    """Returns the versions of what the person has now seen."""
     from rich.console import Console
     from rich.markdown import Markdown
 
-    if additions := _count_additions(client, id):  # one made on another machine is not in this folder yet
-        client.write_documents(id)
+    seen = list(client.status(id).versions.values())
+    client.write_documents(id)  # a change that was made on another machine is not in this folder yet
     text = Path(folder, "TASK.md").read_text(encoding="utf-8")
     Console(file=terminal.stream()).print("", Markdown(text, code_theme="ansi_dark", hyperlinks=False), "")
-    return additions
+    return seen
 
 
 def _choices(*, edited: bool, can_reject: bool) -> str:

@@ -13,6 +13,7 @@ from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.ops import cleanup
 from tierwork.routing.project_commands import Proposal
+from tierwork.workers.sandbox.environment import with_cargo_links
 from tierwork.workers.sandbox.sandbox import Command, Sandbox
 
 OUTPUT_LINES = 15
@@ -49,12 +50,13 @@ def _run(workspace: Path, proposal: Proposal, folder: Path) -> list[Tried]:
     checkout.reset(taken.pack.commit)
 
     def run(text: str, *, setup: bool = False) -> Tried:
+        packages = cleanup.packages_of(taken.source.path)
         command = Command(
-            text,
+            with_cargo_links(text, packages) if setup else text,
             checkout=checkout.path,
             temp=temp,
             objects=repository.objects,
-            packages=cleanup.packages_of(taken.source.path),
+            packages=packages,
             workspace=workspace,
             timeout=settings.job.command_timeout,
             network=settings.job.network,

@@ -7,17 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Command, JobArgument, Json, app
+from tierwork.cli.app import Command, JobArgument, Json, Seen, app
 from tierwork.cli.job_summary import closing, warn_if_taken_as_no
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator import Client
 from tierwork.orchestrator.domain.answers import question_id, read_answers
 from tierwork.server import documents
 
-Seen = Annotated[
-    list[str] | None,
-    Option(metavar="VERSION", help="Refuse if this has changed: one of `versions` in `status --json`. Repeatable."),
-]
 _command = partial(app.command, cls=Command, rich_help_panel="Decide")
 
 

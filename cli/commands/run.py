@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tierwork.cli import terminal
-from tierwork.cli.app import Command, JobArgument, Json, Overrides, app
+from tierwork.cli.app import Command, JobArgument, Json, Overrides, Seen, app
 from tierwork.cli.foreground import conclude, follow, interruptible, last_event, resuming, run_here
 from tierwork.cli.job_summary import closing
 from tierwork.cli.replay import replaying
@@ -130,12 +130,15 @@ def resume(
     skip: Annotated[list[str] | None, Option(metavar="ID", help="Go on without this subtask. Repeatable.")] = None,
     budget: Budget = None,
     overrides: Overrides = None,
+    seen: Seen = None,
     json: Json = False,
 ) -> int:
     """Go on with a job that waits or was stopped."""
     with resuming(job, overrides or [], budget) as client:
         after = last_event(client, job)
-        id = client.resume(job, retry=retry or [], skip=skip or [], budget_usd=budget, settings=overrides or []).job
+        id = client.resume(
+            job, retry=retry or [], skip=skip or [], budget_usd=budget, settings=overrides or [], seen=seen or None
+        ).job
         target = client.other_clone(id, Path())
         status = follow(client, id, asks=True, after=after, workspace=target)
     return conclude(client, status, target)

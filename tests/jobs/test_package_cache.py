@@ -40,6 +40,14 @@ def test_it_starts_from_the_projects_packages_and_adds_only_to_its_own(project, 
     assert shared_lines(project) == {"user"}
 
 
+def test_a_setup_that_a_planner_made_up_counts_as_an_agents(project, model):
+    model.plan(subtask("A"), setup="sh agents.sh")
+    model.script("A", bash("echo a > a.txt"))
+
+    assert project("run", "Add a.txt", "--yes")["state"] == "succeeded"
+    assert shared_lines(project) == set()
+
+
 def test_an_update_and_its_follow_up_start_from_an_agents_files(project, model):
     model.script("A", bash("cp agents.sh setup.sh"))
     model.script("*", lambda call: bash(f"echo {call.job} > other.txt"))

@@ -21,6 +21,7 @@ from pydantic import BaseModel
 
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.ops import cleanup
+from tierwork.routing.installs import is_install
 from tierwork.routing.paths import is_a
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.setup_inputs import Entries, Inputs, manifests
@@ -147,9 +148,14 @@ def waiting_for(lock: Path, how: int, pause: Callable[[float], None]) -> Iterato
 
 
 def is_users_own(context: TaskContext, commit: str) -> bool:
-    """Whether no agent wrote any of these files. An update's snapshot is a branch, and a follow-up may inherit one."""
+    """Whether no agent wrote any of these files, or made up a setup that is more than an install.
+
+    An update's snapshot is a branch, and a follow-up may inherit one.
+    """
     job, tree = context.job, context.cache.repository.tree
-    return not (job.request.update or job.request.follows) and tree(commit) == tree(job.base)
+    setup = str(job.plan_settings.setup)
+    is_trusted = setup in (job.user_setup, job.found.proposed_setup) or is_install(setup)
+    return is_trusted and not (job.request.update or job.request.follows) and tree(commit) == tree(job.base)
 
 
 def obtain(
