@@ -1,7 +1,6 @@
 """Git packs and long texts in the database, which is how workers share a job's files without a disk."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from sqlalchemy import delete, insert, literal, select
 
@@ -65,7 +64,7 @@ def inherit(tx: Tx, earlier: str, commit: str | None) -> None:
     if commit:
         if not (manifest := tx.row(Manifest, earlier, commit)):
             raise chunks.gone(earlier, commit)
-        tx.add(replace(manifest, job_id=tx.job.id))
+        tx.add(manifest.as_new(job_id=tx.job.id))
 
 
 def write_document(tx: Tx, name: str, text: str) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import select
@@ -43,7 +42,7 @@ def save(tx: Tx, subtask: Subtask, run: CheckRun, kind: EventKind, text: str, da
     """Stores the run with its event."""
     before = tx.row(CheckRun, run.job_id, run.tree, run.key)
     flaky = before and bool(before.exit_code) != bool(run.exit_code)
-    tx.merge(replace(run))
+    tx.merge(run.as_new())
     tx.record(kind, text, subtask, **data)
     if flaky:
         command = data["command"]

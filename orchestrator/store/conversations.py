@@ -1,7 +1,6 @@
 """Stored turns. Each is written once, with the files as they stood after it, and never rewritten."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import func, select
@@ -42,7 +41,7 @@ def replies(tx: Tx, job_id: str) -> Sequence[Message]:
 
 def append(tx: Tx, subtask: Subtask, message: Message) -> None:
     if not (tx.repeated and tx.row(Message, message.job_id, message.subtask_id, message.conversation, message.number)):
-        tx.add(replace(message, at=tx.now))  # a copy, as the transaction may be repeated
+        tx.add(message.as_new(at=tx.now))  # a copy, as the transaction may be repeated
     for call in message.notes.calls[-1:]:  # `between_calls` has recorded the others
         _record_call(tx, subtask, call)
 

@@ -1,7 +1,6 @@
 """Creating a job, giving it its plan, and finding it again."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlalchemy import delete, select
 
@@ -33,7 +32,7 @@ def create(
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
     if tx.row(Job, job.id):  # it was committed and the answer got lost
         return
-    tx.job = replace(job, workspace=job.source.path)  # a copy, as the transaction may be repeated
+    tx.job = job.as_new(workspace=job.source.path)  # a copy, as the transaction may be repeated
     tx.add(tx.job)
     tx.job.created_at = tx.job.progress_at = tx.now
     start_clock(tx)
@@ -60,7 +59,7 @@ def _inherit(tx: Tx, earlier: str) -> None:
         blobs.inherit(tx, earlier, history.id)
     settled = select(Question).where(Question.job_id == earlier, Question.kind.in_(questions.FACTUAL))
     for number, question in enumerate(tx.all(settled.where(Question.answer.is_not(None))), 1):
-        tx.add(replace(question, job_id=tx.job.id, number=number, kind=QuestionKind.FACT, subtask_id=None, revision=0))
+        tx.add(question.as_new(job_id=tx.job.id, number=number, kind=QuestionKind.FACT, subtask_id=None, revision=0))
 
 
 def start_clock(tx: Tx) -> None:

@@ -18,7 +18,8 @@ from tierwork.orchestrator.domain.states import (
 )
 from tierwork.orchestrator.store import chunks
 from tierwork.orchestrator.store.budget import DAY, midnight
-from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Base, Call, Event, Job, Manifest, PackPart, Subtask
+from tierwork.orchestrator.store.columns import Base
+from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Job, Manifest, PackPart, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
 
 

@@ -19,7 +19,8 @@ from tierwork.orchestrator.domain.states import (
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
 from tierwork.orchestrator.store import layers, sharing
-from tierwork.orchestrator.store.tables import Attempt, Base, Call, Layer, Subtask
+from tierwork.orchestrator.store.columns import Base
+from tierwork.orchestrator.store.tables import Attempt, Call, Layer, Subtask
 from tierwork.orchestrator.store.transactions import Dispatch, Tx
 
 _ONE_MORE_MET = (

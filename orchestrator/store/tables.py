@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any
 
-from sqlalchemy import BigInteger, Enum, Float, Index, Integer, false
+from sqlalchemy import BigInteger, Index, Integer
 from sqlalchemy.ext.hybrid import hybrid_property
-from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
+from sqlmodel import Field
 
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
@@ -31,7 +30,7 @@ from tierwork.orchestrator.git.command import IDENTITY
 from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.plans.schema import Addition, JobRequest, PlanSettings, SubtaskSpec
-from tierwork.orchestrator.store.column_types import AnyText, Json
+from tierwork.orchestrator.store.columns import AnyText, Base, Json, Mapped, by_value
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
 
@@ -42,17 +41,7 @@ NO_JOB = "(no job)"  # stands for the job and the category of a call that a comm
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
-class Base(MappedAsDataclass, DeclarativeBase, eq=False, repr=False):
-    type_annotation_map: ClassVar = {
-        float: Float,
-        StrEnum: Enum(
-            StrEnum, native_enum=False, length=None, values_callable=lambda enum: [one.value for one in enum]
-        ),
-    }
-
-
-class Job(Base, kw_only=True):
-    __tablename__ = "job"
+class Job(Base, table=True):
     __table_args__ = (
         Index("job_newest", "state", "created_at", "id"),
         Index("job_newest_of_workspace", "workspace", "state", "created_at", "id"),
@@ -60,35 +49,35 @@ class Job(Base, kw_only=True):
         Index("job_runner", "state", "runner"),
     )
 
-    id: Mapped[str] = mapped_column(primary_key=True)
-    state: Mapped[JobState] = mapped_column(default=JobState.PLANNING, index=True)
-    stage: Mapped[Stage] = mapped_column(default=Stage.REQUIREMENTS)
-    waiting_for: Mapped[JobWait | None] = mapped_column(default=None)
-    reason: Mapped[str | None] = mapped_column(AnyText, default=None)
+    id: Mapped[str] = Field(primary_key=True)
+    state: Mapped[JobState] = Field(default=JobState.PLANNING, index=True, sa_type=by_value(JobState))
+    stage: Mapped[Stage] = Field(default=Stage.REQUIREMENTS, sa_type=by_value(Stage))
+    waiting_for: Mapped[JobWait | None] = Field(default=None, sa_type=by_value(JobWait))
+    reason: Mapped[str | None] = Field(default=None, sa_type=AnyText)
     runner: Mapped[str]
-    request: Mapped[JobRequest] = mapped_column("order", Json(JobRequest))
-    settings: Mapped[JobSettings] = mapped_column(Json(JobSettings))
-    source: Mapped[Source] = mapped_column(Json(Source))
-    workspace: Mapped[str] = mapped_column(default="", server_default="")  # `source.path`, to filter by
-    route: Mapped[Route] = mapped_column(Json(Route))
-    plan_settings: Mapped[PlanSettings] = mapped_column("charter", Json(PlanSettings))
-    found: Mapped[FoundCommands] = mapped_column(Json(FoundCommands), default=FoundCommands(), server_default="{}")
+    request: Mapped[JobRequest] = Field(sa_type=Json(JobRequest), sa_column_kwargs={"name": "order"})
+    settings: Mapped[JobSettings] = Field(sa_type=Json(JobSettings))
+    source: Mapped[Source] = Field(sa_type=Json(Source))
+    workspace: Mapped[str] = Field(default="")  # `source.path`, to filter by
+    route: Mapped[Route] = Field(sa_type=Json(Route))
+    plan_settings: Mapped[PlanSettings] = Field(sa_type=Json(PlanSettings), sa_column_kwargs={"name": "charter"})
+    found: Mapped[FoundCommands] = Field(default=FoundCommands(), sa_type=Json(FoundCommands))
     # The project-wide checks that failed in preflight, before any change.
-    failed_before: Mapped[Sequence[str]] = mapped_column(Json(), default=(), server_default="[]")
-    approved: Mapped[bool] = mapped_column(default=False)
+    failed_before: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())
+    approved: Mapped[bool] = Field(default=False)
     base: Mapped[str]  # the snapshot
     start: Mapped[str]  # where this job began: `base`, an update's merge, or the result of the job that it follows
     head: Mapped[str]
-    branch: Mapped[str | None] = mapped_column(default=None)
-    pull_request: Mapped[str | None] = mapped_column(default=None)  # the URL of the one that it opened or updates
+    branch: Mapped[str | None] = Field(default=None)
+    pull_request: Mapped[str | None] = Field(default=None)  # the URL of the one that it opened or updates
     # It has ended and its workspace has the result, so `wait --all` leaves it out.
-    collected: Mapped[bool] = mapped_column(default=False, server_default=false())
-    spent_usd: Mapped[float] = mapped_column(default=0)
-    revision: Mapped[int] = mapped_column(default=0)  # counts revised answers and additions, so that agents notice them
-    created_at: Mapped[float] = mapped_column(default=0)
-    deadline_at: Mapped[float | None] = mapped_column(default=None)
-    progress_at: Mapped[float] = mapped_column(default=0)  # of the last `progress` event
-    ended_at: Mapped[float | None] = mapped_column(default=None)
+    collected: Mapped[bool] = Field(default=False)
+    spent_usd: Mapped[float] = Field(default=0)
+    revision: Mapped[int] = Field(default=0)  # counts revised answers and additions, so that agents notice them
+    created_at: Mapped[float] = Field(default=0)
+    deadline_at: Mapped[float | None] = Field(default=None)
+    progress_at: Mapped[float] = Field(default=0)  # of the last `progress` event
+    ended_at: Mapped[float | None] = Field(default=None)
 
     @property
     def budget_usd(self) -> float:
@@ -179,63 +168,60 @@ class Job(Base, kw_only=True):
         return find_role(spec.role, self.plan_settings.roles)
 
 
-class Subtask(Base, kw_only=True):
-    __tablename__ = "subtask"
+class Subtask(Base, table=True):
     __table_args__ = (
         Index("subtask_ready", "job_id", "state", "unmet", "priority"),
         Index("subtask_layer", "job_id", "layer", "state"),
         Index("subtask_state", "state", "queue"),
     )
 
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    id: Mapped[str] = mapped_column(primary_key=True)
-    spec: Mapped[SubtaskSpec] = mapped_column(Json(SubtaskSpec))
-    state: Mapped[SubtaskState] = mapped_column(default=SubtaskState.PENDING)
+    job_id: Mapped[str] = Field(primary_key=True)
+    id: Mapped[str] = Field(primary_key=True)
+    spec: Mapped[SubtaskSpec] = Field(sa_type=Json(SubtaskSpec))
+    state: Mapped[SubtaskState] = Field(default=SubtaskState.PENDING, sa_type=by_value(SubtaskState))
 
     # Its place in the graph. A job's own steps have no layer.
-    layer: Mapped[int | None] = mapped_column(default=None)
-    position: Mapped[int] = mapped_column(default=0)
-    priority: Mapped[int] = mapped_column(BigInteger, default=0)  # the lowest goes first
-    unmet: Mapped[int] = mapped_column(default=0)  # how many of its dependencies are not done
-    dependents: Mapped[Sequence[str]] = mapped_column(Json(), default=())
-    parent: Mapped[str | None] = mapped_column(
-        default=None
-    )  # the subtask that was split, or the final checks for a repair
-    depth: Mapped[int] = mapped_column(default=0)  # how many parents it has above it
+    layer: Mapped[int | None] = Field(default=None)
+    position: Mapped[int] = Field(default=0)
+    priority: Mapped[int] = Field(default=0, sa_type=BigInteger)  # the lowest goes first
+    unmet: Mapped[int] = Field(default=0)  # how many of its dependencies are not done
+    dependents: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())
+    parent: Mapped[str | None] = Field(default=None)  # the subtask that was split, or the final checks for a repair
+    depth: Mapped[int] = Field(default=0)  # how many parents it has above it
 
     # Who has it, or what it waits for.
-    queue: Mapped[str | None] = mapped_column(default=None)
-    queued_at: Mapped[float | None] = mapped_column(default=None)
-    sent_at: Mapped[float | None] = mapped_column(default=None)
-    held_back: Mapped[bool] = mapped_column(default=False, server_default=false())  # until its job's window has room
-    lease: Mapped[str | None] = mapped_column(default=None)
-    lease_until: Mapped[float | None] = mapped_column(default=None)
-    overdue: Mapped[bool] = mapped_column(default=False)  # its lease has run out once, and is on its last chance
-    worker: Mapped[str | None] = mapped_column(default=None, index=True)
-    activity: Mapped[str | None] = mapped_column(AnyText, default=None)
-    waiting_for: Mapped[SubtaskWait | None] = mapped_column(default=None)
-    question: Mapped[int | None] = mapped_column(default=None)
-    not_before: Mapped[float | None] = mapped_column(default=None)
-    reason: Mapped[str | None] = mapped_column(AnyText, default=None)
+    queue: Mapped[str | None] = Field(default=None)
+    queued_at: Mapped[float | None] = Field(default=None)
+    sent_at: Mapped[float | None] = Field(default=None)
+    held_back: Mapped[bool] = Field(default=False)  # until its job's window has room
+    lease: Mapped[str | None] = Field(default=None)
+    lease_until: Mapped[float | None] = Field(default=None)
+    overdue: Mapped[bool] = Field(default=False)  # its lease has run out once, and is on its last chance
+    worker: Mapped[str | None] = Field(default=None, index=True)
+    activity: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    waiting_for: Mapped[SubtaskWait | None] = Field(default=None, sa_type=by_value(SubtaskWait))
+    question: Mapped[int | None] = Field(default=None)
+    not_before: Mapped[float | None] = Field(default=None)
+    reason: Mapped[str | None] = Field(default=None, sa_type=AnyText)
 
     # What the next attempt goes on from.
-    tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
-    attempt: Mapped[int] = mapped_column(default=0)
-    conversation: Mapped[int] = mapped_column(default=1)
-    handoff: Mapped[str | None] = mapped_column(AnyText, default=None)
-    base: Mapped[str | None] = mapped_column(default=None)
-    work: Mapped[str | None] = mapped_column(default=None)
-    widened: Mapped[Sequence[str]] = mapped_column(Json(), default=())  # outputs that it may change, but need not
-    fix_rounds: Mapped[int] = mapped_column(default=0)
-    conflicts: Mapped[int] = mapped_column(default=0)
-    losses: Mapped[int] = mapped_column(default=0)
-    review_losses: Mapped[int] = mapped_column(default=0)
+    tier: Mapped[Tier | None] = Field(default=None, sa_type=AnyText)
+    attempt: Mapped[int] = Field(default=0)
+    conversation: Mapped[int] = Field(default=1)
+    handoff: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    base: Mapped[str | None] = Field(default=None)
+    work: Mapped[str | None] = Field(default=None)
+    widened: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())  # outputs that it may change, but need not
+    fix_rounds: Mapped[int] = Field(default=0)
+    conflicts: Mapped[int] = Field(default=0)
+    losses: Mapped[int] = Field(default=0)
+    review_losses: Mapped[int] = Field(default=0)
 
     # Its result.
-    summary: Mapped[str | None] = mapped_column(AnyText, default=None)
-    report: Mapped[str | None] = mapped_column(AnyText, default=None)
-    changed_paths: Mapped[Sequence[str]] = mapped_column(Json(), default=(), server_default="[]")  # once accepted
-    verdict_tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
+    summary: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    report: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    changed_paths: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())  # once accepted
+    verdict_tier: Mapped[Tier | None] = Field(default=None, sa_type=AnyText)
 
     @hybrid_property
     def is_step(self) -> bool:
@@ -265,62 +251,58 @@ class Subtask(Base, kw_only=True):
         return self.state == SubtaskState.PENDING and not self.attempt and not self.parent
 
 
-class Attempt(Base, kw_only=True):
-    __tablename__ = "attempt"
+class Attempt(Base, table=True):
     __table_args__ = (Index("attempt_history", "category", "family", "ended_at"),)
 
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    subtask_id: Mapped[str] = mapped_column(primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
-    tier: Mapped[Tier | None] = mapped_column(AnyText, default=None)
-    model: Mapped[str | None] = mapped_column(default=None)
-    effort: Mapped[str | None] = mapped_column(default=None)
+    job_id: Mapped[str] = Field(primary_key=True)
+    subtask_id: Mapped[str] = Field(primary_key=True)
+    number: Mapped[int] = Field(primary_key=True)
+    tier: Mapped[Tier | None] = Field(default=None, sa_type=AnyText)
+    model: Mapped[str | None] = Field(default=None)
+    effort: Mapped[str | None] = Field(default=None)
     category: Mapped[str]
-    family: Mapped[str | None] = mapped_column(default=None)
-    role: Mapped[str | None] = mapped_column(default=None)
-    first: Mapped[bool] = mapped_column(default=True)  # no lower tier had failed before it
-    result: Mapped[AttemptResult | None] = mapped_column("ending", Json(AttemptResult), default=None)
-    outcome: Mapped[AttemptOutcome | None] = mapped_column(default=None)
+    family: Mapped[str | None] = Field(default=None)
+    role: Mapped[str | None] = Field(default=None)
+    first: Mapped[bool] = Field(default=True)  # no lower tier had failed before it
+    result: Mapped[AttemptResult | None] = Field(
+        default=None, sa_type=Json(AttemptResult), sa_column_kwargs={"name": "ending"}
+    )
+    outcome: Mapped[AttemptOutcome | None] = Field(default=None, sa_type=by_value(AttemptOutcome))
     # It was rejected for a reason that says nothing about its work, such as an API error or a silent reviewer.
-    inconclusive: Mapped[bool] = mapped_column(default=False, server_default=false())
-    reason: Mapped[str | None] = mapped_column(AnyText, default=None)
-    base: Mapped[str | None] = mapped_column(default=None)
-    work: Mapped[str | None] = mapped_column(default=None)
-    cost_usd: Mapped[float] = mapped_column(default=0)
+    inconclusive: Mapped[bool] = Field(default=False)
+    reason: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    base: Mapped[str | None] = Field(default=None)
+    work: Mapped[str | None] = Field(default=None)
+    cost_usd: Mapped[float] = Field(default=0)
     started_at: Mapped[float]
-    ended_at: Mapped[float | None] = mapped_column(default=None)
+    ended_at: Mapped[float | None] = Field(default=None)
 
 
-class Layer(Base, kw_only=True):
-    __tablename__ = "layer"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
+class Layer(Base, table=True):
+    job_id: Mapped[str] = Field(primary_key=True)
+    number: Mapped[int] = Field(primary_key=True)
     size: Mapped[int]
-    opened: Mapped[bool] = mapped_column(default=False)
-    closed: Mapped[bool] = mapped_column(default=False, index=True)
+    opened: Mapped[bool] = Field(default=False)
+    closed: Mapped[bool] = Field(default=False, index=True)
 
 
-class Message(Base, kw_only=True):
+class Message(Base, table=True):
     """One side of a turn. Rows are only ever added."""
 
-    __tablename__ = "message"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    subtask_id: Mapped[str] = mapped_column(primary_key=True)
-    conversation: Mapped[str] = mapped_column(primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = Field(primary_key=True)
+    subtask_id: Mapped[str] = Field(primary_key=True)
+    conversation: Mapped[str] = Field(primary_key=True)
+    number: Mapped[int] = Field(primary_key=True)
     role: Mapped[str]
-    content: Mapped[list[Block]] = mapped_column(Json())
-    notes: Mapped[Notes] = mapped_column(Json(Notes, cached=False))
+    content: Mapped[list[Block]] = Field(sa_type=Json())
+    notes: Mapped[Notes] = Field(sa_type=Json(Notes, cached=False))
     at: Mapped[float]
 
 
-class Call(Base, kw_only=True):
-    __tablename__ = "call"
+class Call(Base, table=True):
     __table_args__ = (Index("call_open", "job_id", "state"), Index("call_recent", "started_at", "model"))
 
-    id: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[str] = Field(primary_key=True)
     job_id: Mapped[str]
     subtask_id: Mapped[str]
     attempt: Mapped[int]
@@ -328,125 +310,108 @@ class Call(Base, kw_only=True):
     tier: Mapped[str]
     role: Mapped[str]
     category: Mapped[str]
-    state: Mapped[CallState] = mapped_column(default=CallState.OPEN)
+    state: Mapped[CallState] = Field(default=CallState.OPEN, sa_type=by_value(CallState))
     cost_usd: Mapped[float]  # the reservation, until the call ends
     tokens: Mapped[int]  # what it counts toward the rate limit
-    input_tokens: Mapped[int] = mapped_column(default=0)
-    output_tokens: Mapped[int] = mapped_column(default=0)
-    cache_read_tokens: Mapped[int] = mapped_column(default=0)
-    cache_write_tokens: Mapped[int] = mapped_column(default=0)
-    web_searches: Mapped[int] = mapped_column(default=0)
-    request_id: Mapped[str | None] = mapped_column(default=None)  # the API's own, which its support asks for
+    input_tokens: Mapped[int] = Field(default=0)
+    output_tokens: Mapped[int] = Field(default=0)
+    cache_read_tokens: Mapped[int] = Field(default=0)
+    cache_write_tokens: Mapped[int] = Field(default=0)
+    web_searches: Mapped[int] = Field(default=0)
+    request_id: Mapped[str | None] = Field(default=None)  # the API's own, which its support asks for
     started_at: Mapped[float]
 
 
-class CheckRun(Base, kw_only=True):
+class CheckRun(Base, table=True):
     """The latest run of one check on one set of files."""
 
-    __tablename__ = "checkrun"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    tree: Mapped[str] = mapped_column(primary_key=True)
-    key: Mapped[str] = mapped_column(primary_key=True)  # a hash of the command, and of the setup that ran before it
+    job_id: Mapped[str] = Field(primary_key=True)
+    tree: Mapped[str] = Field(primary_key=True)
+    key: Mapped[str] = Field(primary_key=True)  # a hash of the command, and of the setup that ran before it
     exit_code: Mapped[int]
     seconds: Mapped[float]
     timed_out: Mapped[bool]
-    output: Mapped[str] = mapped_column(AnyText)
+    output: Mapped[str] = Field(sa_type=AnyText)
 
 
-class WorkingCommands(Base, kw_only=True):
+class WorkingCommands(Base, table=True):
     """What worked in a job's preflight. It is deleted with the job, so a project with no job left is forgotten."""
 
-    __tablename__ = "workingcommands"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    fingerprint: Mapped[str] = mapped_column(index=True)  # of the project's path and the files that were read
-    setup: Mapped[str | None] = mapped_column(AnyText)
-    checks: Mapped[Sequence[str]] = mapped_column(Json())
+    job_id: Mapped[str] = Field(primary_key=True)
+    fingerprint: Mapped[str] = Field(index=True)  # of the project's path and the files that were read
+    setup: Mapped[str | None] = Field(sa_type=AnyText)
+    checks: Mapped[Sequence[str]] = Field(sa_type=Json())
     at: Mapped[float]
 
 
-class Throttle(Base, kw_only=True):
-    __tablename__ = "throttle"
-
-    model: Mapped[str] = mapped_column(primary_key=True)
+class Throttle(Base, table=True):
+    model: Mapped[str] = Field(primary_key=True)
     until: Mapped[float]
 
 
-class Chunk(Base, kw_only=True):
+class Chunk(Base, table=True):
     """A piece of a snapshot's or a history's pack, by its SHA-256. Jobs share it."""
 
-    __tablename__ = "chunk"
-
-    digest: Mapped[bytes] = mapped_column(primary_key=True)
+    digest: Mapped[bytes] = Field(primary_key=True)
     data: Mapped[bytes]
 
 
-class Manifest(Base, kw_only=True):
+class Manifest(Base, table=True):
     """The chunks of one pack. It is written before its job is."""
 
-    __tablename__ = "manifest"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    commit: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = Field(primary_key=True)
+    commit: Mapped[str] = Field(primary_key=True)
     at: Mapped[float]
     digests: Mapped[bytes]  # joined, in the pack's order
 
 
-class PackPart(Base, kw_only=True):
+class PackPart(Base, table=True):
     """A piece of the pack of a commit that a job made. Under schema 0001, snapshots were stored here too."""
 
-    __tablename__ = "packpart"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    commit: Mapped[str] = mapped_column(primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = Field(primary_key=True)
+    commit: Mapped[str] = Field(primary_key=True)
+    number: Mapped[int] = Field(primary_key=True)
     parent: Mapped[str | None]
     data: Mapped[bytes]
 
 
-class Document(Base, kw_only=True):
+class Document(Base, table=True):
     """Long text that belongs to a job, kept apart because every transition loads the job's row."""
 
-    __tablename__ = "document"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    name: Mapped[str] = mapped_column(primary_key=True)
-    text: Mapped[str] = mapped_column(AnyText)
+    job_id: Mapped[str] = Field(primary_key=True)
+    name: Mapped[str] = Field(primary_key=True)
+    text: Mapped[str] = Field(sa_type=AnyText)
 
 
-class Question(Base, kw_only=True):
-    __tablename__ = "question"
-
-    job_id: Mapped[str] = mapped_column(primary_key=True)
-    number: Mapped[int] = mapped_column(primary_key=True)
-    kind: Mapped[QuestionKind]
-    subtask_id: Mapped[str | None] = mapped_column(default=None)
-    fact: Mapped[str] = mapped_column(AnyText)
-    text: Mapped[str] = mapped_column(AnyText)
-    context: Mapped[str] = mapped_column(AnyText, default="")
-    answer: Mapped[str | None] = mapped_column(AnyText, default=None)
-    assumed: Mapped[bool] = mapped_column(default=False)
-    answered_at: Mapped[float | None] = mapped_column(default=None)
-    revision: Mapped[int] = mapped_column(default=0)
+class Question(Base, table=True):
+    job_id: Mapped[str] = Field(primary_key=True)
+    number: Mapped[int] = Field(primary_key=True)
+    kind: Mapped[QuestionKind] = Field(sa_type=by_value(QuestionKind))
+    subtask_id: Mapped[str | None] = Field(default=None)
+    fact: Mapped[str] = Field(sa_type=AnyText)
+    text: Mapped[str] = Field(sa_type=AnyText)
+    context: Mapped[str] = Field(default="", sa_type=AnyText)
+    answer: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    assumed: Mapped[bool] = Field(default=False)
+    answered_at: Mapped[float | None] = Field(default=None)
+    revision: Mapped[int] = Field(default=0)
 
     @property
     def id(self) -> str:
         return f"Q-{self.number:03}"
 
 
-class Event(Base, kw_only=True):
-    __tablename__ = "event"
+class Event(Base, table=True):
     __table_args__ = (Index("event_job", "job_id", "id"),)
 
-    id: Mapped[int] = mapped_column(_SERIAL, default=None, primary_key=True)
+    id: Mapped[int] = Field(default=None, primary_key=True, sa_type=_SERIAL)
     job_id: Mapped[str]
     subtask_id: Mapped[str | None]
     attempt: Mapped[int | None]
     at: Mapped[float]
-    kind: Mapped[EventKind]
-    text: Mapped[str] = mapped_column(AnyText)
-    data: Mapped[dict[str, Any]] = mapped_column(Json())
+    kind: Mapped[EventKind] = Field(sa_type=by_value(EventKind))
+    text: Mapped[str] = Field(sa_type=AnyText)
+    data: Mapped[dict[str, Any]] = Field(sa_type=Json())
 
     def as_json(self) -> dict[str, Any]:
         time = datetime.fromtimestamp(self.at, UTC).isoformat(timespec="milliseconds")
@@ -454,36 +419,30 @@ class Event(Base, kw_only=True):
         return {"time": time, "event": self.kind, **ids, "text": self.text, **self.data}
 
 
-class Notice(Base, kw_only=True):
+class Notice(Base, table=True):
     """The outbox. A row is deleted once it is sent or given up."""
 
-    __tablename__ = "notice"
-
-    id: Mapped[int] = mapped_column(_SERIAL, default=None, primary_key=True)
+    id: Mapped[int] = Field(default=None, primary_key=True, sa_type=_SERIAL)
     job_id: Mapped[str]
     channel: Mapped[str]
-    payload: Mapped[dict[str, Any]] = mapped_column(Json())
-    due_at: Mapped[float] = mapped_column(index=True)
-    tries: Mapped[int] = mapped_column(default=0)
+    payload: Mapped[dict[str, Any]] = Field(sa_type=Json())
+    due_at: Mapped[float] = Field(index=True)
+    tries: Mapped[int] = Field(default=0)
 
 
-class ConsoleSession(Base, kw_only=True):
+class ConsoleSession(Base, table=True):
     """A browser that is signed in. The id alone opens nothing: its cookie also has a signature by the token."""
 
-    __tablename__ = "consolesession"
-
-    id: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[str] = Field(primary_key=True)
     expires_at: Mapped[float]
 
 
-class Worker(Base, kw_only=True):
-    __tablename__ = "worker"
-
-    name: Mapped[str] = mapped_column(primary_key=True)
+class Worker(Base, table=True):
+    name: Mapped[str] = Field(primary_key=True)
     runner: Mapped[str]
-    queues: Mapped[list[str]] = mapped_column(Json())
+    queues: Mapped[list[str]] = Field(sa_type=Json())
     slots: Mapped[int]
-    claimed: Mapped[dict[str, float]] = mapped_column(
-        Json()
+    claimed: Mapped[dict[str, float]] = Field(
+        sa_type=Json()
     )  # per queue, when the youngest message that it claimed was sent
     seen_at: Mapped[float]

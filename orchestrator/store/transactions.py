@@ -22,8 +22,9 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.git.identity import user_name
+from tierwork.orchestrator.store.columns import Base
 from tierwork.orchestrator.store.db import connect, migrate, retry_during_outage
-from tierwork.orchestrator.store.tables import FLEET, Attempt, Base, Job, Notice, Subtask
+from tierwork.orchestrator.store.tables import FLEET, Attempt, Job, Notice, Subtask
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")

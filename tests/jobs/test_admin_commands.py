@@ -18,7 +18,7 @@ from support.user import subtask
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator.ops.monitoring import registry
 from tierwork.orchestrator.store import fleet, maintenance, usage
-from tierwork.orchestrator.store.tables import Base
+from tierwork.orchestrator.store.columns import Base
 from tierwork.orchestrator.store.transactions import Store
 
 pytestmark = pytest.mark.slow

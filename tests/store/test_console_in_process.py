@@ -1,7 +1,6 @@
 """The console and its API on a store with no workers."""
 
 import re
-from dataclasses import replace
 
 import pytest
 import yaml
@@ -43,7 +42,7 @@ def test_a_running_job_that_needs_a_person_is_listed_behind_any_number_of_newer_
     id = records.submit("A", "B")
     outcomes.give_up(records.submit_for_review(records.claim("B")), "It cannot be done.")
     job = records.job
-    newer = [replace(job, id=f"j{number}", created_at=job.created_at + number) for number in range(1, 30)]
+    newer = [job.as_new(id=f"j{number}", created_at=job.created_at + number) for number in range(1, 30)]
     records.store.run(lambda tx: tx.add_all(newer), write=True)
 
     assert "It cannot be done." in http.get("/").text

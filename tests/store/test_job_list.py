@@ -3,7 +3,6 @@
 import html
 import re
 import socket
-from dataclasses import replace
 
 import pytest
 from sqlalchemy import event
@@ -19,7 +18,7 @@ from tierwork.server import pages
 def add(records, *changes):
     """Stores a copy of the last job for each of these sets of fields."""
     job = records.job
-    records.store.run(lambda tx: tx.add_all(replace(job, **fields) for fields in changes), write=True)
+    records.store.run(lambda tx: tx.add_all(job.as_new(**fields) for fields in changes), write=True)
 
 
 def test_pages_hold_each_job_once_and_a_job_whose_process_is_gone_needs_a_person(records, tmp_path):
@@ -77,8 +76,8 @@ def add_history(records, numbers):
     """Jobs that ended on earlier days, each with a subtask and a call."""
     subtask, call = records.rows(Subtask)[0], records.rows(Call)[0]
     add(records, *({"id": f"j{n}", "state": JOB_ENDED[n % 4], "created_at": n} for n in numbers))
-    rows = [replace(subtask, job_id=f"j{n}", state=SubtaskState.DONE) for n in numbers]
-    rows += [replace(call, id=f"c{n}", job_id=f"j{n}", started_at=n) for n in numbers]
+    rows = [subtask.as_new(job_id=f"j{n}", state=SubtaskState.DONE) for n in numbers]
+    rows += [call.as_new(id=f"c{n}", job_id=f"j{n}", started_at=n) for n in numbers]
     records.store.run(lambda tx: tx.add_all(rows), write=True)
 
 

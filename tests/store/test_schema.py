@@ -10,7 +10,7 @@ from support.processes import free_port
 from support.records import open_store
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.store.tables import Base
+from tierwork.orchestrator.store.columns import Base
 
 
 def test_the_migrations_make_the_schema_that_the_code_expects(records):

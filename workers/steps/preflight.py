@@ -94,8 +94,7 @@ def _without_what_cannot_run(trial: Trial, specs: Sequence[SubtaskSpec]) -> Tria
             dropped.append(check)
             steps.warn_once(lease, f"`{check}` needs {missing.name}, which is missing, so the job goes on without it.")
     kept = [check for check in job.plan_settings.checks if check not in dropped]
-    settled = replace(
-        job,
+    settled = job.as_new(
         plan_settings=job.plan_settings.model_copy(update={"checks": kept}),
         found=job.found.model_copy(update={"dropped": [*job.found.dropped, *dropped]}),
     )

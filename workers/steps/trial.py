@@ -37,8 +37,8 @@ def with_commands(context: TaskContext, setup: str | None, found_checks: Sequenc
     others = [check for check in job.plan_settings.checks if check not in job.found_checks]
     found = {"setup": None if job.user_setup else setup, "checks": [one for one in found_checks if one not in others]}
     settings = {"setup": setup, "checks": list(dict.fromkeys([*others, *found_checks]))}
-    changed = replace(
-        job, found=job.found.model_copy(update=found), plan_settings=job.plan_settings.model_copy(update=settings)
+    changed = job.as_new(
+        found=job.found.model_copy(update=found), plan_settings=job.plan_settings.model_copy(update=settings)
     )
     return replace(context, lease=replace(context.lease, job=changed))
 
