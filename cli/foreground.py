@@ -20,11 +20,13 @@ from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES, withhold
 from tierwork.config.settings import Settings
 from tierwork.orchestrator import Client, JobEvent, JobStatus, approvals, notifications
+from tierwork.orchestrator.domain.request import MergeOnly
 from tierwork.orchestrator.domain.states import JOB_MOVING, JobState
+from tierwork.orchestrator.options import Options
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Options, Submission, prepare
+from tierwork.orchestrator.submission import Submission, prepare
 
 if TYPE_CHECKING:
     from tierwork.workers.providers.anthropic import AnthropicProvider
@@ -39,10 +41,10 @@ def own_worker(
     """A worker in this process, for this job alone, with slots for a batch of agents and their reviews."""
     from tierwork.workers.worker import Worker  # it loads Celery
 
-    if job.request.issue or job.request.pull_request:
+    if job.request.issue or job.request.destination.pull_request:
         for token in filter(None, (os.environ.get(name, "").strip() for name in GITHUB_TOKEN_VARIABLES)):
             withhold(token)
-    may_call_no_model = job.request.update and not job.request.task and not job.has_conflicts
+    may_call_no_model = isinstance(job.request.work, MergeOnly) and not job.has_conflicts
     slots, needs_key = job.settings.batch_size, not (job.request.unattended or may_call_no_model)
     with Worker(store, QUEUES, slots, model, needs_key=needs_key, starts_with_setup=starts_with_setup):
         yield
@@ -50,18 +52,10 @@ def own_worker(
 
 
 def run_here(
-    settings: Settings,
-    task: str | None,
-    options: Options,
-    model: "AnthropicProvider | None",
-    *,
-    needs_proof: bool = True,
+    settings: Settings, task: str | None, options: Options, model: "AnthropicProvider | None"
 ) -> tuple[Client, JobStatus]:
     store = Store(settings, fleet.this_run())
-    submission = prepare(store, task, options)
-    if not needs_proof:
-        submission.job.request = submission.job.request.model_copy(update={"needs_proof": False})
-    return run_prepared(store, submission, model)
+    return run_prepared(store, prepare(store, task, options), model)
 
 
 def run_prepared(
@@ -69,7 +63,7 @@ def run_prepared(
 ) -> tuple[Client, JobStatus]:
     """Stores the job and does its work in this process, which `store` must name as its runner."""
     client = Client(_store=store)
-    has_setup = bool(submission.plan and submission.plan.setup)
+    has_setup = bool(submission.plan and submission.job.commands.setup)
     with ExitStack() as afterwards, own_worker(store, submission.job, model, starts_with_setup=has_setup):
         id = submission.store(store)
         afterwards.enter_context(interruptible(id, stops_job=True))  # its message must come after the worker stops

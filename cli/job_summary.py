@@ -64,7 +64,7 @@ def closing(details: JobDetails, workspace: Path | None = None, failure: Tierwor
     job = details.status
     if job.result:
         yield from (job.result, "")
-    yield _headline(job, only_checks=bool(details.updates) and details.own_plan and not job.subtasks)
+    yield _headline(job, only_checks=details.only_merges and not job.subtasks)
     if details.changed_nothing:
         yield "No file was changed."
     if job.reason and job.waiting_for != JobWait.ANSWER:  # that reason repeats the questions

@@ -78,7 +78,7 @@ def _approval(client: Client, id: str) -> None:
     while is_open():
         edited = output_folder.edited_plan(folder)
         try:
-            match _ask(_choices(edited=bool(edited), can_reject=not details.own_plan), is_open).lower():
+            match _ask(_choices(edited=bool(edited), can_reject=details.can_reject), is_open).lower():
                 case "a" | "approve" | "y" | "yes":
                     client.approve(id, edited, seen=seen)
                     return
@@ -87,7 +87,7 @@ def _approval(client: Client, id: str) -> None:
                 case "u" | "undo" if edited:
                     edited.unlink()
                     client.write_documents(id)
-                case "r" | "reject" if not details.own_plan and _reject(client, id, is_open, seen):
+                case "r" | "reject" if details.can_reject and _reject(client, id, is_open, seen):
                     return
                 case "l" | "later" | "n" | "no" | "q":
                     return

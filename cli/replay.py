@@ -30,7 +30,7 @@ class _Reply(BaseModel, defer_build=True):
 
 class Recording(BaseModel, defer_build=True):
     version: Literal[1] = 1
-    final_review: bool = False  # a job from before there was one has no replies for it
+    final_review: bool = False  # whether it has the replies for one, which every job that starts from a task needs
     replies: dict[str, list[_Reply]]  # by speaker
 
 
@@ -43,7 +43,7 @@ def export(prefix: str) -> dict[str, Any]:
             continue
         reply = _Reply(content=message.content, stop_reason=message.notes.stop or "")
         replies.setdefault(message.notes.speaker, []).append(reply)
-    return Recording(replies=replies, final_review=job.request.needs_proof).model_dump()
+    return Recording(replies=replies, final_review=bool(job.request.task)).model_dump()
 
 
 @contextmanager
@@ -59,11 +59,10 @@ def played(recording: Recording) -> Iterator["AnthropicProvider"]:
 class Replay:
     settings: Settings
     provider: "AnthropicProvider"
-    final_review: bool
 
 
 @contextmanager
-def replaying(settings: Settings, file: Path) -> Iterator[Replay]:
+def replaying(settings: Settings, file: Path, *, is_task: bool) -> Iterator[Replay]:
     """A replay runs in this process, on a model that costs nothing and that the ladder learns nothing from."""
     try:
         recording = Recording.model_validate(json.loads(read_text(file, "invalid-option")))
@@ -72,9 +71,14 @@ def replaying(settings: Settings, file: Path) -> Iterator[Replay]:
         raise TierworkError(
             "invalid-option", f"{file} is not the output of `tierwork log JOB --replay`: {why}"
         ) from error
+    if is_task and not recording.final_review:
+        cause = "it was recorded from your own plan, or by version 0.1, which had no final review"
+        raise TierworkError(
+            "invalid-option", f"{file} cannot play a task: {cause}. Give that --plan, or record it anew."
+        )
     replayed = {"model": REPLAY, "backup_model": None, "context_tokens": sys.maxsize}
     tiers = {name: tier.model_copy(update=replayed) for name, tier in settings.tiers.items()}
     free = {REPLAY: Price(input=0, output=0, cache_read=0, cache_write=0)}
     settings = settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None})
     with played(recording) as provider:
-        yield Replay(settings, provider, recording.final_review)
+        yield Replay(settings, provider)

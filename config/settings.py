@@ -136,6 +136,10 @@ class JobSettings(StrictModel):
     author: Annotated[Annotated[str, AfterValidator(identity)] | None, _EmptyIsUnset] = None
     sign_off: bool = False
 
+    @property
+    def signer(self) -> str | None:
+        return self.author if self.sign_off else None
+
 
 class Settings(StrictModel):
     database_url: str = Field(repr=False)

@@ -63,7 +63,7 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
         route = route.with_category(cast(Category, category.lower()), "the category was set by the user")
     if plan_file:
         plan = validated(store, view, plan_file)
-    elif job.state == JobState.WAITING and (edited := output_folder.edited_plan(job.request.output_dir)):
+    elif job.state == JobState.WAITING and (edited := output_folder.edited_plan(job.request.destination.output_dir)):
         message = (
             f"{edited} has been edited, so nothing was approved. To run your edits, add: --plan {quote(str(edited))}"
         )
@@ -79,9 +79,7 @@ def validated(store: Store, view: JobView, file: Path) -> Plan:
         way_out = f"To run an edited plan, type: tierwork approve {view.job.id} --plan FILE"
         raise TierworkError("invalid-option", f"The server opens no file that a request names. {way_out}")
     job, plan = view.job, read_plan(file)
-    setup = plan.setup or job.request.setup  # the edit is newer than the --setup flag, so it wins
-    edited = {"own_plan": True, "task": job.plan_settings.goal, "setup": setup}
-    plan = validation.with_defaults(plan, job.request.model_copy(update=edited), job.settings)
+    plan = validation.with_settings(plan, job.settings, job.plan_settings.goal, by_person=True)
     started = [subtask.id for subtask in view.subtasks if not subtask.editable]
     expanded = {spec.id.rpartition(".")[0] for spec in plan.subtasks}  # a criterion may still name a `for_each`
     with changes.repository(store, job) as commits:

@@ -14,6 +14,7 @@ from tierwork.config.loading import load_settings
 from tierwork.orchestrator import approvals, notifications, updates, waiting
 from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, JobWait
 from tierwork.orchestrator.git import workspaces
+from tierwork.orchestrator.options import Options
 from tierwork.orchestrator.outputs import changes, output_folder, report
 from tierwork.orchestrator.outputs.details import (
     FleetStatus,
@@ -34,7 +35,7 @@ from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.orchestrator.store.versions import Seen
-from tierwork.orchestrator.submission import Options, Submission, prepare
+from tierwork.orchestrator.submission import Submission, prepare
 from tierwork.orchestrator.waiting import Delivery
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ class Client:
         elif abandoned and store.runner == FLEET:
             raise _no_broker(f"resume {found.id}")
         gone = found.runner if abandoned else None
-        user_actions.resume(store, found.id, None, retry, skip, gone, overrides=overrides, seen=seen)
+        user_actions.resume(store, found.id, overrides, retry=retry, skip=skip, gone=gone, seen=seen)
         approvals.read_requirements_again(store, found)
         return self._after_decision(found.id)
 
@@ -206,7 +207,7 @@ class Client:
         view = self._view(job)
         if not comment.strip():
             raise TierworkError("invalid-option", "The comment is empty. Say what should change in the plan.")
-        if view.plan is None or view.job.request.own_plan:
+        if view.plan is None or not view.job.request.model_plans:
             raise TierworkError("wrong-state", f"Job {view.job.id} has no planner's plan that waits for approval.")
         user_actions.reject_plan(self._store, view.job.id, dump_plan(view.plan), comment.strip(), seen)
         return self.status(view.job.id)
@@ -291,7 +292,7 @@ class Client:
         view = self._view(job)
         if view.plan is None:
             raise TierworkError("wrong-state", f"Job {view.job.id} has no plan: it is {view.job.state}.")
-        return dump_plan(view.plan, view.job.request.additions)
+        return dump_plan(view.plan, [one.labelled for one in view.job.request.additions])
 
     def events(
         self, job: str, subtask: str | None = None, *, after: int = 0, offset: int = 0, limit: int | None = None
@@ -390,7 +391,9 @@ class Client:
 
 
 def _publish(store: Store, job: Job, workspace: Path | None) -> None:
-    if job.request.pull_request and jobs.load(store, job.id).awaits_github:  # delivery may have given it a branch
+    if (
+        job.request.destination.pull_request and jobs.load(store, job.id).awaits_github
+    ):  # delivery may have given it a branch
         from tierwork.orchestrator.github.publish import publish  # httpx is slow to import
 
         publish(store, job.id, workspace)

@@ -16,7 +16,7 @@ class Work:
     changed: bool = True
     checked: bool = True
     by_command: bool = False  # a `run` subtask made it, and no agent
-    own_plan: bool = False  # a person wrote the plan
+    model_planned: bool = True  # as opposed to a plan that a person wrote or edited
     needs_reviewer: bool = False  # it names specialists, or has a criterion that only a reviewer can confirm
     final_review_follows: bool = False  # it replaces the reviews that R2 and a missing check call for
     red_flags: Callable[[], Sequence[str]] = tuple  # finding them reads files, so it is only done if they matter
@@ -30,7 +30,7 @@ def verdict_due(route: Route, work: Work) -> Tier | None:
         return None
     if work.by_command:
         # A person's own command is taken as it is. A planner must not be able to get risky work past review with one.
-        due = not work.own_plan and ((work.changed and route.risk >= "R3") or bool(work.red_flags()))
+        due = work.model_planned and ((work.changed and route.risk >= "R3") or bool(work.red_flags()))
         return tier if due else None
     asked = work.review == "always" or (work.review == "auto" and route.strategy.review == "always")
     unchecked = work.review == "auto" and not work.checked and not work.final_review_follows

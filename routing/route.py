@@ -1,9 +1,9 @@
 """From a task's profile to its route, and how the route rises while the job runs."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints
 
 from tierwork.config.schema import AnyCase, Family, Mode, OneOrMany, Risk, StrictModel, Strings
 from tierwork.routing.risk import Floor, Rating, floor, rate_paths
@@ -57,12 +57,6 @@ class Route(StrictModel):
     answers: bool = False  # the deliverable is an answer, not a change
     one_agent: bool = False  # the work does not split, so it needs no planner whatever its strategy
     title: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_schema_0001(cls, data: Any) -> Any:
-        """Routes that were stored without `profiled` have a confidence only if they were."""
-        return {"profiled": data.get("confidence") is not None, **data} if isinstance(data, dict) else data
 
     @property
     def strategy(self) -> Strategy:

@@ -70,7 +70,7 @@ class Tasks:
         with suppress(Interrupted), self._heartbeat.claim(job, subtask, queue) as lease:
             if lease:
                 with self._worker.cache.of(lease.job) as cache:
-                    context = TaskContext(self._worker, lease, cache)
+                    context = TaskContext(self._worker, lease, cache, lease.job.commands)
                     try:
                         context.pause()
                         with self._short_disk.taking_turns(context):

@@ -67,12 +67,14 @@ def show(
         return _show_brief(store, view, brief)
     if (stored := view.plan) is None:
         raise TierworkError("wrong-state", f"Job {found.id} has no plan: it is {found.state}.")
-    terminal.result(stored.model_dump(), dump_plan(stored, view.job.request.additions).rstrip())
+    terminal.result(
+        stored.model_dump(), dump_plan(stored, [one.labelled for one in view.job.request.additions]).rstrip()
+    )
 
 
 def _show_brief(store: Store, view: JobView, id: str) -> None:
     job, subtask = view.job, view.subtask(id)
-    if subtask.spec.run or subtask.is_step:
+    if not subtask.has_agent:
         raise TierworkError("invalid-option", f"{id} has no agent, and so no brief.")
     system, brief = _sent(store, subtask) or _compiled(store, job, subtask)
     sizes = fitting.sizes(brief)

@@ -16,7 +16,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import Client, JobStatus
 from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.submission import Options
+from tierwork.orchestrator.options import Options
 
 Budget = Annotated[float | None, Option(metavar="USD", help="The most that the job may cost in all.")]
 _job_command = partial(app.command, cls=Command, rich_help_panel="Run a job")
@@ -113,8 +113,8 @@ def _submit_each(client: Client, task: str | None, options: Options, references:
 def _run(task: str | None, options: Options, replay: Path | None) -> int:
     settings = load_settings()
     if replay:
-        with replaying(settings, replay) as played:
-            return conclude(*run_here(played.settings, task, options, played.provider, needs_proof=played.final_review))
+        with replaying(settings, replay, is_task=not options["plan"]) as played:
+            return conclude(*run_here(played.settings, task, options, played.provider))
     if not settings.broker_url:
         return conclude(*run_here(settings, task, options, None))
     client = Client()

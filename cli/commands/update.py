@@ -10,9 +10,9 @@ from tierwork.cli.commands.run import Budget
 from tierwork.cli.foreground import conclude, follow, interruptible, run_prepared
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import Client, updates
+from tierwork.orchestrator.options import Options
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Options
 
 
 @app.command(cls=Command, rich_help_panel="Run a job")

@@ -6,7 +6,9 @@ from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
-from tierwork.orchestrator.plans.schema import Addition, Criterion
+from tierwork.orchestrator.domain.commands import Origin
+from tierwork.orchestrator.domain.request import Addition
+from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store.queries import BriefInputs, News
 from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
@@ -81,12 +83,14 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
             (f"{name}: {question}" for name, question in route.required_facts.items()),
         ),
     ]
-    found_setup = None if job.user_setup else job.found.proposed_setup
-    found_checks = [*job.found.inherited, *([] if job.user_checks else job.found.proposed_checks)]
+    commands = job.commands
+    found_setup = None if commands.user_setup else commands.proposed_setup
+    proposed = [] if commands.user_checks else commands.proposed_checks
+    found_checks = [*commands.checks_from(Origin.EARLIER_JOB), *proposed]
     user_settings = [
-        f"The user has set the setup: {job.user_setup}" if job.user_setup else "",
+        f"The user has set the setup: {commands.user_setup}" if commands.user_setup else "",
         f"The project's setup, which is used unless you give another: {found_setup}" if found_setup else "",
-        listing("The user's checks, which are added to yours:", job.user_checks),
+        listing("The user's checks, which are added to yours:", commands.user_checks),
         listing("The project's checks, which are in the plan already. Do not repeat them:", found_checks),
         listing("Protected by the user:", job.plan_settings.protected),
     ]
@@ -116,8 +120,7 @@ def answers_for(subtask: Subtask) -> set[str]:
 
 def criteria(job: Job, subtask: Subtask) -> list[Criterion]:
     """Those of the specification that fall to this subtask."""
-    spec = job.plan_settings.spec
-    return [criterion for criterion in spec.criteria if criterion.subtask in answers_for(subtask)] if spec else []
+    return [criterion for criterion in job.plan_settings.criteria if criterion.subtask in answers_for(subtask)]
 
 
 def fact(question: Question) -> str:
@@ -200,18 +203,14 @@ def _scope(job: Job, subtask: Subtask) -> list[str]:
 
 
 def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
-    plan_settings, spec = inputs.job.plan_settings, subtask.spec
+    commands, spec = inputs.job.commands, subtask.spec
+    prepared = f"Your checkout is prepared with `{commands.setup}`, and again if you change a manifest."
     return [
+        listing("Each must pass in a fresh checkout of your work:", commands.binding(spec.all_checks)),
+        listing("These must pass once the whole job is done:", commands.binding(commands.all_checks)),
         listing(
-            "Each must pass in a fresh checkout of your work:", inputs.job.binding(spec.checks + spec.interim_checks)
+            "These fail already. Break nothing more in them, and fix only what your task asks for:", commands.excused
         ),
-        listing("These must pass once the whole job is done:", inputs.job.binding(plan_settings.checks)),
-        listing(
-            "These fail already. Break nothing more in them, and fix only what your task asks for:",
-            inputs.job.excused_checks,
-        ),
-        f"Your checkout is prepared with `{plan_settings.setup}`, and again if you change a manifest."
-        if plan_settings.setup
-        else "",
+        prepared if commands.setup else "",
         without_repeats(inputs.documents.get("baseline", ""), f"{spec.brief}\n{subtask.handoff or ''}"),
     ]

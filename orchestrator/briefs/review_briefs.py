@@ -7,9 +7,10 @@ from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs import instructions
 from tierwork.orchestrator.briefs.briefs import settled_facts, subtask_requirement, user_additions, user_words
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
-from tierwork.orchestrator.plans.schema import Addition
+from tierwork.orchestrator.domain.evidence import Verdict
+from tierwork.orchestrator.domain.request import Addition
 from tierwork.orchestrator.store.queries import BriefInputs
-from tierwork.orchestrator.store.tables import Event, Subtask
+from tierwork.orchestrator.store.tables import Subtask
 from tierwork.routing.diff.parse import FileDiff, parse_diff
 from tierwork.routing.paths import is_a
 
@@ -23,7 +24,7 @@ class UnderReview:
     report: str = ""  # of work that only reads
     passed: Sequence[str] = ()  # checks
     concerns: Sequence[str] = ()  # red flags, and whatever else deserves a close look
-    earlier_verdicts: Sequence[Event] = ()
+    earlier_verdicts: Sequence[Verdict] = ()
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def for_final_reviewer(
         listing("The planner's non-goals:", spec.non_goals if spec else []),
     ]
     checks = [
-        f"Your checkout is prepared with `{job.plan_settings.setup}`." if job.plan_settings.setup else "",
+        f"Your checkout is prepared with `{job.commands.setup}`." if job.commands.setup else "",
         listing("These pass, and fail without the change:", proven_by),
         listing("These pass with and without the change:", (one for one in work.passed if one not in proven_by)),
         "" if work.passed or red else "No check covers this work.",
@@ -113,9 +114,9 @@ def _the_work(inputs: BriefInputs, work: UnderReview) -> list[Part]:
     ]
 
 
-def _found_by(verdict: Event) -> str:
-    unmet = [f"unmet: {one['text']}" for one in verdict.data.get("requirements", []) if not one["met"]]
-    return listing(f"Earlier, the {verdict.text} and found:", [*unmet, *verdict.data["findings"]])
+def _found_by(verdict: Verdict) -> str:
+    unmet = [f"unmet: {one.text}" for one in verdict.requirements if not one.met]
+    return listing(f"Earlier, the {verdict.text} and found:", [*unmet, *verdict.findings])
 
 
 def _in_one_line(file: FileDiff) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tierwork.orchestrator.domain.states import SubtaskKind
 from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.routing.paths import is_a
@@ -42,6 +43,13 @@ def resolver(merge: BranchMerge, checks: Sequence[str] = ()) -> SubtaskSpec:
         )
     name = f"Resolve the conflicts with {merge.name}"
     return SubtaskSpec(id=RESOLVER, name=name, brief="\n\n".join(paragraphs), checks=list(checks), review="always")
+
+
+def planned_kind(spec: SubtaskSpec, merge: BranchMerge | None) -> SubtaskKind:
+    """A plan file has only the id to tell the resolver by."""
+    if merge and merge.conflicts and spec.id == RESOLVER:
+        return SubtaskKind.RESOLVER
+    return SubtaskKind.COMMAND if spec.run else SubtaskKind.AGENT
 
 
 def resolved_first(plan: Plan, merge: BranchMerge | None) -> Plan:

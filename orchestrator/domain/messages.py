@@ -1,7 +1,7 @@
 """What is stored with each message of a conversation, so that any worker can go on from any turn.
 
-This is a recovery format: a later release must read what an earlier one wrote. So every field has a default, and one
-that was renamed keeps its stored name as an alias.
+This is a recovery format: a later release must read what an earlier one wrote. So a new field has a default, and a
+renamed one needs a migration.
 """
 
 from typing import Any, Literal
@@ -12,7 +12,7 @@ Block = dict[str, Any]  # a content block or a tool's definition, as the Message
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(validate_by_name=True, defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
 
 class ToolCall(_Stored):
@@ -21,9 +21,9 @@ class ToolCall(_Stored):
     tool: str
     text: str  # the call in one line
     error: str | None = None  # the kind of error
-    error_text: str = Field(default="", alias="said")
-    edit_hash: str | None = Field(default=None, alias="edit")  # of its input, if it may have changed a file
-    fingerprint: str = Field(default="", alias="mark")  # the same for calls that repeat each other
+    error_text: str = ""
+    edit_hash: str | None = None  # of its input, if it may have changed a file
+    fingerprint: str = ""  # the same for calls that repeat each other
 
 
 class Notes(_Stored):
@@ -35,7 +35,7 @@ class Notes(_Stored):
     tools: list[Block] = Field(default_factory=list)
 
     # On a user message.
-    starts_round: bool = Field(default=False, alias="round")  # a new attempt begins, with new counts of turns and cost
+    starts_round: bool = False  # a new attempt begins, with new counts of turns and cost
     revision: int | None = None  # the job's, as far as the agent has been told its answers and additions
     calls: list[ToolCall] = Field(default_factory=list)
     seen: dict[str, str] = Field(default_factory=dict)  # by path, a hash of the content that the agent has now seen
@@ -53,13 +53,13 @@ class Notes(_Stored):
     refusal_explanation: str | None = None
     speaker: str = ""  # its key in a replay file
     latest_revision: int = 0  # the job's, when the reply came
-    truncated_by_budget: bool = Field(default=False, alias="excused")
-    hidden_from_model: bool = Field(default=False, alias="dropped")  # the API would not take it back
+    truncated_by_budget: bool = False
+    hidden_from_model: bool = False  # the API would not take it back
 
     # On either: the request for a handoff, or the reply to it. Neither is a turn of the work.
     handoff: bool = False
     # On either: the reply, or the result that it submitted, was malformed.
-    format_error: Literal["reply", "result"] | None = Field(default=None, alias="slip")
+    format_error: Literal["reply", "result"] | None = None
 
     @property
     def refusal(self) -> str:

@@ -43,6 +43,21 @@ class JobWait(StrEnum):
     ADMIN = auto()
 
 
+class SubtaskKind(StrEnum):
+    AGENT = auto()  # the plan gives it a brief
+    COMMAND = auto()  # the plan gives it a command, so it has no agent
+    RESOLVER = auto()  # it resolves the conflicts of an update's merge, before any other work
+    PART = auto()  # an agent split it off its own subtask
+    REPAIR = auto()  # it fixes what the final checks or the final review found
+    ADDITION = auto()  # it works in what the user added to the task too late for any other agent
+    STEP = auto()  # planning, preflight or the final checks
+
+
+PLANNED = (SubtaskKind.AGENT, SubtaskKind.COMMAND, SubtaskKind.RESOLVER)
+# These come after the plan's work and answer for the whole job, so they may change what other subtasks made.
+REWORK = (SubtaskKind.REPAIR, SubtaskKind.ADDITION)
+
+
 class SubtaskState(StrEnum):
     PENDING = auto()
     QUEUED = auto()

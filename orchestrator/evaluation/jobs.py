@@ -19,10 +19,12 @@ from tierwork.orchestrator.domain.states import JOB_ENDED
 from tierwork.orchestrator.git import past_commits, snapshot
 from tierwork.orchestrator.git.clone import Clone
 from tierwork.orchestrator.git.past_commits import PastCommit
+from tierwork.orchestrator.options import Options
+from tierwork.orchestrator.starting_files import StartingFiles
 from tierwork.orchestrator.store import jobs, queries, user_actions
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Options, Start, Submission, prepare
+from tierwork.orchestrator.submission import Submission, prepare
 
 _BUDGET_FOR_NO_CALL = 1e-9
 
@@ -51,7 +53,7 @@ class Jobs:
         """Goes on with the jobs that a stopped process left."""
         for job in self._jobs.values():
             if job.runner != self._store.runner and approvals.is_abandoned(self._store, job):
-                user_actions.resume(self._store, job.id, job.settings, [], [], job.runner)
+                user_actions.resume(self._store, job.id, gone=job.runner)
 
     def latest(self, name: str) -> Job | None:
         tries = self._tries(name)
@@ -64,7 +66,7 @@ class Jobs:
     @property
     def reserved_usd(self) -> float:
         """What the unfinished jobs of agents may still spend."""
-        paid = (job for job in self._jobs.values() if job.state not in JOB_ENDED and not job.request.own_plan)
+        paid = (job for job in self._jobs.values() if job.state not in JOB_ENDED and job.request.task)
         return sum(max(0, job.budget_usd - job.spent_usd) for job in paid)
 
     def start_agents(self, name: str, commit: PastCommit, commands: Commands, policy: str, budget_usd: float) -> None:
@@ -74,9 +76,7 @@ class Jobs:
         # Once these are set, a planner cannot turn them on and look the commit up.
         settings = ["web=false", f"network={self._settings.network}", *([] if tier else [f"ladder={policy}"])]
         with past_commits.checked_out(self._clone, commit.parent) as folder:
-            submission = self._prepare(name, commit.message, options, settings, folder, cache_scope=name)
-            submission.job.request = submission.job.request.model_copy(update={"stays_on_tier": bool(tier)})
-            self._submit(submission)
+            self._submit(self._prepare(name, commit.message, options, settings, folder, cache_scope=name))
 
     def start_tests(self, name: str, commit: PastCommit, commands: Commands, revision: str, patch: bytes = b"") -> None:
         """A job with no agent, which succeeds if the commit's tests pass on `revision` with the patch."""
@@ -100,9 +100,10 @@ class Jobs:
         changes = {"path": str(self._workspace), "is_repository": False, "cache_scope": cache_scope}
         source, base = taken.source.model_copy(update=changes), taken.pack.commit
         documents = instructions.collect(folder, taken.files)
-        start = Start(source, base, base, taken.files, [*taken.packs.values()], documents, taken.warnings)
+        files = StartingFiles(source, base, base, taken.files, [*taken.packs.values()], documents, taken.warnings)
         options |= Options(workspace=self._workspace, unattended=True, settings=[*settings, "status_channel=console"])
-        return prepare(self._store, task, options, id=self._id(name, len(self._tries(name))), start=start)
+        id = self._id(name, len(self._tries(name)))
+        return prepare(self._store, task, options, id=id, files=files, stays_on_tier=bool(options.get("tier")))
 
     def _submit(self, submission: Submission) -> None:
         submission.job.collected = True  # nobody waits for its result

@@ -176,7 +176,7 @@ def _names_at(
         if source.attributes:
             text = source.attributes.above.get(str(folder), "")
             blobs[path] = repository.git.text("hash-object", "-w", "--stdin", stdin=text.encode())
-        elif blob := source.head and clone.resolve(f"{source.head}:{path}"):  # The first release did not record them.
+        elif blob := source.head and clone.resolve(f"{source.head}:{path}"):  # none were recorded
             blobs[path] = blob
     with TemporaryDirectory(prefix="tierwork-") as scratch:
         places = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": str(repository.objects)}

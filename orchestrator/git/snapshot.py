@@ -43,7 +43,7 @@ class Source(BaseModel, frozen=True):
     head: str | None
     prefix: str
     ignore: list[str]
-    attributes: Attributes | None = None  # None for a plain folder, and in a job of the first release
+    attributes: Attributes | None = None  # None for a plain folder, and where they were not recorded
     history: History | None = None
     submodules: dict[str, str] = {}  # by path, the commit of each one whose files are in the snapshot
     merge: BranchMerge | None = None  # if the job is an update that merges, or follows one

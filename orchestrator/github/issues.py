@@ -4,11 +4,11 @@ from pathlib import Path
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
+from tierwork.orchestrator.domain.request import Issue, PullRequestTarget
 from tierwork.orchestrator.github import action
 from tierwork.orchestrator.github.api import GitHubError, connect
 from tierwork.orchestrator.github.origin import Origin
 from tierwork.orchestrator.github.text import Marker, author, visible_text
-from tierwork.orchestrator.plans.schema import Issue, PullRequestTarget
 
 
 def read(workspace: Path, reference: str) -> tuple[Issue, str]:

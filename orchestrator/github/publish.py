@@ -7,6 +7,7 @@ from textwrap import shorten
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import plain
+from tierwork.orchestrator.domain.request import PullRequestTarget
 from tierwork.orchestrator.domain.states import JobState
 from tierwork.orchestrator.github import text
 from tierwork.orchestrator.github.api import GitHub, GitHubError, Json, connect
@@ -15,7 +16,6 @@ from tierwork.orchestrator.github.origin import BranchMoved, Origin, tracking
 from tierwork.orchestrator.github.text import Marker
 from tierwork.orchestrator.github.unpublished import refuse_unpushed
 from tierwork.orchestrator.outputs import pages
-from tierwork.orchestrator.plans.schema import PullRequestTarget
 from tierwork.orchestrator.store import jobs, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def publish(store: Store, job_id: str, workspace: Path | None) -> None:
     view = queries.job_view(store, job_id)
-    job, target = view.job, view.job.request.pull_request
+    job, target = view.job, view.job.request.destination.pull_request
     if not target:
         return
     try:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
+from tierwork.orchestrator.domain.request import MAX_TASK_CHARS, PullRequestTarget
 from tierwork.orchestrator.domain.states import JobState
 from tierwork.orchestrator.git.command import ISOLATED, Git, borrow_objects, init_git_dir
 from tierwork.orchestrator.git.deliver_branch import check_name
@@ -15,7 +16,6 @@ from tierwork.orchestrator.github import action, feedback
 from tierwork.orchestrator.github.api import GitHub, Json, connect
 from tierwork.orchestrator.github.feedback import Feedback
 from tierwork.orchestrator.github.origin import Origin, tracking
-from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, PullRequestTarget
 from tierwork.orchestrator.store import jobs
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
@@ -34,13 +34,16 @@ class Review:
     onto: str | None
     text: str  # the user's words and the feedback; empty if there are neither
     earlier: Job | None  # the latest job here that opened or updated it, which has the checks of all before it
+    trusted: bool  # a stored job opened it, so its files may name commands and settings
     warnings: list[str]
 
 
 def read(store: Store, origin: Origin, url: str, earlier: Job | None, text: str | None, onto: str | None) -> Review:
     """`onto` takes the place of the pull request's base."""
-    if earlier and earlier.request.pull_request:  # GitHub wrote this URL, so only its repository needs checking
-        origin.require(earlier.request.pull_request.repository)
+    if (
+        earlier and earlier.request.destination.pull_request
+    ):  # GitHub wrote this URL, so only its repository needs checking
+        origin.require(earlier.request.destination.pull_request.repository)
         number = int(url.rpartition("/")[2])
     else:
         number = origin.number_in(url, "pull")
@@ -55,10 +58,9 @@ def read(store: Store, origin: Origin, url: str, earlier: Job | None, text: str 
         found = feedback.unhandled(github, number, str(origin.clone.resolve(tracking(branch))))
     stored = jobs.of_pull_request(store, pull["html_url"])
     earlier = next(iter(stored), earlier)
-    before = earlier.request.pull_request if earlier else None
-    adopted = not before or before.adopted
+    trusted = bool(earlier and earlier.request.destination.pull_request and earlier.request.trusts_files)
     unsent = [job for job in stored if job.awaits_github and job.state == JobState.SUCCEEDED]
-    local = _local_tip(origin, branch, unsent, adopted=adopted)
+    local = _local_tip(origin, branch, unsent, trusted=trusted)
     tip, onto = _starting_point(origin, branch, local, onto or tracking(base), warnings)
     handled = _handled_by(origin, unsent, tip)
     wanted = [one for one in found if one.key not in handled]
@@ -72,12 +74,11 @@ def read(store: Store, origin: Origin, url: str, earlier: Job | None, text: str 
         base=base,
         number=number,
         head=branch,
-        adopted=adopted,
         handled=[one.key for one in found if one.key in handled or one in taken],
     )
     onto = None if origin.clone.is_ancestor(onto, tip) else onto
     words = "\n\n".join(filter(None, [text, _OPENING if taken else "", *(one.text for one in taken)]))
-    return Review(pull["html_url"], target, branch, tip, onto, words, earlier, warnings)
+    return Review(pull["html_url"], target, branch, tip, onto, words, earlier, trusted, warnings)
 
 
 def _refuse_unfit(github: GitHub, number: int, pull: Json) -> None:
@@ -117,9 +118,9 @@ def _is_same_branch(origin: Origin, branch: str) -> bool:
     return upstream == tracking(branch) or origin.clone.is_ancestor(tracking(branch), local)
 
 
-def _local_tip(origin: Origin, branch: str, unsent: Sequence[Job], *, adopted: bool) -> str | None:
+def _local_tip(origin: Origin, branch: str, unsent: Sequence[Job], *, trusted: bool) -> str | None:
     """An update's result is on another branch if this one was checked out."""
-    tip = origin.clone.resolve(f"refs/heads/{branch}") if not adopted or _is_same_branch(origin, branch) else None
+    tip = origin.clone.resolve(f"refs/heads/{branch}") if trusted or _is_same_branch(origin, branch) else None
     for job in reversed(unsent):
         result = origin.clone.resolve(f"refs/heads/{job.branch}")
         if result and (not tip or origin.clone.is_ancestor(tip, result)):
@@ -132,8 +133,8 @@ def _handled_by(origin: Origin, unsent: Sequence[Job], tip: str) -> set[str]:
     return {
         key
         for job in unsent
-        if job.request.pull_request and origin.clone.is_ancestor(f"refs/heads/{job.branch}", tip)
-        for key in job.request.pull_request.handled
+        if job.request.destination.pull_request and origin.clone.is_ancestor(f"refs/heads/{job.branch}", tip)
+        for key in job.request.destination.pull_request.handled
     }
 
 

@@ -35,7 +35,7 @@ def patch(store: Store, job: Job, subtask: Subtask | None = None) -> bytes:
 
 def source_for_delivery(store: Store, job: Job) -> Source:
     """The source of a job that has ended, with its own squash if it asked for one."""
-    if not job.request.squash or job.head == job.start:
+    if not job.request.destination.squash or job.head == job.start:
         return job.source
     with repository(store, job) as commits:
         commits.fetch(job.head)
@@ -43,7 +43,7 @@ def source_for_delivery(store: Store, job: Job) -> Source:
     # The goal would claim too much for a job that did only a part of it.
     title = (job.route.title or job.plan_settings.goal) if job.state == JobState.SUCCEEDED else ""
     message = commit_messages.joined(title, [message.rpartition("\n\n")[0] for message in messages])
-    message = commit_messages.with_trailers(message, "Tierwork-Job", job.id, job.signed_off_by)
+    message = commit_messages.with_trailers(message, "Tierwork-Job", job.id, job.settings.signer)
     squash = Squash(start=job.start, head=job.head, message=f"{message}\n")
     return job.source.model_copy(update={"squashes": [*job.source.squashes, squash]})
 
@@ -53,7 +53,7 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
 
     A squash waits for the job's end, since a commit that was delivered earlier could not take in the later work.
     """
-    if job.request.squash and job.state not in JOB_ENDED:
+    if job.request.destination.squash and job.state not in JOB_ENDED:
         return
     if branch := _branch_for(job):
         load = partial(blobs.load, store, job.id)
@@ -62,7 +62,9 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
             message = f"Job {job.id} is {job.state}, but {workspace} is not here to take its branch."
             raise TierworkError("invalid-workspace", f"{message} Name a clone: tierwork wait {job.id} --workspace DIR")
         source = source_for_delivery(store, job)
-        was_at = job.request.update.local_tip if job.request.update and branch == job.request.branch else None
+        was_at = (
+            job.request.update.local_tip if job.request.update and branch == job.request.destination.branch else None
+        )
         try:
             written = deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at)
         except deliver_branch.MissingStart as error:
@@ -78,12 +80,12 @@ def _branch_for(job: Job) -> str | None:
     if job.has_conflicts:
         return None
     if job.request.update and job.state == JobState.SUCCEEDED:
-        return job.request.branch
+        return job.request.destination.branch
     if not job.source.is_repository or job.head == job.base:
         return None
     if job.request.update:
         return f"tierwork/{job.id}" if job.state in JOB_ENDED else None
-    return job.request.branch
+    return job.request.destination.branch
 
 
 def apply(store: Store, job: Job, workspace: Path | None = None) -> list[str]:

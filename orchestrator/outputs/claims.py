@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from tierwork.orchestrator.outputs.criteria import Finding, Standing, findings, normalized
-from tierwork.orchestrator.outputs.evidence import Evidence
+from tierwork.orchestrator.outputs.evidence import EvidenceView
 
 
 class Label(StrEnum):
@@ -50,7 +50,7 @@ class Claim:
         return _rank(self.label) < _rank(Label.PROVEN)
 
 
-def claims(evidence: Evidence) -> list[Claim]:
+def claims(evidence: EvidenceView) -> list[Claim]:
     stated = [*_checks(evidence), *_gaps(evidence), *_review(evidence)]
     met = {normalized(claim.text): claim for claim in stated if claim.label == Label.MET}
     for finding in findings(evidence):
@@ -63,20 +63,20 @@ def claims(evidence: Evidence) -> list[Claim]:
     return sorted(stated, key=lambda claim: _rank(claim.label))
 
 
-def _checks(evidence: Evidence) -> Iterator[Claim]:
+def _checks(evidence: EvidenceView) -> Iterator[Claim]:
     status = evidence.status
     passed, proven_by = set(status.passed), set(status.proven_by)
     for command in evidence.commands:
-        run, without = evidence.runs.get(command), evidence.runs_without_change.get(command)
+        run = evidence.stored.checks.get(command)
         if command in status.already_failing:
             yield Claim(Label.STILL_FAILING, "failed before the job, and still does.", command)
-        elif run and run.data["exit_code"]:
-            yield Claim(Label.FAILED, f"failed with {run.data['exit_code']} on the result.", command)
+        elif run and run.exit_code:
+            yield Claim(Label.FAILED, f"failed with {run.exit_code} on the result.", command)
         elif command in proven_by:
             yield Claim(Label.PROVEN, "fails without the change, and passes with it.", command)
-        elif command in passed and evidence.untouched:
+        elif command in passed and not evidence.stored.changed:
             yield Claim(Label.PASSES, "passed on files that the job did not change, which proves nothing.", command)
-        elif command in passed and without and not without.data["exit_code"]:
+        elif command in passed and run and run.fails_without_change is False:
             yield Claim(Label.PASSES, "passed, but does so without the change too.", command)
         elif command in passed:
             yield Claim(Label.PASSES, "passed on the result.", command)
@@ -84,19 +84,19 @@ def _checks(evidence: Evidence) -> Iterator[Claim]:
             yield Claim(Label.NOT_RUN, "has not run on the result.", command)
 
 
-def _gaps(evidence: Evidence) -> Iterator[Claim]:
+def _gaps(evidence: EvidenceView) -> Iterator[Claim]:
     for command in evidence.status.flaky:
         yield Claim(Label.FLAKY, "has both failed and passed on the same files.", command)
-    for command in evidence.view.job.found.dropped:
-        yield Claim(Label.NOT_RUN, "did not work here, so the job went on without it.", command)
+    for dropped in evidence.view.job.commands.dropped:
+        yield Claim(Label.NOT_RUN, f"{dropped.why}, so the job went on without it.", dropped.what)
     if evidence.work_is_missing:
         yield Claim(Label.NOT_CHECKED, "There is no change to check.")
-    elif not evidence.commands and not evidence.untouched:
+    elif not evidence.commands and evidence.stored.changed:
         yield Claim(Label.NOT_CHECKED, "There was no test or other check to run.")
 
 
-def _review(evidence: Evidence) -> Iterator[Claim]:
-    status, what = evidence.status, "the result" if evidence.untouched else "the whole change"
+def _review(evidence: EvidenceView) -> Iterator[Claim]:
+    status, what = evidence.status, "the whole change" if evidence.stored.changed else "the result"
     if status.reviewed:
         yield Claim(Label.REVIEWED, f"A reviewer passed {what}.")
     elif evidence.done and not evidence.work_is_missing:

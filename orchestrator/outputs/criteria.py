@@ -8,11 +8,12 @@ from enum import StrEnum, auto
 
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.domain.answers import is_yes
+from tierwork.orchestrator.domain.evidence import Verdict
 from tierwork.orchestrator.domain.states import SubtaskState
-from tierwork.orchestrator.outputs.evidence import Evidence, requirements_of
+from tierwork.orchestrator.outputs.evidence import EvidenceView
 from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store import questions
-from tierwork.orchestrator.store.tables import Event, Subtask
+from tierwork.orchestrator.store.tables import Subtask
 
 
 class Standing(StrEnum):
@@ -41,7 +42,7 @@ class Finding:
     proofs: Sequence[Proof]  # the worst first
 
 
-def findings(evidence: Evidence) -> list[Finding]:
+def findings(evidence: EvidenceView) -> list[Finding]:
     """One per criterion. Where there are none, the subtasks' `acceptance` stands in."""
     view = evidence.view
     if not (spec := view.job.plan_settings.spec) or not spec.criteria:
@@ -55,7 +56,7 @@ def findings(evidence: Evidence) -> list[Finding]:
     return [_finding(evidence, criterion, answering[criterion.subtask]) for criterion in spec.criteria]
 
 
-def _finding(evidence: Evidence, criterion: Criterion, subtasks: Sequence[Subtask], prefix: str = "") -> Finding:
+def _finding(evidence: EvidenceView, criterion: Criterion, subtasks: Sequence[Subtask], prefix: str = "") -> Finding:
     """Each source of evidence is enough alone, but the subtasks that share a criterion must all meet it."""
     sources = [[_review(evidence, subtask, criterion.text) for subtask in subtasks]]
     if evidence.final_verdict:
@@ -76,22 +77,22 @@ def _finding(evidence: Evidence, criterion: Criterion, subtasks: Sequence[Subtas
     return Finding(prefix + criterion.text, standing, proofs)
 
 
-def _check(evidence: Evidence, command: str) -> Proof:
-    if (run := evidence.runs.get(command)) is None:
+def _check(evidence: EvidenceView, command: str) -> Proof:
+    if (run := evidence.stored.checks.get(command)) is None:
         return Proof(Standing.UNVERIFIED, "has not run on the result.", command)
-    if code := run.data["exit_code"]:
+    if code := run.exit_code:
         return Proof(Standing.FAILED, f"failed with {code} on the result.", command)
-    if evidence.untouched:
+    if not evidence.stored.changed:
         return Proof(Standing.UNVERIFIED, "ran only on files that the job did not change.", command)
-    if (without := evidence.runs_without_change.get(command)) and not without.data["exit_code"]:
+    if run.fails_without_change is False:
         return Proof(Standing.VERIFIED, "passed on the result, but does so without the change too.", command)
     return Proof(Standing.VERIFIED, "passed on the result.", command)
 
 
-def _review(evidence: Evidence, subtask: Subtask, text: str) -> Proof:
+def _review(evidence: EvidenceView, subtask: Subtask, text: str) -> Proof:
     if subtask.state != SubtaskState.DONE:
         return Proof(Standing.UNVERIFIED, f"Subtask {subtask.id} is not done ({subtask.state}).")
-    if not (verdicts := evidence.verdicts(subtask)):
+    if not (verdicts := subtask.last_verdicts):
         return Proof(Standing.UNVERIFIED, f"Subtask {subtask.id} had no review of its own.")
     if not (current := [verdict for verdict in verdicts if not evidence.is_outdated(verdict, subtask)]):
         return Proof(Standing.UNVERIFIED, f"The review of {subtask.id} no longer counts, because of a later change.")
@@ -101,9 +102,9 @@ def _review(evidence: Evidence, subtask: Subtask, text: str) -> Proof:
     return proofs[0] if proofs[0].standing == Standing.FAILED else proofs[-1]
 
 
-def _read(verdict: Event, text: str) -> list[Proof]:
+def _read(verdict: Verdict, text: str) -> list[Proof]:
     """What a verdict says of a criterion. One of several lines may be confirmed line by line."""
-    reviewer, listed = verdict.data["reviewer"], {normalized(one.text): one for one in requirements_of(verdict)}
+    reviewer, listed = verdict.reviewer, {normalized(one.text): one for one in verdict.requirements}
     parts = [normalized(text)] if normalized(text) in listed else list(filter(None, map(normalized, text.splitlines())))
     named = [listed[part] for part in parts if part in listed]
     if unmet := [one for one in named if not one.met]:
@@ -111,7 +112,7 @@ def _read(verdict: Event, text: str) -> list[Proof]:
     if named and len(named) == len(parts):
         seen = " ".join(one.evidence for one in named)
         return [Proof(Standing.VERIFIED, f"The {reviewer} confirmed it. {seen}".strip())]
-    if verdict.data["passed"]:
+    if verdict.passed:
         return [Proof(Standing.REVIEWED, f"The {verdict.text}, but did not confirm this.")]
     return []
 
@@ -121,7 +122,7 @@ def normalized(text: str) -> str:
     return " ".join(re.findall(r"\w+|[<>=]", re.sub(r"^\s*\d+[.)]\s", "", text.casefold())))
 
 
-def _confirmation(evidence: Evidence, criterion: Criterion) -> Proof:
+def _confirmation(evidence: EvidenceView, criterion: Criterion) -> Proof:
     question = questions.confirmation(evidence.view.questions, criterion)
     if question is None or question.answer is None:
         return Proof(Standing.UNVERIFIED, "Only a person can confirm it, and nobody has.")

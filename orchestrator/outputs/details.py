@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from tierwork.orchestrator.domain.answers import is_yes, starts_like_yes
+from tierwork.orchestrator.domain.request import MergeOnly
 from tierwork.orchestrator.domain.states import FINAL, JOB_MOVING, QuestionKind, SubtaskWait
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.outputs.claims import Claim, claims
-from tierwork.orchestrator.outputs.evidence import Evidence
+from tierwork.orchestrator.outputs.evidence import EvidenceView
 from tierwork.orchestrator.outputs.status import JobStatus, QuestionStatus, as_stopped, status_of
 from tierwork.orchestrator.store.fleet import QueueState
 from tierwork.orchestrator.store.job_list import ListedJob
@@ -129,7 +130,8 @@ class JobDetails:
     has_changes: bool  # including those of the jobs that it follows
     updates: str | None  # the branch that it is to move forward, if it is an update
     changed_nothing: bool  # although it had subtasks that could write
-    own_plan: bool  # the user wrote or edited the plan, so there is no planner to reject it to
+    can_reject: bool  # the plan is a model's, so its planner can be asked for another
+    only_merges: bool  # it is an update with no text
     open_questions: list[QuestionStatus]
     yes_or_no: list[str]  # the questions that only a plain yes confirms
     person_approves: bool  # neither `--yes` nor an agent can approve its plan
@@ -167,9 +169,10 @@ def details_of(view: JobView) -> JobDetails:
         budget_usd=job.budget_usd,
         progress=[_progress(view, row) for row in rows],
         has_changes=job.head != job.base and not job.has_conflicts,
-        updates=job.request.branch if job.request.update else None,
+        updates=job.request.destination.branch if job.request.update else None,
         changed_nothing=view.changed_nothing,
-        own_plan=job.request.own_plan,
+        only_merges=isinstance(job.request.work, MergeOnly),
+        can_reject=job.request.model_plans,
         open_questions=[question for question in status.questions if question.id in open_ids],
         yes_or_no=[one.id for one in yes_or_no],
         person_approves=job.route.needs_person,
@@ -177,7 +180,7 @@ def details_of(view: JobView) -> JobDetails:
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
         needs_retry_or_skip=[row.id for row in rows if row.waiting_for == SubtaskWait.FAULT],
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),
-        claims=[] if job.state in JOB_MOVING else claims(Evidence(view)),
+        claims=[] if job.state in JOB_MOVING else claims(EvidenceView(view)),
     )
 
 
@@ -185,7 +188,7 @@ def _progress(view: JobView, row: Subtask) -> SubtaskProgress:
     attempts = view.attempts[row.id]
     return SubtaskProgress(
         id=row.id,
-        name="Final checks and review" if row.id == FINAL and view.job.request.needs_proof else row.spec.title,
+        name="Final checks and review" if row.id == FINAL and view.job.request.task else row.spec.title,
         state=str(row.state),
         is_step=row.is_step,
         layer=row.layer,

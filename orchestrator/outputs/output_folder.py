@@ -43,7 +43,7 @@ def render(store: Store, job_id: str) -> None:
     job, files = view.job, pages.contents(store, view)
     plan = None if job.ended_at and len(view.subtasks) > LARGE_PLAN else view.plan
     plan_text = dump_plan(plan).encode() if plan else None
-    folder, why = Path(job.request.output_dir), None
+    folder, why = Path(job.request.destination.output_dir), None
     try:
         if foreign := _foreign(folder):
             folder, why = folder / f"tierwork-{job.id}", f"{folder / foreign[0]} is not Tierwork's to replace."
@@ -68,7 +68,7 @@ def edited_plan(folder: str) -> Path | None:
 
 
 def _fallback(store: Store, job: Job, problem: str) -> Path:
-    folder, own = Path(job.request.output_dir), home() / "jobs" / job.id
+    folder, own = Path(job.request.destination.output_dir), home() / "jobs" / job.id
     if folder != own and folder.parts[-2:] == own.parts[-2:]:  # the default folder of another machine
         return own
     if "use-temp" in (job.settings.output_error_policy, store.settings.job.output_error_policy):

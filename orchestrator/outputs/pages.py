@@ -8,10 +8,11 @@ from typing import Any
 
 from tierwork.config.rendering import render
 from tierwork.config.secrets import redact
+from tierwork.orchestrator.domain.commands import Origin
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.outputs import changes, templates
 from tierwork.orchestrator.outputs.claims import claims
-from tierwork.orchestrator.outputs.evidence import Evidence
+from tierwork.orchestrator.outputs.evidence import EvidenceView
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.requirements.fetch import without_secrets
 from tierwork.orchestrator.store import blobs, queries, questions
@@ -83,9 +84,9 @@ def _change(store: Store, job: Job) -> tuple[bytes, Sequence[object]]:
 
 
 def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:
-    job, evidence = view.job, Evidence(view)
+    job, evidence = view.job, EvidenceView(view)
     stated = claims(evidence)
-    roles = {one.spec.role: one.spec for one in view.subtasks if not one.spec.run}
+    roles = {one.spec.role: one.spec for one in view.subtasks if one.has_agent}
     return {
         "view": view,
         "job": job,
@@ -110,18 +111,14 @@ def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:
 
 def _commands(view: JobView) -> dict[str, list[str]]:
     """All that the runtime itself will run, by occasion."""
-    plan_settings, specs = view.job.plan_settings, [subtask.spec for subtask in view.subtasks]
+    job, specs = view.job, [subtask.spec for subtask in view.subtasks]
     commands: dict[str, Sequence[str | None]] = {
-        "In each checkout, with the network": [plan_settings.setup],
+        "In each checkout, with the network": [job.commands.setup],
         "As subtasks": [spec.run for spec in specs],
-        "To check subtasks": [command for spec in specs for command in (*spec.checks, *spec.interim_checks)],
-        "To check the result": plan_settings.final_checks,
+        "To check subtasks": [command for spec in specs for command in spec.all_checks],
+        "To check the result": job.final_checks(),
     }
-    job = view.job
-    found = set(job.found.checks).difference(job.user_checks)
-    # Any other setup that is not the user's is the planner's.
-    if job.found.setup and (job.found.corrected or job.found.setup == job.found.proposed_setup):
-        found.add(job.found.setup)
+    found = [*job.commands.project_checks, job.commands.setup if job.commands.setup_origin == Origin.PROJECT else None]
     return {
         when: [f"$ {one}  # found by Tierwork" if one in found else f"$ {one}" for one in dict.fromkeys(listed) if one]
         for when, listed in commands.items()

@@ -14,12 +14,12 @@ from tierwork.orchestrator.domain.states import EventKind, JobWait, SubtaskState
 from tierwork.orchestrator.outputs import changes, pages
 from tierwork.orchestrator.outputs.claims import claims
 from tierwork.orchestrator.outputs.details import JobPage, details_of
-from tierwork.orchestrator.outputs.evidence import Evidence
+from tierwork.orchestrator.outputs.evidence import EvidenceView
 from tierwork.orchestrator.outputs.report_diffs import Diff, read_diff
 from tierwork.orchestrator.outputs.report_graph import Graph
 from tierwork.orchestrator.outputs.report_timeline import SETBACKS, Timeline
 from tierwork.orchestrator.outputs.status import status_of
-from tierwork.orchestrator.store import queries, usage, user_actions
+from tierwork.orchestrator.store import queries, usage, versions
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Event, Subtask
 from tierwork.orchestrator.store.transactions import Store
@@ -36,7 +36,7 @@ def write(store: Store, job_id: str, file: Path | None = None) -> Path:
     """Returns where it went. In the job's output folder, it replaces only an earlier report."""
     events = queries.events_after(store, job_id)[1]
     view = queries.job_view(store, job_id)  # read second, so that it knows every subtask that the events name
-    path = file or Path(view.job.request.output_dir, "report.html")
+    path = file or Path(view.job.request.destination.output_dir, "report.html")
     try:
         if not file and path.exists() and _SIGNATURE not in path.read_bytes():
             raise TierworkError("output-folder", f"{path} is not Tierwork's to replace. Name a file with --output.")
@@ -63,7 +63,7 @@ def page(store: Store, job_id: str) -> JobPage:
         header=render(html_environment(), "report-header", **values),
         sections=render(html_environment(), "report-sections", **values),
         plan=_as_html(pages.task(view, events)) if view.job.waiting_for == JobWait.APPROVAL else None,
-        plan_version=user_actions.plan_version(view.job, view.subtasks),
+        plan_version=versions.of_approval(view.job, view.subtasks),
     )
 
 
@@ -80,7 +80,7 @@ def _as_html(markdown: str) -> str:
 
 
 def _values(store: Store, view: JobView, events: Sequence[Event]) -> dict[str, Any]:
-    timeline, evidence = Timeline(view, events), Evidence(view)
+    timeline, evidence = Timeline(view, events), EvidenceView(view)
     critical = dict.fromkeys(span.subtask for span in timeline.critical)
     notable = sorted(view.subtasks, key=lambda one: _display_rank(view, one, one.id in critical))
     detailed = notable[:MOST_SUBTASKS]

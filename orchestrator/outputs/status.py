@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, JobState, JobWait, SubtaskState
-from tierwork.orchestrator.outputs.evidence import Evidence, EvidenceStatus
+from tierwork.orchestrator.domain.states import ACTIVE, JOB_MOVING, REWORK, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.outputs.evidence import EvidenceStatus, EvidenceView
 from tierwork.orchestrator.store import fleet, versions
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
@@ -86,14 +86,14 @@ def status_of(view: JobView) -> JobStatus:
         branch=job.branch,
         pull_request=job.pull_request,
         result=result_of(view),
-        output_dir=job.request.output_dir,
+        output_dir=job.request.destination.output_dir,
         cost_usd=round(job.spent_usd, 6),
         estimated_usd=round(view.estimated_usd, 6),
         route=RouteStatus(job.route.category, job.route.risk, job.route.mode),
         layers=[[subtask.id for subtask in layer] for layer in view.layers],
         questions=[QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in view.questions],
         subtasks=[_subtask(view, subtask) for subtask in view.subtasks],
-        evidence=Evidence(view).status,
+        evidence=EvidenceView(view).status,
         versions=versions.of_job(job, view.subtasks, view.steps, view.questions),
     )
 
@@ -159,6 +159,6 @@ def result_of(view: JobView) -> str | None:
         if subtask.state == SubtaskState.DONE and subtask.id not in was_split and is_last(subtask)
         if not view.job.role(subtask.spec).writes
     ]
-    answers = [one for one in answers if one.parent == FINAL][-1:] or answers  # a corrected answer replaces all others
+    answers = [one for one in answers if one.kind in REWORK][-1:] or answers  # a corrected answer replaces all others
     heading = "## {}\n\n" if len(answers) > 1 else ""
     return "\n\n".join(heading.format(one.spec.title) + (one.report or one.summary or "") for one in answers) or None

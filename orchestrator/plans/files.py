@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
 from tierwork.config.schema import Place, dotted, explain, listed, plain_key
-from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, Addition, Plan
+from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, Plan
 from tierwork.orchestrator.plans.spec_kit import from_spec_kit
 from tierwork.orchestrator.plans.syntax import Document, parse_document
 from tierwork.orchestrator.plans.task_master import from_task_master, task_lists
@@ -78,11 +78,11 @@ def _field(table: object, name: str) -> Any:
     return next((v for key, v in table.items() if plain_key(key) == name), None) if isinstance(table, dict) else None
 
 
-def dump_plan(plan: Plan, additions: Sequence[Addition] = ()) -> str:
+def dump_plan(plan: Plan, additions: Sequence[str] = ()) -> str:
     """YAML that leaves the defaults out and reads back as an equal plan. Additions to the task are a comment."""
     fields = plan.model_dump(mode="json", exclude_defaults=True)
-    fields["subtasks"] = fields.pop("subtasks")  # the long part goes last
-    added = _dump({"Added to the task": [one.labelled for one in additions]}) if additions else ""
+    fields = {name: fields[name] for name in ("goal", "setup", "checks") if name in fields} | fields
+    added = _dump({"Added to the task": list(additions)}) if additions else ""
     return indent(added, "# ") + _dump(fields)
 
 

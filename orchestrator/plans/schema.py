@@ -1,19 +1,17 @@
-"""The schemas of a plan and of a request for a job. The planner reads the fields' descriptions in its tool."""
+"""The schema of a plan. The planner reads the fields' descriptions in its tool."""
 
 import posixpath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from tierwork.config.schema import AnyCase, Mode, OneOrMany, StrictModel, Strings, Tier
+from tierwork.config.schema import AnyCase, OneOrMany, StrictModel, Strings, Tier
 from tierwork.config.secrets import redact
-from tierwork.config.text import shortened, whole_sentences
+from tierwork.config.text import shortened
 from tierwork.routing.paths import alternatives
 from tierwork.routing.roles import Role
-from tierwork.routing.strategies import Category
 
 MAX_SUBTASKS = 10_000
-MAX_TASK_CHARS = 100_000
 
 
 def _id(value: str) -> str:
@@ -39,10 +37,10 @@ def _bool_as_text(value: Any) -> Any:
 Prose = Annotated[str, AfterValidator(redact)]  # a key that is pasted into it is never stored
 Id = Annotated[str, AfterValidator(_id)]
 Paths = Annotated[list[Annotated[str, AfterValidator(inside)]], OneOrMany]
-Command = Annotated[
+ShellCommand = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_bool_as_text)
 ]
-Commands = Annotated[list[Command], OneOrMany]
+ShellCommands = Annotated[list[ShellCommand], OneOrMany]
 
 
 class SubtaskSpec(StrictModel):
@@ -55,7 +53,7 @@ class SubtaskSpec(StrictModel):
     )
     deps: Annotated[list[Id], OneOrMany] = Field(default_factory=list, description="Subtasks whose results it needs.")
     brief: Prose = Field(default="", description="What must be true afterwards, and why.")
-    run: Command | None = Field(default=None, description="A shell command in place of a brief; no agent runs.")
+    run: ShellCommand | None = Field(default=None, description="A shell command in place of a brief; no agent runs.")
     for_each: str | list[str] | None = Field(
         default=None, description="A glob or a list: one subtask per match, with {item} filled in."
     )
@@ -68,8 +66,10 @@ class SubtaskSpec(StrictModel):
     acceptance: Annotated[str, BeforeValidator(lambda v: "\n".join(map(str, v)) if isinstance(v, list) else v)] = Field(
         default="", description="What a reviewer should be able to confirm."
     )
-    checks: Commands = Field(default_factory=list, description="Commands that must exit 0 now and on the final result.")
-    interim_checks: Commands = Field(
+    checks: ShellCommands = Field(
+        default_factory=list, description="Commands that must exit 0 now and on the final result."
+    )
+    interim_checks: ShellCommands = Field(
         default_factory=list, description="Commands that must exit 0 now, but not at the end."
     )
     review: Annotated[Literal["auto", "always", "never"], AnyCase] = "auto"
@@ -86,13 +86,17 @@ class SubtaskSpec(StrictModel):
         return self
 
     @property
+    def all_checks(self) -> list[str]:
+        return [*self.checks, *self.interim_checks]
+
+    @property
     def title(self) -> str:
         return shortened((self.name.strip() or self.run or self.brief.strip()).splitlines()[0])
 
 
 class Criterion(StrictModel):
     text: str = Field(description="One thing that can be seen to hold when the work is done.")
-    check: Command | None = Field(default=None, description="A command that proves it on the final result.")
+    check: ShellCommand | None = Field(default=None, description="A command that proves it on the final result.")
     subtask: Id | None = Field(default=None, description="The subtask whose reviewer can confirm it.")
     by_person: bool = Field(default=False, description="Only a person can confirm it; the user is asked at the end.")
 
@@ -111,13 +115,9 @@ class Specification(StrictModel):
 
 
 class PlanSettings(StrictModel):
-    """What holds for all the subtasks of a plan."""
+    """What holds for all the subtasks of a plan, apart from its commands."""
 
     goal: Prose = ""
-    setup: Command | None = Field(
-        default=None, description="Installs the project's dependencies inside a fresh checkout. It has the network."
-    )
-    checks: Commands = Field(default=[], description="Commands that must exit 0 on the final result.")
     protected: Paths = Field(default=[], description="Paths or globs that no subtask may change.")
     shared: Paths = Field(
         default=[], description="Paths or globs, such as a changelog, that every subtask may add lines to at once."
@@ -128,84 +128,17 @@ class PlanSettings(StrictModel):
     spec: Specification | None = Field(default=None, description="Required in normal mode.")
 
     @property
-    def final_checks(self) -> list[str]:
-        criteria = self.spec.criteria if self.spec else []
-        return [*self.checks, *(criterion.check for criterion in criteria if criterion.check)]
+    def criteria(self) -> list[Criterion]:
+        return self.spec.criteria if self.spec else []
 
 
 class Plan(PlanSettings):
+    setup: ShellCommand | None = Field(
+        default=None, description="Installs the project's dependencies inside a fresh checkout. It has the network."
+    )
+    checks: ShellCommands = Field(default=[], description="Commands that must exit 0 on the final result.")
     subtasks: Annotated[list[SubtaskSpec], OneOrMany, Field(min_length=1, max_length=MAX_SUBTASKS)]
 
-
-class Addition(StrictModel):
-    """What the user added to the task while the job was under way."""
-
-    text: str
-    revision: int  # the job's, from this addition on
-    subtask: str | None = None  # the one subtask that it is for, if it is not for the whole job
-    worked_in: bool = False  # work was accepted from an agent that had been told it
-
     @property
-    def labelled(self) -> str:
-        return f"For subtask {self.subtask}: {self.text}" if self.subtask else self.text
-
-
-class Issue(StrictModel):
-    """The issue on GitHub that a job's task came from."""
-
-    number: int
-    title: str
-
-
-class PullRequestTarget(StrictModel):
-    """Where on GitHub a job's branch is to go."""
-
-    repository: str  # as owner/name
-    base: str | None = None  # None for the repository's default branch
-    sent: bool = False  # the push and the last call have succeeded
-
-    # Only for an update of a pull request that is open already.
-    number: int | None = None
-    head: str | None = None
-    adopted: bool = False  # no stored job opened it, so its files are not trusted to name commands or settings
-    handled: list[str] = Field(default=[])  # the keys of the feedback that the task holds
-
-
-class BranchUpdate(StrictModel):
-    """Marks a job that moves an existing branch forward."""
-
-    of: str | None = None  # the job that made the branch, if it is stored
-    local_tip: str | None = None  # where the local branch was when the update began, if there was one
-
-
-class JobRequest(StrictModel):
-    """What the user asked for when they submitted the job."""
-
-    task: str = ""
-    additions: list[Addition] = Field(default=[])  # to the task, oldest first
-    own_plan: bool = False  # a person wrote the plan, so no model may widen it
-    # It started from a task, so it must show that it did what was asked. A job or a replay from a release that had no
-    # final review goes on without one.
-    needs_proof: bool = False
-    requirements: str | None = None
-    setup: Command | None = None
-    checks: Commands = Field(default=[])
-    yes: bool = False
-    unattended: bool = False
-    tier: Annotated[Tier, AnyCase] | None = None
-    stays_on_tier: bool = False  # no subtask leaves `tier`, since the job is there to measure that tier
-    mode: Annotated[Mode, AnyCase] | None = None
-    category: Annotated[Category, AnyCase] | None = None
-    branch: str
-    squash: bool = False
-    output_dir: str
-    follows: str | None = None
-    issue: Issue | None = None
-    pull_request: PullRequestTarget | None = None
-    update: BranchUpdate | None = None
-    by: str | None = None  # who submitted it; the first release did not record that
-
-    @property
-    def open_additions(self) -> str:
-        """Those that are not worked in yet, short enough for a job's `reason`."""
-        return whole_sentences(" / ".join(one.labelled for one in self.additions if not one.worked_in), 300, "TASK.md")
+    def settings(self) -> PlanSettings:
+        return PlanSettings.model_validate({name: getattr(self, name) for name in PlanSettings.model_fields})

@@ -9,7 +9,7 @@ from tierwork.config.providers import NO_WEB_SEARCH, Provider, has_web_search
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
-from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings, SubtaskSpec, inside
+from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec, inside
 from tierwork.routing.diff.scope import unshared
 from tierwork.routing.paths import is_glob, matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
@@ -20,23 +20,21 @@ MAX_PARTS = 12
 C = TypeVar("C", bound=PlanSettings)
 
 
-def with_defaults(plan: C, request: JobRequest, settings: JobSettings) -> C:
+def with_settings(plan: C, settings: JobSettings, goal: str = "", *, by_person: bool = False) -> C:
     """Adds what the user set. A model can add to that, but take nothing away."""
-    setups = [plan.setup, settings.setup] if request.own_plan else [settings.setup, plan.setup]
-    try:
-        protected = [*plan.protected, *map(inside, settings.protected)]
-    except ValueError as error:
-        raise TierworkError("invalid-settings", f"protected: {error}.") from error
-    changes: dict[str, Any] = {
-        "goal": plan.goal or request.task,
-        "setup": request.setup or next(filter(None, setups), None),
-        "checks": list(dict.fromkeys([*plan.checks, *settings.checks, *request.checks])),
-        "protected": list(dict.fromkeys(protected)),
-    }
+    protected = list(dict.fromkeys([*plan.protected, *protected_paths(settings)]))
+    changes: dict[str, Any] = {"goal": plan.goal or goal, "protected": protected}
     for switch in ("network", "web"):
-        if switch in settings.model_fields_set and not (request.own_plan and switch in plan.model_fields_set):
+        if switch in settings.model_fields_set and not (by_person and switch in plan.model_fields_set):
             changes[switch] = getattr(settings, switch)
     return plan.model_copy(update=changes)
+
+
+def protected_paths(settings: JobSettings) -> list[str]:
+    try:
+        return list(map(inside, settings.protected))
+    except ValueError as error:
+        raise TierworkError("invalid-settings", f"protected: {error}.") from error
 
 
 def check_provider(plan: PlanSettings, provider: Provider) -> None:
@@ -61,7 +59,7 @@ def validate(
     for spec in subtasks:
         _check_subtask(spec, plan)
     ids = {*met, *(spec.id for spec in (*plan.subtasks, *subtasks))}
-    for criterion in plan.spec.criteria if plan.spec else []:
+    for criterion in plan.criteria:
         if criterion.subtask and criterion.subtask not in ids:
             raise _error(f"The criterion {criterion.text!r} names {criterion.subtask}, which is not a subtask.")
     return plan.model_copy(update={"subtasks": subtasks})

@@ -1,7 +1,7 @@
 """Makes sure that some agent works in each of the user's additions to the task."""
 
 from tierwork.config.files import prompt
-from tierwork.orchestrator.domain.states import FINAL, SubtaskState
+from tierwork.orchestrator.domain.states import SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import subtasks
 from tierwork.orchestrator.store.tables import Subtask
@@ -14,12 +14,12 @@ def note_accepted(tx: Tx, subtask: Subtask) -> None:
     """An agent's work is only ever accepted if it had been told all additions that are for it."""
     job = tx.job
     told = [one for one in job.additions_for(subtask) if not one.worked_in]
-    if not told or subtask.spec.run:
+    if not told or not subtask.has_agent:
         return
     if not job.role(subtask.spec).writes and _job_writes(tx):  # then it could not change what they may ask for
         told = [one for one in told if one.subtask]
-    marked = [one.model_copy(update={"worked_in": True}) if one in told else one for one in job.request.additions]
-    job.request = job.request.model_copy(update={"additions": marked})
+    marked = [one.but(worked_in=True) if one in told else one for one in job.request.additions]
+    job.request = job.request.but(additions=marked)
 
 
 def add_subtask_for_late_ones(tx: Tx) -> bool:
@@ -33,7 +33,7 @@ def add_subtask_for_late_ones(tx: Tx) -> bool:
         return False
     id = f"addition-{job.request.additions.index(late[-1]) + 1}"
     while taken := tx.subtask(id):
-        if taken.parent == FINAL:  # it was skipped
+        if taken.kind == SubtaskKind.ADDITION:  # it was skipped
             return False
         id += "+"
     words = "\n\n".join(one.labelled for one in late)
@@ -48,9 +48,7 @@ def add_subtask_for_late_ones(tx: Tx) -> bool:
             brief=f"{prompt('addition_answer')}\n\n{words}",
             deps=answers[-MAX_EARLIER_ANSWERS:],
         )
-    subtasks.add(tx, [spec])
-    # Like a repair, it is no part of the plan, and it gets the strictest review of the work that it touches.
-    tx.existing(Subtask, job.id, id).parent = FINAL
+    subtasks.add(tx, [(SubtaskKind.ADDITION, spec)])
     return True
 
 

@@ -76,7 +76,7 @@ def widen(tx: Tx, subtask: Subtask, paths: Sequence[str], reason: str) -> Grante
     paths = [path for path in paths if not matches(path, [*subtask.spec.outputs, *job.plan_settings.shared])]
     if not subtask.spec.outputs or not paths:
         return Granted(subtask)
-    if job.request.own_plan:
+    if not job.request.model_plans:
         text = f"May {subtask.id} also change {', '.join(paths)}? Answer yes or no. Its reason: {reason}"
         question = _ask(tx, subtask, QuestionKind.WIDEN, text, f"{subtask.id} {paths}", reason, "no")
         if question.answer is None:

@@ -4,29 +4,26 @@ import hashlib
 import json
 from typing import Any
 
-from sqlalchemy import select
-
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store.fencing import leased
-from tierwork.orchestrator.store.tables import CheckRun, Event, Job, Subtask
-from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
+from tierwork.orchestrator.store.tables import CheckRun, Job, Subtask
+from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 
-def key(job: Job, command: str, *, final: bool) -> str:
+def key(job: Job, setup: str | None, command: str, *, final: bool) -> str:
     """Two runs on the same files can be compared if this is the same. `final`: its build suits the final checks."""
-    settings = job.plan_settings
-    parts = [command, settings.setup, settings.network, *(["final"] if final else [])]
+    parts = [command, setup, job.plan_settings.network, *(["final"] if final else [])]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 @fleet_query
-def latest(tx: Tx, job: Job, tree: str, command: str, *, final: bool = False) -> CheckRun | None:
+def latest(tx: Tx, job: Job, tree: str, setup: str | None, command: str, *, final: bool = False) -> CheckRun | None:
     """The job's own latest run; or else one that passed in the job that it follows.
 
     One whose build suits the final checks comes first, and with `final` no other counts.
     """
-    run = _latest(tx, job, tree, key(job, command, final=True))
-    return run if run or final else _latest(tx, job, tree, key(job, command, final=False))
+    run = _latest(tx, job, tree, key(job, setup, command, final=True))
+    return run if run or final else _latest(tx, job, tree, key(job, setup, command, final=False))
 
 
 def _latest(tx: Tx, job: Job, tree: str, run_key: str) -> CheckRun | None:
@@ -45,13 +42,7 @@ def save(tx: Tx, subtask: Subtask, run: CheckRun, kind: EventKind, text: str, da
     tx.merge(run.as_new())
     tx.record(kind, text, subtask, **data)
     if flaky:
-        command = data["command"]
-        tx.record(
-            EventKind.FLAKY, f"`{command}` has both failed and passed on the same files", subtask, command=command
-        )
-
-
-@query
-def flaky(tx: Tx) -> list[str]:
-    found = tx.all(select(Event.data).where(Event.job_id == tx.job.id, Event.kind == EventKind.FLAKY))
-    return list(dict.fromkeys(data["command"] for data in found))
+        command, evidence = data["command"], tx.job.evidence
+        tx.job.evidence = evidence.but(flaky=list(dict.fromkeys([*evidence.flaky, command])))
+        text = f"`{command}` has both failed and passed on the same files"
+        tx.record(EventKind.FLAKY, text, subtask, command=command)

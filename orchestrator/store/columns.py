@@ -2,15 +2,16 @@
 
 import json
 from enum import StrEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 from sqlalchemy import Dialect, Enum, Text, TypeDecorator, inspect
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import registry
 from sqlmodel import SQLModel
 
+from tierwork.config.schema import Value
 from tierwork.config.secrets import redact
 
 # To mypy, `Job.id` is then a column and `job.id` a string. SQLModel needs to see the plain type.
@@ -67,7 +68,7 @@ class AnyText(TypeDecorator[str]):
 
 
 class Json(TypeDecorator[Any]):
-    """Plain data, or a frozen pydantic model. Only assigning a new value counts as a change.
+    """Plain data, or frozen pydantic models of the type `shape`. Only assigning a new value counts as a change.
 
     Every transition loads its job, whose documents rarely change, so parsed models are `cached` by their text.
     """
@@ -75,29 +76,32 @@ class Json(TypeDecorator[Any]):
     impl = Text
     cache_ok = True
 
-    def __init__(self, model: type[BaseModel] | None = None, cached: bool = True) -> None:
+    def __init__(self, shape: Any = None, cached: bool = True) -> None:
         super().__init__()
-        self.model, self.cached = model, cached
+        self.shape, self.cached = shape, cached
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        if isinstance(value, BaseModel):
-            value = value.model_dump(exclude_unset=True, by_alias=True)
+        if value is not None and self.shape:  # of what a person fills in, it matters which fields they set
+            value = _adapter(self.shape).dump_python(value, exclude_unset=not isinstance(value, Value))
         return None if value is None else _compact(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         if value is None:
             return None
-        if self.model is None:
+        if self.shape is None:
             return json.loads(value)
-        return (_parse_cached if self.cached else _parse)(self.model, value)
+        return (_parse_cached if self.cached else _parse)(self.shape, value)
 
     def compare_values(self, x: Any, y: Any) -> bool:
         """Equal settings may still differ in which of them the user set, and that is stored too."""
         return x is y
 
 
-def _parse(model: type[BaseModel], text: str) -> BaseModel:
-    return model.model_validate(json.loads(text))
+_adapter = cache(TypeAdapter[Any])
+
+
+def _parse(shape: Any, text: str) -> Any:
+    return _adapter(shape).validate_python(json.loads(text))
 
 
 _parse_cached = lru_cache(maxsize=512)(_parse)

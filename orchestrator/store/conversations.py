@@ -98,7 +98,7 @@ def submit_for_review(
     assert attempt
     attempt.result = result
     missed = any(one.revision > revision for one in tx.job.additions_for(subtask))
-    if missed and result.kind == "finished" and not subtask.spec.run:
+    if missed and result.kind == "finished" and subtask.has_agent:
         take_back(tx, subtask)
         advance(tx)
         return attempt.cost_usd

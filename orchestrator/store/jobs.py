@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.domain.conflicts import resolved_first
-from tierwork.orchestrator.domain.found_commands import FoundCommands
+from tierwork.orchestrator.domain.conflicts import planned_kind, resolved_first
 from tierwork.orchestrator.domain.states import EventKind, QuestionKind
 from tierwork.orchestrator.git.packs import Pack
-from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
+from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs, questions, routes, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, fleet_transition, query, transition
-from tierwork.routing.roles import find_role
 from tierwork.routing.route import raise_risk
 
 
@@ -67,28 +65,10 @@ def start_clock(tx: Tx) -> None:
     tx.job.deadline_at = deadline and tx.now + deadline
 
 
-def with_found_commands(job: Job, plan: Plan) -> tuple[Plan, FoundCommands]:
-    """Adds the found commands to a model's plan, where the user gave none, and says which are not the user's."""
-    found, given = job.found, [*job.settings.checks, *job.request.checks]
-    writes = any(spec.run or find_role(spec.role, plan.roles).writes for spec in plan.subtasks)
-    checks = found.proposed_checks if writes and not given else []
-    planned = [check for check in dict.fromkeys([*plan.checks, *found.inherited]) if check not in (*given, *checks)]
-    setup = plan.setup or found.proposed_setup
-    if job.request.pull_request and job.request.pull_request.adopted:  # the planner has read the pull request's files
-        setup = job.request.setup or job.settings.setup or found.proposed_setup
-    origins = {
-        "setup": None if job.request.setup or job.settings.setup else setup,
-        "checks": checks,
-        "planned": planned,
-    }
-    in_force = {"setup": setup, "checks": list(dict.fromkeys([*plan.checks, *planned, *checks]))}
-    return plan.model_copy(update=in_force), found.model_copy(update=origins)
-
-
 def install(tx: Tx, plan: Plan) -> None:
     """Makes this the job's plan, in place of all subtasks that have not started."""
-    routes.change(tx, raise_risk(tx.job.route, rate_plan(plan, by_person=tx.job.request.own_plan)))
-    _replace_subtasks(tx, resolved_first(plan, tx.job.own_merge))
+    routes.change(tx, raise_risk(tx.job.route, rate_plan(plan, by_person=not tx.job.request.model_plans)))
+    _replace_subtasks(tx, resolved_first(plan, tx.job.starting_merge))
 
 
 def _replace_subtasks(tx: Tx, plan: Plan) -> None:
@@ -106,8 +86,8 @@ def _replace_subtasks(tx: Tx, plan: Plan) -> None:
             tx.delete(row)
     last = max((row.layer or 0 for row in kept.values()), default=-1)
     tx.execute(delete(Layer).where(Layer.job_id == job.id, Layer.number > last))
-    job.plan_settings = PlanSettings.model_validate({name: getattr(plan, name) for name in PlanSettings.model_fields})
-    subtasks.add(tx, [spec for spec in plan.subtasks if spec.id not in kept])
+    job.plan_settings = plan.settings
+    subtasks.add(tx, [(planned_kind(one, job.starting_merge), one) for one in plan.subtasks if one.id not in kept])
 
 
 def _as_planned(spec: SubtaskSpec, row: Subtask) -> SubtaskSpec:
@@ -125,9 +105,9 @@ def delivered(tx: Tx, branch: str) -> None:
 
 @transition
 def published(tx: Tx, pull_request: str) -> None:
-    if (target := tx.job.request.pull_request) and not target.sent:
-        sent = target.model_copy(update={"sent": True})
-        tx.job.request, tx.job.pull_request = tx.job.request.model_copy(update={"pull_request": sent}), pull_request
+    if (target := tx.job.request.destination.pull_request) and not target.sent:
+        _change_destination(tx.job, pull_request=target.but(sent=True))
+        tx.job.pull_request = pull_request
         tx.record(EventKind.PULL_REQUEST, pull_request)
 
 
@@ -138,8 +118,12 @@ def collected(tx: Tx) -> None:
 
 @transition
 def move_output(tx: Tx, folder: str, warning: str) -> None:
-    tx.job.request = tx.job.request.model_copy(update={"output_dir": folder})
+    _change_destination(tx.job, output_dir=folder)
     tx.record(EventKind.WARNING, warning)
+
+
+def _change_destination(job: Job, **changes: object) -> None:
+    job.request = job.request.but(destination=job.request.destination.but(**changes))
 
 
 @query

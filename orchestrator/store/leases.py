@@ -45,7 +45,7 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
         subtask.overdue, subtask.held_back, subtask.reason = False, False, None
     first = not subtask.attempt
     lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
-    if queue in TIERS and subtask.tier and not subtask.spec.run:
+    if queue in TIERS and subtask.tier and subtask.has_agent:
         lease.cap_usd = tiers.spending_cap(tx, subtask)
         lease.attempt.model = lease.model(subtask.tier)  # read again each time, since the operator may have fixed it
         lease.attempt.effort = tx.store.settings.tiers[subtask.tier].effort
@@ -71,7 +71,7 @@ def _open_attempt(tx: Tx, subtask: Subtask) -> Attempt:
         first=before is None or (before.first and before.tier == subtask.tier),
         started_at=tx.now,
     )
-    if subtask.tier and not subtask.spec.run:
+    if subtask.tier and subtask.has_agent:
         role = job.role(subtask.spec)
         attempt.role, attempt.family = role.name, role.family
     tx.add(attempt)

@@ -1,11 +1,11 @@
 """How review ends an attempt: one transition per outcome."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tierwork.config.schema import TIERS, Tier
-from tierwork.orchestrator.domain.conflicts import RESOLVER
-from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskState
+from tierwork.orchestrator.domain.evidence import CheckResult
+from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskKind, SubtaskState
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import additions, blobs, conversations, fault_policy, subtasks, tiers
@@ -44,9 +44,19 @@ class HeadMoved:
     head: str
 
 
+@dataclass(frozen=True)
+class Judged:
+    """What a review found out about work that it passed."""
+
+    commit: str  # the one that its checks ran on
+    paths: Sequence[str] = ()
+    checks: Mapping[str, CheckResult] = field(default_factory=dict)
+    verdict_tier: Tier | None = None
+
+
 @leased
 def accept(
-    tx: Tx, subtask: Subtask, merged: Pack | None, verdict_tier: Tier | None, paths: Sequence[str] = ()
+    tx: Tx, subtask: Subtask, merged: Pack | None, judged: Judged, *, undoes_all: bool = False
 ) -> StepResult | HeadMoved:
     """Moves the job's head to `merged`, unless the head is no longer its parent."""
     job = tx.job
@@ -55,10 +65,14 @@ def accept(
     subtask.base = job.head
     if merged:
         blobs.save(tx, merged)
-        job.head, subtask.changed_paths = merged.commit, paths
-    subtask.work, subtask.verdict_tier = job.head, verdict_tier
-    if job.own_merge and job.has_conflicts and subtask.id == RESOLVER:
-        job.source = job.source.model_copy(update={"merge": job.own_merge.model_copy(update={"resolved": job.head})})
+        job.head, subtask.changed_paths = merged.commit, judged.paths
+        job.evidence = job.evidence.but(changed=not undoes_all, checks={})
+    if judged.commit == job.head:
+        job.evidence = job.evidence.with_checks(judged.checks)
+    subtask.work, subtask.verdict_tier = job.head, judged.verdict_tier
+    if subtask.kind == SubtaskKind.RESOLVER and (merge := job.source.merge):
+        job.source = job.source.model_copy(update={"merge": merge.model_copy(update={"resolved": job.head})})
+        job.evidence = job.evidence.but(changed=True)
     if (attempt := tx.open_attempt(subtask)) and attempt.result:
         subtask.summary, subtask.report = attempt.result.text, attempt.result.report
     additions.note_accepted(tx, subtask)
@@ -74,7 +88,7 @@ def reject(tx: Tx, subtask: Subtask, rejection: Rejection, merged: Pack | None =
     _rebase(tx, subtask, merged)
     subtasks.end_attempt(tx, subtask, AttemptOutcome.REJECTED, rejection.headline)
     next_move = after_rejection(subtask.fix_rounds, tx.job.settings.max_fix_rounds)
-    if next_move == "fault" or subtask.spec.run:  # a command would only do the same again
+    if next_move == "fault" or not subtask.has_agent:  # a command would only do the same again
         subtask.handoff = f"The work so far was rejected. {rejection}"
         fault_policy.apply(tx, subtask, rejection.headline)
     else:
@@ -131,7 +145,7 @@ def split(tx: Tx, subtask: Subtask, parts: Sequence[SubtaskSpec]) -> StepResult:
         for part in parts
     ]
     subtasks.end_attempt(tx, subtask, AttemptOutcome.SPLIT, f"into {', '.join(ids.values())}")
-    subtasks.add(tx, specs, parent=subtask)
+    subtasks.add(tx, [(SubtaskKind.PART, spec) for spec in specs], parent=subtask)
     for part in tx.subtasks(Subtask.parent == subtask.id):
         part.dependents = [*part.dependents, subtask.id]
     subtasks.set_unleased(subtask, SubtaskState.PENDING)
@@ -172,7 +186,7 @@ def _rebase(tx: Tx, subtask: Subtask, merged: Pack | None) -> None:
 def _retry(tx: Tx, subtask: Subtask, note: str, *, climb: bool = False) -> None:
     """On the same tier the conversation continues. A higher tier starts a new one."""
     tier = tiers.choose(tx, subtask, climb=climb)
-    if subtask.spec.run:
+    if not subtask.has_agent:
         subtask.base = subtask.work = None
     elif tier == subtask.tier:
         conversations.resume_with(tx, subtask, note)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import Text, func, or_, select, type_coerce
+from sqlalchemy import func, select
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.orchestrator.domain.states import FINAL, PREFLIGHT, CallState, EventKind, SubtaskState
-from tierwork.orchestrator.plans.schema import Addition, Plan
+from tierwork.orchestrator.domain.evidence import Verdict
+from tierwork.orchestrator.domain.request import Addition
+from tierwork.orchestrator.domain.states import FINAL, PLANNED, CallState, EventKind, SubtaskState
+from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import blobs, fleet, questions
 from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
@@ -23,7 +25,6 @@ class JobView:
     attempts: dict[str, list[Attempt]]
     questions: Sequence[Question]
     workers: Sequence[Worker]  # those of its runner that are alive
-    evidence_events: Sequence[Event]  # the checks and verdicts that can bear on the result, oldest first
     estimated_usd: float
     now: float
 
@@ -37,8 +38,9 @@ class JobView:
     @property
     def plan(self) -> Plan | None:
         """Without what was added on the way."""
-        specs = [subtask.spec for subtask in self.subtasks if not subtask.parent]
-        return Plan(**dict(self.job.plan_settings), subtasks=specs) if specs else None
+        specs = [subtask.spec for subtask in self.subtasks if subtask.kind in PLANNED]
+        commands = {"setup": self.job.commands.setup, "checks": self.job.commands.all_checks}
+        return Plan(**dict(self.job.plan_settings), **commands, subtasks=specs) if specs else None
 
     @property
     def open_questions(self) -> list[Question]:
@@ -78,7 +80,6 @@ def job_view(tx: Tx) -> JobView:
         attempts=attempts,
         questions=questions.asked(tx),
         workers=fleet.alive(tx, job.runner),
-        evidence_events=_evidence_events(tx),
         estimated_usd=tx.first(estimated) or 0,
         now=tx.now,
     )
@@ -94,25 +95,15 @@ def version(tx: Tx) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _evidence_events(tx: Tx) -> Sequence[Event]:
-    """A large job has thousands of checks on earlier commits, each with its output. Those stay in the database."""
-    kinds = (EventKind.CHECK, EventKind.CHECK_WITHOUT_CHANGE, EventKind.FLAKY, EventKind.VERDICT)
-    names_head = type_coerce(Event.data, Text).contains(tx.job.head)
-    needed = or_(Event.kind != EventKind.CHECK, Event.subtask_id == PREFLIGHT, names_head)
-    return tx.all(select(Event).where(Event.job_id == tx.job.id, Event.kind.in_(kinds), needed).order_by(Event.id))
-
-
 @query
 def subtasks(tx: Tx) -> Sequence[Subtask]:
     return tx.subtasks(~Subtask.is_step)
 
 
 @query
-def verdicts(tx: Tx, *of: str) -> Sequence[Event]:
-    """The verdicts on these subtasks, or on `FINAL` for the whole change, oldest first."""
-    # The final step also judges subtasks again after the risk has risen.
-    given = (Event.job_id == tx.job.id, Event.kind == EventKind.VERDICT, Event.subtask_id.in_((*of, FINAL)))
-    return [event for event in tx.all(select(Event).where(*given).order_by(Event.id)) if event.data["of"] in of]
+def verdicts(tx: Tx, *of: str) -> list[Verdict]:
+    """The verdicts on these subtasks, or on `FINAL` for the whole change."""
+    return [verdict for subtask in filter(None, map(tx.subtask, of)) for verdict in subtask.verdicts]
 
 
 @query
@@ -125,7 +116,7 @@ def only_subtask(tx: Tx) -> str | None:
 @query
 def origin(tx: Tx, part: Subtask) -> Subtask:
     """The subtask of the plan, or the repair, that this was split off."""
-    while part.parent and part.parent != FINAL:
+    while part.parent:
         part = tx.existing(Subtask, part.job_id, part.parent)
     return part
 

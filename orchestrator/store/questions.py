@@ -72,8 +72,7 @@ def ask_for_required(tx: Tx) -> None:
 
 
 def ask_for_confirmation(tx: Tx) -> None:
-    spec = tx.job.plan_settings.spec
-    for criterion in spec.criteria if spec else []:
+    for criterion in tx.job.plan_settings.criteria:
         if criterion.by_person:
             text = f'Only a person can confirm this, so answer yes or say what is wrong: "{criterion.text}"'
             raise_question(tx, QuestionKind.CRITERION, criterion.text, text)

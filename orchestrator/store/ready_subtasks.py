@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import bindparam, func, or_, select
 
-from tierwork.orchestrator.domain.states import ACTIVE, SubtaskState, SubtaskWait
+from tierwork.orchestrator.domain.states import ACTIVE, PLANNED, SubtaskState, SubtaskWait
 from tierwork.orchestrator.store import layers, sharing, subtasks, tiers
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.orchestrator.store.transactions import Tx
@@ -24,7 +24,7 @@ _READY = (
     .order_by(Subtask.priority)
     .limit(bindparam("most"))
 )
-_IN_LAYER = or_(Subtask.layer == bindparam("layer"), Subtask.parent.is_not(None))
+_IN_LAYER = or_(Subtask.layer == bindparam("layer"), Subtask.kind.not_in(PLANNED))
 _READY_BY_SCHEDULE = {"eager": (_READY), "layers": (_READY.where(_IN_LAYER))}
 
 

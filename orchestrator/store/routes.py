@@ -26,7 +26,7 @@ def change(tx: Tx, route: Route) -> None:
 
 
 def reroute_for_paths(tx: Tx, subtask: Subtask, paths: Sequence[str]) -> Route:
-    change(tx, routing.reroute_for_paths(tx.job.route, paths, fixed_strategy=tx.job.request.own_plan))
+    change(tx, routing.reroute_for_paths(tx.job.route, paths, fixed_strategy=not tx.job.request.model_plans))
     return tx.job.route
 
 
@@ -46,12 +46,11 @@ def decide(tx: Tx, subtask: Subtask, route: Route) -> None:
 
 def owes_verdict(job: Job, done: Subtask) -> bool:
     """Whether the job's risk has risen past the review that this accepted change got."""
-    spec = done.spec
     work = Work(
-        review=spec.review,
-        by_command=bool(spec.run),
-        own_plan=job.request.own_plan,
-        final_review_follows=job.request.needs_proof,
+        review=done.spec.review,
+        by_command=not done.has_agent,
+        model_planned=job.request.model_plans,
+        final_review_follows=bool(job.request.task),
         passed_on=done.verdict_tier,
     )
     return done.changed and verdict_due(job.route, work) is not None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from tierwork.orchestrator.domain.request import Task
 from tierwork.orchestrator.domain.states import (
     ACTIVE,
     FINAL,
@@ -17,6 +18,7 @@ from tierwork.orchestrator.domain.states import (
     JobWait,
     QuestionKind,
     Stage,
+    SubtaskKind,
     SubtaskState,
     SubtaskWait,
 )
@@ -92,7 +94,7 @@ def _requirements(tx: Tx) -> Next:
 
 
 def _plan(tx: Tx) -> Next:
-    if tx.job.request.own_plan and not tx.subtask(PLAN):
+    if not isinstance(tx.job.request.work, Task):
         return Stage.APPROVAL
     return _step(tx, PLAN, "planner", then=Stage.APPROVAL)
 
@@ -119,13 +121,9 @@ def _facts(tx: Tx) -> Next:
 
 
 def _preflight(tx: Tx) -> Next:
-    plan_settings = tx.job.plan_settings
+    commands = tx.job.commands
     specs = tx.all(select(Subtask.spec).where(Subtask.job_id == tx.job.id))
-    if (
-        plan_settings.setup
-        or plan_settings.checks
-        or programs(check for spec in specs for check in (*spec.checks, *spec.interim_checks))
-    ):
+    if commands.setup or commands.checks or programs(check for spec in specs for check in spec.all_checks):
         return _step(tx, PREFLIGHT, "review", then=Stage.WORK)
     return Stage.WORK
 
@@ -175,7 +173,7 @@ def _step(tx: Tx, id: str, queue: str, then: Stage) -> Next:
     step = tx.subtask(id)
     if step is None:
         spec = SubtaskSpec(id=id[1:], name=_STEP_NAMES[id], brief=_STEP_NAMES[id])
-        step = Subtask(job_id=tx.job.id, id=id, spec=spec)
+        step = Subtask(job_id=tx.job.id, id=id, kind=SubtaskKind.STEP, spec=spec)
         tx.add(step)
     if step.state == SubtaskState.PENDING:
         subtasks.enqueue(tx, step, queue)

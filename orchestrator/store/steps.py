@@ -1,15 +1,16 @@
 """How a job's own steps end: planning, preflight and the final checks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import select
 
 from tierwork.config.schema import Tier
 from tierwork.config.text import counted
-from tierwork.orchestrator.domain.found_commands import FoundCommands
-from tierwork.orchestrator.domain.states import FINAL, AttemptOutcome, EventKind, Stage, SubtaskState
-from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec
+from tierwork.orchestrator.domain.commands import Commands
+from tierwork.orchestrator.domain.evidence import CheckResult, Verdict
+from tierwork.orchestrator.domain.states import REWORK, AttemptOutcome, EventKind, Stage, SubtaskKind, SubtaskState
+from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import blobs, fault_policy, jobs, routes, subtasks
 from tierwork.orchestrator.store.fencing import leased
@@ -18,29 +19,25 @@ from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Event, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing.risk import Rating
+from tierwork.routing.roles import find_role
 from tierwork.routing.route import raise_risk
 
 
 @leased
-def set_commands(tx: Tx, step: Subtask, plan_settings: PlanSettings, found: FoundCommands) -> None:
-    _set_commands(tx.job, plan_settings, found)
+def set_commands(tx: Tx, step: Subtask, commands: Commands) -> None:
+    _set_commands(tx.job, commands)
 
 
-def _set_commands(job: Job, plan_settings: PlanSettings, found: FoundCommands) -> None:
+def _set_commands(job: Job, commands: Commands) -> None:
     """What the user has set since the step began stays."""
-    given = [check for check in job.plan_settings.checks if check in job.settings.checks]
-    checks = list(dict.fromkeys([*plan_settings.checks, *given]))
-    setup = job.user_setup or plan_settings.setup
-    job.plan_settings, job.found = job.plan_settings.model_copy(update={"setup": setup, "checks": checks}), found
+    job.commands = commands.with_options_of(job.commands)
 
 
 @leased
-def await_approval_of_commands(
-    tx: Tx, step: Subtask, plan_settings: PlanSettings, found: FoundCommands, rating: Rating
-) -> StepResult:
+def await_approval_of_commands(tx: Tx, step: Subtask, commands: Commands, rating: Rating) -> StepResult:
     """Puts a correction that acts outside the workspace to a person. Preflight starts again once they approve."""
     job = tx.job
-    _set_commands(job, plan_settings, found.model_copy(update={"corrected": True}))
+    _set_commands(job, commands.but(corrected=True))
     routes.change(tx, raise_risk(job.route, rating))
     subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, "The corrected commands need a person's approval.")
     subtasks.set_unleased(step, SubtaskState.PENDING)
@@ -52,16 +49,15 @@ def await_approval_of_commands(
 @leased
 def planned(tx: Tx, step: Subtask, plan: Plan) -> StepResult:
     job = tx.job
-    if job.request.needs_proof:
-        plan, job.found = jobs.with_found_commands(job, plan)
+    writes = any(spec.run or find_role(spec.role, plan.roles).writes for spec in plan.subtasks)
+    setup = plan.setup if job.request.finds_commands else None  # the planner has read files that are not trusted
+    job.commands = commands = job.commands.with_model_plan(setup, plan.checks, writes=writes)
     jobs.install(tx, plan)
-    if job.request.needs_proof:
-        own = [check for spec in plan.subtasks for check in (*spec.checks, *spec.interim_checks)]
-        checks = [*plan.final_checks, *own]
-        not_users = [check for check in checks if check not in job.user_checks]
-        routes.change(tx, raise_risk(job.route, rate_commands([job.found.setup, *not_users])))
-        if not checks and any(job.role(spec).writes for spec in plan.subtasks):
-            tx.record(EventKind.WARNING, "Found no tests or other checks to run. Only a review will judge the change.")
+    checks = [*job.final_checks(), *(check for spec in plan.subtasks for check in spec.all_checks)]
+    unasked = [check for check in checks if check not in commands.user_checks]
+    routes.change(tx, raise_risk(job.route, rate_commands([commands.found_setup, *unasked])))
+    if writes and not checks:
+        tx.record(EventKind.WARNING, "Found no tests or other checks to run. Only a review will judge the change.")
     return _finish(tx, step, counted(len(plan.subtasks), "subtask"))
 
 
@@ -73,7 +69,7 @@ def finish(tx: Tx, step: Subtask, summary: str) -> StepResult:
 @leased
 def finish_with_failures(tx: Tx, step: Subtask, summary: str, checks: Sequence[str], details: str) -> StepResult:
     """Ends a preflight in which these checks failed. Agents and the user are shown the `details`."""
-    tx.job.failed_before = checks
+    tx.job.commands = tx.job.commands.with_baseline(checks)
     blobs.write_document(tx, "baseline", details)
     tx.record(EventKind.WARNING, summary)
     return _finish(tx, step, summary)
@@ -98,7 +94,7 @@ def fail(tx: Tx, step: Subtask, cause: str) -> StepResult:
 def repair(tx: Tx, step: Subtask, rejection: Rejection, spec: SubtaskSpec) -> StepResult:
     """Adds `spec` as the next repair, under an id of its own. A job's repairs share `max_fix_rounds`."""
     subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, rejection.headline)
-    repairs = tx.subtasks(Subtask.parent == FINAL)
+    repairs = tx.subtasks(Subtask.kind.in_(REWORK))
     used = repairs[-1].fix_rounds if repairs and step.fix_rounds else 0
     if used >= tx.job.settings.max_fix_rounds:
         fault_policy.apply(tx, step, rejection.headline)
@@ -107,7 +103,7 @@ def repair(tx: Tx, step: Subtask, rejection: Rejection, spec: SubtaskSpec) -> St
     while tx.subtask(id):
         id += "+"
     spec = spec.model_copy(update={"id": id})
-    subtasks.add(tx, [spec], parent=step)
+    subtasks.add(tx, [(SubtaskKind.REPAIR, spec)])
     step.fix_rounds = tx.existing(Subtask, step.job_id, id).fix_rounds = used + 1
     subtasks.set_unleased(step, SubtaskState.PENDING)
     tx.job.stage = Stage.WORK
@@ -118,6 +114,23 @@ def repair(tx: Tx, step: Subtask, rejection: Rejection, spec: SubtaskSpec) -> St
 @leased
 def note_verdict(tx: Tx, step: Subtask, subtask_id: str, tier: Tier) -> None:
     tx.existing(Subtask, step.job_id, subtask_id).verdict_tier = tier
+
+
+@leased
+def record_checks(tx: Tx, step: Subtask, commit: str, results: Mapping[str, CheckResult]) -> None:
+    """They become the job's evidence if they ran on its head."""
+    if commit == tx.job.head:
+        tx.job.evidence = tx.job.evidence.with_checks(results)
+
+
+@leased
+def record_verdict(tx: Tx, holder: Subtask, verdict: Verdict) -> None:
+    judged = tx.existing(Subtask, holder.job_id, verdict.of)
+    if verdict not in judged.verdicts:  # a review that is taken up again hands in the same one
+        judged.verdicts = (*judged.verdicts, verdict)
+    if verdict.final:
+        tx.job.evidence = tx.job.evidence.but(final_review=verdict)
+    tx.record(EventKind.VERDICT, verdict.text, holder, **verdict.model_dump(exclude={"tier", "attempt"}))
 
 
 @leased

@@ -14,6 +14,7 @@ from tierwork.orchestrator.domain.states import (
     CallState,
     EventKind,
     JobState,
+    SubtaskKind,
     SubtaskState,
 )
 from tierwork.orchestrator.plans import graph
@@ -30,16 +31,16 @@ _ONE_MORE_MET = (
 )
 
 
-def add(tx: Tx, specs: Sequence[SubtaskSpec], parent: Subtask | None = None) -> None:
+def add(tx: Tx, new: Sequence[tuple[SubtaskKind, SubtaskSpec]], parent: Subtask | None = None) -> None:
     """Adds new layers after the last. The specs may depend on each other and on subtasks that are there already."""
-    job_id = tx.job.id
+    job_id, specs = tx.job.id, [spec for _, spec in new]
     outside = {dep for spec in specs for dep in spec.deps} - {spec.id for spec in specs}
     rows = {id: row for id in outside if (row := tx.subtask(id))}
     depths, ranks = graph.layers(specs, met=rows), graph.ranks(specs)
     first_layer = tx.first(select(func.max(Layer.number) + 1).where(Layer.job_id == job_id)) or 0
     last_position = tx.first(select(func.max(Subtask.position)).where(Subtask.job_id == job_id)) or 0
-    for position, spec in enumerate(specs, last_position + 1):
-        row = rows[spec.id] = Subtask(job_id=job_id, id=spec.id, spec=spec, position=position)
+    for position, (kind, spec) in enumerate(new, last_position + 1):
+        row = rows[spec.id] = Subtask(job_id=job_id, id=spec.id, kind=kind, spec=spec, position=position)
         tx.add(row)
         # The longest remaining path goes first, and plan order breaks a tie.
         row.priority = position - ranks[spec.id] * MAX_SUBTASKS * 100

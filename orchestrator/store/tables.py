@@ -1,6 +1,6 @@
 """The schema. Times are seconds since the epoch, on the database's clock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,11 +11,13 @@ from sqlmodel import Field
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.conflicts import RESOLVER
-from tierwork.orchestrator.domain.found_commands import FoundCommands
+from tierwork.orchestrator.domain.commands import Commands
+from tierwork.orchestrator.domain.evidence import Evidence, Verdict
 from tierwork.orchestrator.domain.messages import Block, Notes
+from tierwork.orchestrator.domain.request import Addition, JobRequest, MergeOnly
 from tierwork.orchestrator.domain.states import (
-    FINAL,
+    PLANNED,
+    REWORK,
     AttemptOutcome,
     CallState,
     EventKind,
@@ -23,13 +25,14 @@ from tierwork.orchestrator.domain.states import (
     JobWait,
     QuestionKind,
     Stage,
+    SubtaskKind,
     SubtaskState,
     SubtaskWait,
 )
 from tierwork.orchestrator.git.command import IDENTITY
 from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.plans.schema import Addition, JobRequest, PlanSettings, SubtaskSpec
+from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Base, Json, Mapped, by_value
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
@@ -55,15 +58,14 @@ class Job(Base, table=True):
     waiting_for: Mapped[JobWait | None] = Field(default=None, sa_type=by_value(JobWait))
     reason: Mapped[str | None] = Field(default=None, sa_type=AnyText)
     runner: Mapped[str]
-    request: Mapped[JobRequest] = Field(sa_type=Json(JobRequest), sa_column_kwargs={"name": "order"})
+    request: Mapped[JobRequest] = Field(sa_type=Json(JobRequest))
     settings: Mapped[JobSettings] = Field(sa_type=Json(JobSettings))
     source: Mapped[Source] = Field(sa_type=Json(Source))
     workspace: Mapped[str] = Field(default="")  # `source.path`, to filter by
     route: Mapped[Route] = Field(sa_type=Json(Route))
-    plan_settings: Mapped[PlanSettings] = Field(sa_type=Json(PlanSettings), sa_column_kwargs={"name": "charter"})
-    found: Mapped[FoundCommands] = Field(default=FoundCommands(), sa_type=Json(FoundCommands))
-    # The project-wide checks that failed in preflight, before any change.
-    failed_before: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())
+    plan_settings: Mapped[PlanSettings] = Field(sa_type=Json(PlanSettings))
+    commands: Mapped[Commands] = Field(default=Commands(), sa_type=Json(Commands))
+    evidence: Mapped[Evidence] = Field(default=Evidence(), sa_type=Json(Evidence))  # about `head`
     approved: Mapped[bool] = Field(default=False)
     base: Mapped[str]  # the snapshot
     start: Mapped[str]  # where this job began: `base`, an update's merge, or the result of the job that it follows
@@ -87,14 +89,14 @@ class Job(Base, table=True):
         return min(self.settings.budget_usd, self.route.strategy.budget_usd or self.settings.budget_usd)
 
     @property
-    def own_merge(self) -> BranchMerge | None:
+    def starting_merge(self) -> BranchMerge | None:
         """The merge that this job began with, as opposed to one that it has from a job that it follows."""
         return self.source.merge if self.request.update else None
 
     @property
     def baseline(self) -> str:
         """The commit that shows which checks failed already. What an update's merge breaks is not among them."""
-        return self.base if self.own_merge else self.start
+        return self.base if self.starting_merge else self.start
 
     @property
     def has_conflicts(self) -> bool:
@@ -104,64 +106,27 @@ class Job(Base, table=True):
     @property
     def awaits_github(self) -> bool:
         """Whether it has ended, and a client has yet to push it and to open or answer its pull request."""
-        target = self.request.pull_request
+        target = self.request.destination.pull_request
         return bool(self.ended_at and target and not target.sent and (self.branch or target.number))
-
-    @property
-    def finds_commands(self) -> bool:
-        """Whether a setup and checks may be taken from its own files."""
-        return self.request.needs_proof and not (self.request.pull_request and self.request.pull_request.adopted)
-
-    @property
-    def user_setup(self) -> str | None:
-        """The setup in force, if a person gave it."""
-        setup = self.plan_settings.setup
-        return setup if setup != self.found.setup or setup in (self.request.setup, self.settings.setup) else None
-
-    @property
-    def setup_is_fixed(self) -> bool:
-        """Whether a person gave the setup, or took it out of the plan. Then no model may change it."""
-        return bool(self.user_setup) or self.plan_settings.setup != self.found.setup
-
-    @property
-    def found_checks(self) -> list[str]:
-        """The checks in force that are there only because they were found in the project."""
-        found = set(self.found.checks) - set(self.user_checks)
-        return [check for check in self.plan_settings.checks if check in found]
-
-    @property
-    def user_checks(self) -> list[str]:
-        """The project-wide checks that a person gave. They are binding, even if they failed before the job."""
-        not_theirs = {*self.found.checks, *self.found.planned} - {*self.request.checks, *self.settings.checks}
-        return [check for check in self.plan_settings.checks if check not in not_theirs]
-
-    @property
-    def excused_checks(self) -> list[str]:
-        """The checks that may fail on the result, because they failed before the job and no person asked for them."""
-        binding = self.user_checks if self.request.needs_proof or self.request.update else self.failed_before
-        return [check for check in self.failed_before if check in self.plan_settings.checks and check not in binding]
 
     @property
     def author(self) -> str:
         return self.settings.author or IDENTITY
 
-    @property
-    def signed_off_by(self) -> str | None:
-        return self.author if self.settings.sign_off else None
-
-    def binding(self, checks: Sequence[str]) -> list[str]:
-        """Those of these checks that must pass."""
-        waived = {*self.excused_checks, *self.found.dropped} - set(self.user_checks)
-        return [check for check in dict.fromkeys(checks) if check not in waived]
+    def final_checks(self, done: Iterable["Subtask"] = ()) -> list[str]:
+        """The checks of the result: the job's, its criteria's, and those of these subtasks."""
+        of_criteria = (criterion.check for criterion in self.plan_settings.criteria if criterion.check)
+        of_subtasks = (check for subtask in done for check in subtask.spec.checks)
+        return self.commands.runnable([*self.commands.all_checks, *of_criteria, *of_subtasks])
 
     def writes(self, subtasks: Sequence["Subtask"]) -> bool:
         """Whether the job is meant to change files, as opposed to only reading them."""
-        only_checks = self.request.update and not self.request.needs_proof  # its purpose is a branch that passes them
-        return bool(self.own_merge or only_checks) or any(self.role(one.spec).writes for one in subtasks)
+        is_merge = bool(self.starting_merge) or isinstance(self.request.work, MergeOnly)
+        return is_merge or any(self.role(one.spec).writes for one in subtasks)
 
     def additions_for(self, subtask: "Subtask") -> list[Addition]:
         """Steps and repairs deal with the whole job, so they also get those that are for one subtask."""
-        gets_all = subtask.is_step or subtask.parent == FINAL
+        gets_all = subtask.kind in (SubtaskKind.STEP, *REWORK)
         return [one for one in self.request.additions if gets_all or one.subtask in (None, subtask.id, subtask.parent)]
 
     def role(self, spec: SubtaskSpec) -> Role:
@@ -177,6 +142,7 @@ class Subtask(Base, table=True):
 
     job_id: Mapped[str] = Field(primary_key=True)
     id: Mapped[str] = Field(primary_key=True)
+    kind: Mapped[SubtaskKind] = Field(sa_type=by_value(SubtaskKind))
     spec: Mapped[SubtaskSpec] = Field(sa_type=Json(SubtaskSpec))
     state: Mapped[SubtaskState] = Field(default=SubtaskState.PENDING, sa_type=by_value(SubtaskState))
 
@@ -186,7 +152,7 @@ class Subtask(Base, table=True):
     priority: Mapped[int] = Field(default=0, sa_type=BigInteger)  # the lowest goes first
     unmet: Mapped[int] = Field(default=0)  # how many of its dependencies are not done
     dependents: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())
-    parent: Mapped[str | None] = Field(default=None)  # the subtask that was split, or the final checks for a repair
+    parent: Mapped[str | None] = Field(default=None)  # of a part: the subtask that was split
     depth: Mapped[int] = Field(default=0)  # how many parents it has above it
 
     # Who has it, or what it waits for.
@@ -221,34 +187,42 @@ class Subtask(Base, table=True):
     summary: Mapped[str | None] = Field(default=None, sa_type=AnyText)
     report: Mapped[str | None] = Field(default=None, sa_type=AnyText)
     changed_paths: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())  # once accepted
+    verdicts: Mapped[tuple[Verdict, ...]] = Field(default=(), sa_type=Json(tuple[Verdict, ...]))  # oldest first
     verdict_tier: Mapped[Tier | None] = Field(default=None, sa_type=AnyText)
 
     @hybrid_property
     def is_step(self) -> bool:
         """Whether it is one of the job's own steps, and not work from the plan."""
-        return self.id.startswith("@")
+        return self.kind == SubtaskKind.STEP
+
+    @property
+    def has_agent(self) -> bool:
+        """Whether an agent of its own works on it, on one of the tiers' queues."""
+        return self.kind not in (SubtaskKind.COMMAND, SubtaskKind.STEP)
 
     @property
     def changed(self) -> bool:
         return self.work != self.base
 
     @property
+    def last_verdicts(self) -> list[Verdict]:
+        """Each reviewer's last word on its latest attempt."""
+        return list({one.reviewer: one for one in self.verdicts if one.attempt == self.attempt}.values())
+
+    @property
     def required_outputs(self) -> list[str]:
         """The outputs that the plan declared. What an agent granted itself, by `widen` or by `split`, is optional."""
-        return [] if self.parent else [path for path in self.spec.outputs if path not in self.widened]
+        return [path for path in self.spec.outputs if path not in self.widened] if self.kind in PLANNED else []
 
     def fixed_subject(self, job: Job) -> str:
-        """Its name, if that is from the user's plan. The parts of a split and repairs are not.
-
-        The resolver of an update's conflicts writes only a body too, for the merge commit.
-        """
-        is_fixed = job.request.own_plan or (job.own_merge and self.id == RESOLVER)
-        return self.spec.name.strip() if is_fixed and not self.parent else ""
+        """Its name, if that is from the user's plan. A resolver writes only a body too, for the merge commit."""
+        is_fixed = self.kind == SubtaskKind.RESOLVER or (self.kind in PLANNED and not job.request.model_plans)
+        return self.spec.name.strip() if is_fixed else ""
 
     @property
     def editable(self) -> bool:
         """Whether an edited plan may still replace it."""
-        return self.state == SubtaskState.PENDING and not self.attempt and not self.parent
+        return self.kind in PLANNED and self.state == SubtaskState.PENDING and not self.attempt
 
 
 class Attempt(Base, table=True):
@@ -264,9 +238,7 @@ class Attempt(Base, table=True):
     family: Mapped[str | None] = Field(default=None)
     role: Mapped[str | None] = Field(default=None)
     first: Mapped[bool] = Field(default=True)  # no lower tier had failed before it
-    result: Mapped[AttemptResult | None] = Field(
-        default=None, sa_type=Json(AttemptResult), sa_column_kwargs={"name": "ending"}
-    )
+    result: Mapped[AttemptResult | None] = Field(default=None, sa_type=Json(AttemptResult))
     outcome: Mapped[AttemptOutcome | None] = Field(default=None, sa_type=by_value(AttemptOutcome))
     # It was rejected for a reason that says nothing about its work, such as an API error or a silent reviewer.
     inconclusive: Mapped[bool] = Field(default=False)
@@ -366,7 +338,7 @@ class Manifest(Base, table=True):
 
 
 class PackPart(Base, table=True):
-    """A piece of the pack of a commit that a job made. Under schema 0001, snapshots were stored here too."""
+    """A piece of the pack of a commit that only this job has."""
 
     job_id: Mapped[str] = Field(primary_key=True)
     commit: Mapped[str] = Field(primary_key=True)

@@ -2,8 +2,8 @@
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
+from tierwork.orchestrator.domain.request import MAX_TASK_CHARS, Addition
 from tierwork.orchestrator.domain.states import ACTIVE, FINAL, UNFINISHED, AttemptOutcome, EventKind, Stage
-from tierwork.orchestrator.plans.schema import MAX_TASK_CHARS, Addition
 from tierwork.orchestrator.store import conversations, questions, routes, subtasks
 from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Subtask
@@ -23,7 +23,7 @@ def tell(tx: Tx, text: str, subtask_id: str | None) -> None:
     _apply_risk(tx, rate_text(text))
     job.revision += 1
     addition = Addition(text=text, revision=job.revision, subtask=subtask_id)
-    job.request = job.request.model_copy(update={"additions": [*earlier, addition]})
+    job.request = job.request.but(additions=[*earlier, addition])
     tx.record(EventKind.TOLD, addition.labelled, of=subtask_id, by=tx.store.person())
     _void_reviews(tx, addition)
     advance(tx)
@@ -39,7 +39,7 @@ def _validate(tx: Tx, text: str, subtask_id: str | None) -> None:
     if subtask_id is not None:
         subtask = named(tx, subtask_id)
         way_out = "Leave out --subtask to tell the whole job."
-        if subtask.is_step or subtask.spec.run:
+        if not subtask.has_agent:
             raise TierworkError("invalid-option", f"{subtask_id} is not an agent's subtask. {way_out}")
         if subtask.state not in UNFINISHED:
             raise TierworkError("wrong-state", f"Subtask {subtask_id} is {subtask.state} already. {way_out}")
@@ -70,7 +70,7 @@ def _void_reviews(tx: Tx, addition: Addition) -> None:
     for subtask in tx.subtasks(Subtask.queue == "review", Subtask.state.in_(UNFINISHED), ~Subtask.is_step):
         attempt = tx.open_attempt(subtask)
         is_finished = attempt and attempt.result and attempt.result.kind == "finished"
-        if is_finished and not subtask.spec.run and addition in tx.job.additions_for(subtask):
+        if is_finished and subtask.has_agent and addition in tx.job.additions_for(subtask):
             conversations.take_back(tx, subtask)
     if final := tx.subtask(FINAL):
         check_again(tx)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from sqlalchemy import and_, or_, select
 
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.domain.states import AttemptOutcome
+from tierwork.orchestrator.domain.states import AttemptOutcome, SubtaskKind
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, query
 from tierwork.routing.ladder import MEMORY, Ladder, Try
@@ -18,7 +18,7 @@ FRESH_SECONDS = 5
 def choose(tx: Tx, subtask: Subtask, *, climb: bool = False) -> Tier:
     """The tier of its next attempt."""
     job, spec = tx.job, subtask.spec
-    if spec.run:  # no agent works on it, so any queue would do
+    if subtask.kind == SubtaskKind.COMMAND:  # no agent works on it, so any queue would do
         return "low"
     if job.request.stays_on_tier and job.request.tier:
         return job.request.tier
@@ -39,7 +39,7 @@ would_start = query(choose)
 def spending_cap(tx: Tx, subtask: Subtask) -> float | None:
     """The most that one attempt may spend. A tier that the user set has no cap."""
     request = tx.job.request
-    if request.tier or (request.own_plan and subtask.spec.tier):
+    if request.tier or (subtask.spec.tier and not request.model_plans):
         return None
     return _ladder(tx, subtask).cap(subtask.tier or "low")
 

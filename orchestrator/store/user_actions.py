@@ -8,6 +8,7 @@ from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.loading import override
 from tierwork.config.settings import JobSettings
 from tierwork.config.sources import from_flags
+from tierwork.orchestrator.domain.request import Task
 from tierwork.orchestrator.domain.states import (
     ACTIVE,
     FINAL,
@@ -18,11 +19,12 @@ from tierwork.orchestrator.domain.states import (
     EventKind,
     JobState,
     Stage,
+    SubtaskKind,
     SubtaskState,
     SubtaskWait,
 )
-from tierwork.orchestrator.plans.schema import Plan, PlanSettings
-from tierwork.orchestrator.plans.validation import with_defaults
+from tierwork.orchestrator.plans.schema import Plan
+from tierwork.orchestrator.plans.validation import with_settings
 from tierwork.orchestrator.store import (
     blobs,
     fault_policy,
@@ -42,8 +44,6 @@ from tierwork.orchestrator.store.transactions import Tx, transition
 from tierwork.orchestrator.store.versions import Seen
 from tierwork.routing.route import Route
 
-plan_version = versions.of_approval
-
 
 @transition
 def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: Seen = None) -> None:
@@ -59,7 +59,9 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: Seen = None) -
     reserved.check_approval(tx, edited=bool(plan or route))
     routes.change(tx, route or job.route)
     if plan:
-        job.request = job.request.model_copy(update={"own_plan": True})
+        if isinstance(job.request.work, Task):
+            job.request = job.request.but(work=job.request.work.but(plan_edited=True))
+        job.commands = job.commands.with_edited_plan(plan.setup, plan.checks)
         jobs.install(tx, plan)
         check_again(tx)
     job.approved = True
@@ -139,7 +141,7 @@ def _revise(tx: Tx, question: Question, by: str) -> list[str]:
         Attempt.ended_at >= question.answered_at,
     )
     handed_in = tx.subtasks(Subtask.state == SubtaskState.REVIEWING, ~Subtask.is_step)  # too late to be told
-    relied = [*tx.all(accepted_since.order_by("ended_at")), *(one.id for one in handed_in if not one.spec.run)]
+    relied = [*tx.all(accepted_since.order_by("ended_at")), *(one.id for one in handed_in if one.has_agent)]
     finished = f"; {', '.join(relied)} relied on that" if relied else ""
     tx.record(
         EventKind.REVISED,
@@ -154,30 +156,26 @@ def _revise(tx: Tx, question: Question, by: str) -> list[str]:
 @transition
 def resume(
     tx: Tx,
-    settings: JobSettings | None,
-    retry: Sequence[str],
-    skip: Sequence[str],
-    gone: str | None,
-    *,
     overrides: Sequence[str] = (),
+    *,
+    retry: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    gone: str | None = None,
     seen: Seen = None,
 ) -> None:
     """Also wakes what waits for money, the account or the disk: whoever resumes may have fixed that.
 
-    If the job's runner is `gone`, this store's runner takes the job over. With no `settings`, `overrides` are laid over
-    the job's own under its lock, so that they undo nobody else's change.
+    If the job's runner is `gone`, this store's runner takes the job over. `overrides` are laid over the job's
+    settings under its lock, so that they undo nobody else's change.
     """
     job = unended(tx)
     if both := set(retry) & set(skip):
         raise TierworkError("invalid-option", f"{', '.join(sorted(both))} cannot be both retried and skipped.")
     _check_seen(tx, [*retry, *skip], overrides, seen)
-    settings = settings or override(job.settings, overrides)
+    settings = override(job.settings, overrides)
     reserved.check_settings(tx, settings)
-    before, plan_settings, job.settings = job.settings, job.plan_settings, settings
-    _amend_plan_settings(job, before)
-    if dict(job.plan_settings) != dict(plan_settings) and not tx.subtasks(
-        Subtask.id == FINAL, Subtask.state == SubtaskState.WAITING
-    ):
+    before, job.settings = job.settings, settings
+    if _amend_plan(job, before) and not tx.subtasks(Subtask.id == FINAL, Subtask.state == SubtaskState.WAITING):
         check_again(tx)
     if settings.deadline != before.deadline or (job.deadline_at or tx.now) < tx.now:
         jobs.start_clock(tx)
@@ -191,7 +189,7 @@ def resume(
             subtask.fix_rounds = subtask.conflicts = subtask.losses = subtask.review_losses = 0
             subtask.tier = subtask.tier and tiers.choose(tx, subtask)  # the risk may have risen
             subtask.conversation, subtask.queue = subtask.conversation + 1, subtask.tier
-            if subtask.spec.run:
+            if subtask.kind == SubtaskKind.COMMAND:
                 subtask.base = subtask.work = None
         fault_policy.wake(tx, subtask)
     for subtask in [_in_state(tx, id, UNFINISHED) for id in dict.fromkeys(skip)]:
@@ -219,18 +217,19 @@ def _check_seen(tx: Tx, ids: Sequence[str], overrides: Sequence[str], seen: Seen
         versions.require(seen, version, f"Nothing was done: {what} has changed since you looked. Look again.")
 
 
-def _amend_plan_settings(job: Job, before: JobSettings) -> None:
-    """Workers read the plan's settings, so changed job settings are copied there. Lists only grow."""
-    fields = job.settings.model_fields_set & PlanSettings.model_fields.keys()
-    changed = {
-        name: getattr(job.settings, name)
-        for name in fields
-        if name not in before.model_fields_set or getattr(job.settings, name) != getattr(before, name)
-    }
-    if "setup" in changed:
-        job.request = job.request.model_copy(update={"setup": changed["setup"]})
-    as_if_new = job.request.model_copy(update={"own_plan": False, "setup": changed.get("setup"), "checks": []})
-    job.plan_settings = with_defaults(job.plan_settings, as_if_new, JobSettings(**changed))
+def _amend_plan(job: Job, before: JobSettings) -> bool:
+    """Copies changed settings to the job's plan and commands, where lists only grow. Says whether those changed."""
+    changed = JobSettings(
+        **{
+            name: getattr(job.settings, name)
+            for name in job.settings.model_fields_set
+            if name not in before.model_fields_set or getattr(job.settings, name) != getattr(before, name)
+        }
+    )
+    old = dict(job.plan_settings), job.commands
+    job.plan_settings = with_settings(job.plan_settings, changed)
+    job.commands = job.commands.with_options(changed.setup, changed.checks)
+    return (dict(job.plan_settings), job.commands) != old
 
 
 def named(tx: Tx, id: str) -> Subtask:

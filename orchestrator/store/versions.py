@@ -31,7 +31,8 @@ def of_job(job: Job, planned: Sequence[Subtask], steps: Sequence[Subtask], asked
 
 def of_plan(job: Job, planned: Sequence[Subtask]) -> str:
     specs = [one.spec.model_dump_json() for one in planned]
-    return _digest("plan", job.revision, job.plan_settings.model_dump_json(), specs)
+    commands = job.commands.setup, job.commands.all_checks
+    return _digest("plan", job.revision, job.plan_settings.model_dump_json(), commands, specs)
 
 
 def of_approval(job: Job, planned: Sequence[Subtask]) -> str:

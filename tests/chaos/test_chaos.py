@@ -11,8 +11,9 @@ from support.records import open_store
 from support.user import subtask
 
 from tierwork.orchestrator import Client
+from tierwork.orchestrator.options import Options
 from tierwork.orchestrator.store import jobs, queries, user_actions
-from tierwork.orchestrator.submission import Options, prepare
+from tierwork.orchestrator.submission import prepare
 
 STUCK_SECONDS = 120
 SMALL_BUDGET = 0.016
@@ -64,11 +65,10 @@ class Customer:
             assert self.bill(job.id) <= job.budget_usd
             if job.waiting_for == "budget":
                 self.pauses += 1
-                doubled = job.settings.model_copy(update={"budget_usd": job.budget_usd * 2})
-                user_actions.resume(self.store, job.id, doubled, [], [], None)
+                user_actions.resume(self.store, job.id, [f"budget_usd={job.budget_usd * 2}"])
             elif job.waiting_for == "admin" and job.reason.startswith("No space left"):
                 self.disk_waits += 1
-                user_actions.resume(self.store, job.id, job.settings, [], [], None)
+                user_actions.resume(self.store, job.id)
             elif job.state not in ("planning", "running"):
                 assert job.state == "succeeded", job.reason
                 self.open.remove(job.id)

@@ -183,7 +183,7 @@ def test_a_remark_that_blocks_nothing_calls_in_no_specialist(user, model, first,
     assert len(reviews(model)) == count
 
 
-def test_a_replay_from_before_the_final_review_still_plays(user, tmp_path):
+def test_a_replay_from_before_the_final_review_is_refused_with_the_cause(user, tmp_path):
     def replies(*each: Reply):
         return [{"content": reply.content} for reply in each]
 
@@ -193,4 +193,4 @@ def test_a_replay_from_before_the_final_review_still_plays(user, tmp_path):
 
     job = user("run", TASK, "--yes", "--check", "true", "--replay", file)
 
-    assert (job["state"], user.delivered(job)["price.txt"]) == ("succeeded", "9\n")
+    assert "by version 0.1, which had no final review" in job.error

@@ -119,7 +119,7 @@ def work(records, seconds_by_id):
     start, leases = records.now, {id: records.claim(id) for id in seconds_by_id}
     for id, seconds in seconds_by_id.items():
         records.now = start + seconds
-        outcomes.accept(records.submit_for_review(leases[id]), None, None)
+        outcomes.accept(records.submit_for_review(leases[id]), None, outcomes.Judged("start"))
 
 
 def test_the_critical_path_is_what_was_waited_for_and_a_long_pause_is_cut_out(records, show, tmp_path):

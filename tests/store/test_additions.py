@@ -3,7 +3,6 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.store import queries, routes, steps, user_actions
 from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tell import tell
@@ -80,7 +79,7 @@ def test_each_risky_addition_stops_all_work_until_a_person_approves(records):
         lease = records.claim(running)
         say(records, RISKY)
         say(records)
-        user_actions.resume(records.store, records.id, JobSettings(checks=[f"test {running}"]), [], [], None)
+        user_actions.resume(records.store, records.id, [f"checks=test {running}"])
 
         with pytest.raises(Interrupted):
             steps.set_activity(lease, "going on")

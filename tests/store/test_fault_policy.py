@@ -13,7 +13,7 @@ def fail(records, id):
 
 
 def resume(records, retry=(), skip=(), gone=None):
-    user_actions.resume(records.store, records.id, records.job.settings, retry, skip, gone)
+    user_actions.resume(records.store, records.id, retry=retry, skip=skip, gone=gone)
 
 
 def test_abort_fails_the_job_and_takes_the_rest_from_their_workers(records):

@@ -178,7 +178,7 @@ def test_work_merged_onto_an_old_head_does_not_replace_what_was_accepted_meanwhi
     review = records.submit_for_review(records.claim("B"))
     records.complete("A")
 
-    answer = outcomes.accept(review, Pack("start+B", "start", [b"pack"]), None)
+    answer = outcomes.accept(review, Pack("start+B", "start", [b"pack"]), outcomes.Judged("start+B"))
 
     assert (answer, records.job.head) == (outcomes.HeadMoved("start+A"), "start+A")
     records.accept(review)

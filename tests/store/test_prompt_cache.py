@@ -11,12 +11,11 @@ from tierwork.config.prices import Price
 from tierwork.orchestrator.domain.states import CallState
 from tierwork.orchestrator.store import conversations
 from tierwork.orchestrator.store.tables import Call
-from tierwork.workers.agent import prompt_cache
+from tierwork.workers.agent import launch, prompt_cache
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.providers.replay_server import refusal
 from tierwork.workers.runtime.context import TaskContext, WorkerContext
-from tierwork.workers.steps import agents
 
 PRICE = Price(input=1, output=5, cache_read=0.1, cache_write=1.25)
 
@@ -38,7 +37,7 @@ def context(records, model):
     settings.tiers["low"] = settings.tiers["low"].model_copy(update={"model": "low-1", "max_tokens": 10})
     records.submit("A", budget_usd=0.02)
     worker = WorkerContext(records.store, AnthropicProvider(KEY, model.server.url), None, None)
-    return TaskContext(worker, records.claim("A"), None)
+    return TaskContext(worker, records.claim("A"), None, None)
 
 
 def outlast_the_refreshes():
@@ -50,7 +49,7 @@ def outlast_the_refreshes():
 def one_turn(context, model):
     """The agent has asked for a command. Returns the keeper of its cache."""
     model.script("A", tool("bash", command="make"))
-    caller = agents.budgeted_model(context, "low", "low-1", "executor", "A")
+    caller = launch.budgeted_model(context, "low", "low-1", "executor", "A")
     conversation = Conversation(context.job.id, "A", conversations.agent_conversation(context.subtask))
     conversation.open("You build.", [], ["Build it."])
     conversation.add(caller.next_reply(conversation))
@@ -86,7 +85,7 @@ def test_a_review_keeps_the_cache_of_an_agent_that_would_make_the_fix(records, c
     review = replace(context, lease=records.submit_for_review(context.lease))
     review.subtask.fix_rounds = fix_rounds
 
-    with agents.keep_cache_for_fix(review):
+    with launch.keep_cache_for_fix(review):
         outlast_the_refreshes()
 
     assert [refresh.body["messages"] for refresh in model.refreshes] == [model.calls[0].body["messages"]] * refreshes

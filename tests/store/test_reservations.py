@@ -7,7 +7,6 @@ import pytest
 from support.records import MODEL, NOON, reply
 
 from tierwork.config.prices import Usage
-from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.store import budget, leases, user_actions
 from tierwork.orchestrator.store.budget import Delay, FailedCall, OutOfBudget, Reserved
 from tierwork.orchestrator.store.tables import Event
@@ -48,7 +47,7 @@ def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):
     assert isinstance(answer, OutOfBudget)
     assert 0.15 <= records.job.spent_usd <= 0.2
     total = re.findall(r"a total of \$([\d.]+)", answer.reason)[0]
-    user_actions.resume(records.store, records.id, JobSettings(budget_usd=total), [], [], None)
+    user_actions.resume(records.store, records.id, [f"budget_usd={total}"])
     assert isinstance(records.reserve(lease)[1], Reserved)
 
 

@@ -3,7 +3,6 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.loading import override
 from tierwork.orchestrator.domain.states import QuestionKind
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import questions, user_actions
@@ -82,7 +81,7 @@ def test_it_answers_a_question_once_and_not_with_what_needs_approval(records, ag
 
 def test_it_raises_a_budget_only_up_to_the_operators_and_changes_no_other_setting(records, agent):
     def resume(store, *settings):
-        user_actions.resume(store, records.id, override(records.job.settings, settings), [], [], None)
+        user_actions.resume(store, records.id, settings)
         return records.job.budget_usd
 
     records.submit("A", budget_usd=1)

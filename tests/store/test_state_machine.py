@@ -138,9 +138,7 @@ class Fleet(RuleBasedStateMachine):
         record = self.records.view
         faulty = [row.id for row in (*record.subtasks, *record.steps) if row.waiting_for == "fault"]
         if record.job.state not in JOB_ENDED:
-            user_actions.resume(
-                self.store, record.job.id, record.job.settings, faulty * retry, faulty * (not retry), None
-            )
+            user_actions.resume(self.store, record.job.id, retry=faulty * retry, skip=faulty * (not retry))
 
     @invariant()
     def promises_hold(self):

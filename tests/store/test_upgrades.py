@@ -80,7 +80,9 @@ def test_a_killed_job_of_an_earlier_release_repeats_only_its_interrupted_calls_w
     job = user("resume", id)
 
     assert (job["state"], job.states) == ("succeeded", {"A": "done", "B": "done"})
-    assert sorted((call.speaker, digest(call)) for call in model.calls) == sorted(INTERRUPTED_CALLS.items())
+    *repeated, final_review = model.calls
+    assert sorted((call.speaker, digest(call)) for call in repeated) == sorted(INTERRUPTED_CALLS.items())
+    assert final_review.speaker == "review of @final"
     assert (job.attempts("A"), job.attempts("B")) == (["low rejected", "low lost", "low accepted"], ["low accepted"])
     assert user("apply", id)["paths"] == ["a.txt", "b.txt", "draft.txt"]
     assert (user.workspace / "a.txt").read_text() == "once\n"
@@ -101,8 +103,9 @@ def test_old_attempts_that_say_nothing_about_their_tier_are_marked_inconclusive(
         alembic = config.Config(attributes={"connection": connection})
         alembic.set_main_option("script_location", str(MIGRATIONS))
         command.upgrade(alembic, "0001")
-        insert(connection, "job", id="job", source=json.dumps({"path": "shop", "is_repository": False}))
-        insert(connection, "subtask", job_id="job", id="A")
+        empty = dict.fromkeys(("order", "charter", "settings", "route"), "{}")
+        insert(connection, "job", id="job", source=json.dumps({"path": "shop", "is_repository": False}), **empty)
+        insert(connection, "subtask", job_id="job", id="A", spec="{}")
         for number, (outcome, reason, _) in enumerate(attempts):
             insert(connection, "attempt", job_id="job", subtask_id="A", number=number, outcome=outcome, reason=reason)
     engine.dispose()

@@ -3,7 +3,6 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import agent_requests, queries, routes, steps, user_actions
 from tierwork.routing.risk import rate_text
@@ -29,11 +28,11 @@ def test_a_check_that_is_added_after_the_final_checks_began_makes_them_start_aga
     if ended:
         steps.finish(first, "They pass.")
 
-    user_actions.resume(records.store, records.id, JobSettings(budget_usd=20), [], [], None)
+    user_actions.resume(records.store, records.id, ["budget_usd=20"])
     assert not records.messages
-    user_actions.resume(records.store, records.id, JobSettings(checks=["make lint"]), [], [], None)
+    user_actions.resume(records.store, records.id, ["checks=make lint"])
 
-    assert records.claim("@final").job.plan_settings.final_checks == ["make lint"]
+    assert records.claim("@final").job.final_checks() == ["make lint"]
 
 
 def test_a_yes_to_an_agents_question_is_no_leave_to_widen(records):
@@ -107,7 +106,7 @@ def test_every_decision_records_who_made_it(records, monkeypatch):
     agent_requests.ask(records.claim("A"), "Which currency?", None, "", None)
     support = records.store.acting_as("support")
     user_actions.answer(support, records.id, {"Q-001": "Euros"}, revise=False, requirements=None)
-    user_actions.resume(records.store, records.id, records.job.settings, [], [], None)
+    user_actions.resume(records.store, records.id)
     user_actions.cancel(support, records.id)
 
     events = queries.events_after(records.store, records.id)[1]

@@ -9,9 +9,10 @@ from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings, Settings
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
 from tierwork.orchestrator.domain.messages import Notes
+from tierwork.orchestrator.domain.request import Destination, JobRequest, Task, UserPlan
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.snapshot import Source
-from tierwork.orchestrator.plans.schema import JobRequest, Plan, PlanSettings
+from tierwork.orchestrator.plans.schema import Plan, PlanSettings
 from tierwork.orchestrator.store import budget, conversations, jobs, leases, outcomes, queries, steps
 from tierwork.orchestrator.store.tables import Job, Message
 from tierwork.orchestrator.store.transactions import Store, Tx
@@ -53,7 +54,11 @@ class Records:
             id=uuid.uuid4().hex[:8],
             runner=self.store.runner,
             request=JobRequest(
-                own_plan=bool(specs), yes=yes, unattended=unattended, tier="low", branch="b", output_dir="o"
+                work=UserPlan() if specs else Task(text="Do it."),
+                destination=Destination(branch="b", output_dir="o"),
+                yes=yes,
+                unattended=unattended,
+                tier="low",
             ),
             settings=JobSettings(**settings),
             source=Source(path="shop", is_repository=False, head=None, prefix="", ignore=[]),
@@ -98,7 +103,7 @@ class Records:
 
     def accept(self, review):
         head = jobs.load(self.store, review.job.id).head
-        return outcomes.accept(review, Pack(f"{head}+{review.subtask.id}", head, [b"pack"]), None)
+        return outcomes.accept(review, Pack(f"{head}+{review.subtask.id}", head, [b"pack"]), outcomes.Judged(head))
 
     def complete(self, id):
         lease = self.claim(id)

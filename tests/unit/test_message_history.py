@@ -8,8 +8,7 @@ from PIL import Image
 from support.model import THOUGHT, FakeModel, Reply, text, tool
 from test_agent_loop import SHOUT, agent, submit_number
 
-from tierwork.orchestrator.domain.messages import Notes
-from tierwork.workers.agent.conversation import Conversation, text_block
+from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.replay_server import refusal
 from tierwork.workers.tools.tool import Tool, ToolContext
@@ -104,19 +103,3 @@ def test_blank_text_before_a_thought_goes_back_as_it_came(model):
 
     assert agent(model).run().value == 3
     assert model.calls[1].body["messages"][1]["content"][:3] == [THOUGHT, {"type": "text", "text": "\n"}, THOUGHT]
-
-
-@pytest.mark.parametrize("has_fetched", [False, True])
-def test_a_conversation_that_began_with_the_fetch_tool_of_the_api_goes_on_without_it(model, has_fetched):
-    fetch = {"type": "web_fetch_20260318", "name": "web_fetch", "max_content_tokens": 10_000, "max_uses": 3}
-    call = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_fetch", "input": {"url": "u"}}
-    model.script("count", SUBMIT)
-    counter = agent(model)
-    stored = counter.conversation
-    stored.open("You count.", [*counter.tools.definitions(), fetch], ["Count to three."])
-    if has_fetched:
-        stored.add(stored.draft("assistant", [THOUGHT, text_block("I am at two."), call], Notes(stop="pause_turn")))
-
-    assert counter.run().value == 3
-    assert fetch not in model.calls[0].body["tools"]
-    assert ("I am at two." in model.calls[0].prompt) == has_fetched

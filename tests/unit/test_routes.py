@@ -9,7 +9,7 @@ from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.routing.review_policy import Work, verdict_due
 from tierwork.routing.risk import rate_text
 from tierwork.routing.roles import find_role
-from tierwork.routing.route import Profile, Route, decide, reroute_for_paths
+from tierwork.routing.route import Profile, decide, reroute_for_paths
 from tierwork.routing.strategies import Category, strategy
 
 
@@ -99,7 +99,7 @@ def test_when_a_verdict_is_due(axes, review, checked, tier):
     ("risk", "work", "tier"),
     [
         ("R3", Work(by_command=True), "high"),
-        ("R3", Work(by_command=True, own_plan=True), None),
+        ("R3", Work(by_command=True, model_planned=False), None),
         ("R1", Work(by_command=True, checked=False), None),
         ("R1", Work(by_command=True, red_flags=lambda: ["a test was deleted"]), "medium"),
         ("R1", Work(review="never", red_flags=lambda: ["a test was deleted"]), "medium"),
@@ -109,13 +109,6 @@ def test_when_a_verdict_is_due(axes, review, checked, tier):
 )
 def test_commands_red_flags_and_earlier_verdicts_count_too(risk, work, tier):
     assert verdict_due(routed(risk=risk), work) == tier
-
-
-def test_a_route_that_an_earlier_release_stored_is_not_profiled_twice():
-    stored = routed().model_dump(exclude_unset=True, exclude={"profiled"})
-
-    assert Route.model_validate(stored).profiled
-    assert not Route.model_validate({**stored, "confidence": None}).profiled
 
 
 @pytest.mark.parametrize(

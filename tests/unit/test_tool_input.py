@@ -1,7 +1,7 @@
 import json
 
+from tierwork.workers.review.verdict import submit_verdict
 from tierwork.workers.steps.plan import submit_plan
-from tierwork.workers.steps.verdict import submit_verdict
 from tierwork.workers.tools.tool import decode_json_strings
 
 

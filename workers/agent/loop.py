@@ -17,7 +17,6 @@ from tierwork.workers.agent.history import can_withdraw_images, count_images, is
 from tierwork.workers.agent.model_calls import BLOCKED, BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
 from tierwork.workers.providers.anthropic import CallFailed
-from tierwork.workers.providers.server_tools import has_unbounded_fetch
 from tierwork.workers.tools.tool import limit_reached
 
 T = TypeVar("T")
@@ -80,8 +79,6 @@ class Agent(Generic[T]):
             self._pass_on(*self._news(conversation.revision))
         if ending := self._limit():
             return AgentResult(ending)
-        if has_unbounded_fetch(conversation.opening.tools):  # only a new history can have other tools
-            self._open(handoff(conversation) if len(conversation.history) > 1 else "")
         limits = prompt_limits(self.model.settings, self.model.price, conversation.opening_tokens)
         full = conversation.tokens > limits.restart or is_full_of_images(conversation.history)
         if full and len(conversation.history) > 3:

@@ -16,11 +16,6 @@ WEB_TOOLS: dict[str, dict[str, Any]] = {
 }
 
 
-def has_unbounded_fetch(tools: Sequence[dict[str, Any]]) -> bool:
-    """An earlier release gave agents the API's own `web_fetch`, which bills a PDF whole, whatever its limit says."""
-    return any(tool.get("type", "").startswith("web_fetch_") for tool in tools)
-
-
 def worst_case(tools: Sequence[dict[str, Any]], prompt_tokens: int) -> tuple[int, int]:
     """The prompt tokens and the searches that one call may be billed for. Each use reads the whole prompt again."""
     uses = {tool["name"]: tool["max_uses"] for tool in tools if "max_uses" in tool}

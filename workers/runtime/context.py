@@ -3,8 +3,11 @@
 import threading
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
+from tierwork.orchestrator.domain.commands import Commands
+from tierwork.orchestrator.domain.states import SubtaskKind
 from tierwork.orchestrator.store.fencing import Interrupted, Lease
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
@@ -32,6 +35,11 @@ class TaskContext:
     worker: WorkerContext
     lease: Lease
     cache: JobCache
+    commands: Commands  # the job's, unless others are being tried
+
+    def trying(self, commands: Commands) -> Self:
+        """The same context with other commands. Nothing is stored."""
+        return replace(self, commands=commands)
 
     @property
     def job(self) -> Job:
@@ -45,8 +53,8 @@ class TaskContext:
     def bounds(self) -> Bounds:
         subtask, job = self.subtask, self.job
         before: Collection[str] = self.cache.repository.entries(job.start) if job.route.strategy.protect_tests else ()
-        if before and job.own_merge and job.has_conflicts:
-            before = set(before).difference(job.own_merge.conflicts)
+        if before and job.starting_merge and subtask.kind == SubtaskKind.RESOLVER:
+            before = set(before).difference(job.starting_merge.conflicts)
         plan, submodules = job.plan_settings, job.source.submodules
         return Bounds(subtask.spec.outputs, subtask.required_outputs, plan.protected, before, plan.shared, submodules)
 

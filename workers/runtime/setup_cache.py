@@ -153,8 +153,8 @@ def is_users_own(context: TaskContext, commit: str) -> bool:
     An update's snapshot is a branch, and a follow-up may inherit one.
     """
     job, tree = context.job, context.cache.repository.tree
-    setup = str(job.plan_settings.setup)
-    is_trusted = setup in (job.user_setup, job.found.proposed_setup) or is_install(setup)
+    commands = context.commands
+    is_trusted = commands.setup_is_users or commands.setup == commands.proposed_setup or is_install(str(commands.setup))
     return is_trusted and not (job.request.update or job.request.follows) and tree(commit) == tree(job.base)
 
 
@@ -170,7 +170,7 @@ def obtain(
     """The entry for this commit. `build` makes one for a key and a commit, and is told why. `slot` is the checkout's
     real path, where that is the one that commands see. With `exact`, it must be built from the very same files.
     """
-    job, repository, setup = context.job, context.cache.repository, str(context.job.plan_settings.setup)
+    job, repository, setup = context.job, context.cache.repository, str(context.commands.setup)
     conditions = setup, context.worker.sandbox.setup_conditions(setup), str(slot)
     entries, tree = repository.entries(commit), repository.tree(commit)
     key = digest(conditions, manifests(entries))

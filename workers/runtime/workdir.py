@@ -52,7 +52,7 @@ class Workdir(ExitStack):
         self._checkpoints = Checkpoints(commit, f"Work in progress on {context.subtask.id}")
         self._touched = False
         self._edited: set[str] = set()
-        self._setup_due = bool(context.job.plan_settings.setup)
+        self._setup_due = bool(context.commands.setup)
         self._entry: Entry | None = None
         self._private_packages: Path | None = None  # in place of the project's package cache
         self._set_up_for: str | None = None  # the tree that the entry was last compared with
@@ -120,7 +120,7 @@ class Workdir(ExitStack):
         Returns the setup's result if it had to run. With `final`, the build is one that `suits_final_checks`.
         """
         job = self.context.job
-        if not (setup := job.plan_settings.setup):
+        if not (setup := self.context.commands.setup):
             return None
         self._record()
         if self._entry and not self._setup_due and self.tree not in (None, self._set_up_for):
@@ -145,7 +145,7 @@ class Workdir(ExitStack):
     @property
     def suits_final_checks(self) -> bool:
         """Access times miss some of what a setup depends on, so they vouch only for a package manager's install."""
-        if not self._entry or is_install(str(self.context.job.plan_settings.setup)):
+        if not self._entry or is_install(str(self.context.commands.setup)):
             return True
         return self._entry.record.built_from == self.repository.fingerprint(self.commit)
 
@@ -193,7 +193,7 @@ class Workdir(ExitStack):
         job, checkout, entries = self.context.job, self.checkout, self.repository.entries(commit)
         entry = cache.begin(key, None if is_users_own(self.context, commit) else job.id, checkout.path)
         watch = Watch(checkout.path, entries, self.repository.fingerprint(commit))
-        result = self._run_setup(str(job.plan_settings.setup), why, entry.packages)
+        result = self._run_setup(str(self.context.commands.setup), why, entry.packages)
         watch.stop()
         rewritten = sorted(checkout.tracked(checkout.changed()))
         locks = [path for path in index.sizes(checkout.path, rewritten) if is_a("locks", path)]
@@ -291,7 +291,7 @@ class Workdir(ExitStack):
         self.tree = self.checkout.capture(paths)
         self._edited.update(paths)
         self._touched = False
-        run = scripts([self.context.job.plan_settings.setup or ""])
+        run = scripts([self.context.commands.setup or ""])
         self._setup_due |= any(is_a("manifests", path) or is_a("locks", path) or path in run for path in paths)
 
     def _stamp(self, path: str) -> tuple[int, int] | None:
@@ -323,4 +323,4 @@ def event_data(command: str, result: CommandResult, commit: str, tree: str) -> d
 def needs_slot(context: TaskContext) -> bool:
     """Whether what `setup` builds can only be used again at the very path where it was built."""
     job = context.job
-    return bool(job.plan_settings.setup) and job.settings.cache_setup and not context.worker.sandbox.backend.namespaces
+    return bool(context.commands.setup) and job.settings.cache_setup and not context.worker.sandbox.backend.namespaces

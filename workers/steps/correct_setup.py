@@ -5,15 +5,15 @@ from pydantic import Field
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief, listing
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.domain.commands import Commands
 from tierwork.orchestrator.domain.states import PREFLIGHT
-from tierwork.orchestrator.plans.schema import Command, Commands
+from tierwork.orchestrator.plans.schema import ShellCommand, ShellCommands
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import queries
+from tierwork.workers.agent.launch import run_agent
 from tierwork.workers.agent.loop import Limits
-from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
-from tierwork.workers.steps.agents import run_agent
-from tierwork.workers.steps.trial import Trial, with_commands
+from tierwork.workers.steps.trial import Trial
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolError, ToolInput, tool
 
@@ -23,8 +23,8 @@ OUTPUT_CHARS = 3000
 
 
 class TryInput(ToolInput):
-    setup: Command = Field(description="It has the network.")
-    checks: Commands = Field(default=[], max_length=6, description="Run after it, with no network.")
+    setup: ShellCommand = Field(description="It has the network.")
+    checks: ShellCommands = Field(default=[], max_length=6, description="Run after it, with no network.")
 
 
 @tool(TryInput)
@@ -32,7 +32,7 @@ def try_setup(args: TryInput, context: ToolContext) -> str:
     """Runs a setup in a fresh checkout, and then the checks. Nothing of it is kept."""
     if rate_commands([args.setup, *args.checks]).reasons:
         raise ToolError("denied", "This acts outside the workspace. Only install dependencies and run tests.")
-    candidate = with_commands(context.workdir.context, args.setup, [])
+    candidate = context.workdir.context.trying(Commands(setup=args.setup))
     with Workdir(candidate, "check", candidate.job.baseline) as workdir:
         result = workdir.set_up()
         if result and result.exit_code:
@@ -44,7 +44,7 @@ def try_setup(args: TryInput, context: ToolContext) -> str:
 class Correction(ToolInput):
     summary: str = Field(description="What was wrong, in a sentence.")
     setup: str | None = Field(default=None, pattern=r"^[^\x00]*$", description="The whole setup; empty for none.")
-    checks: Commands | None = Field(default=None, description="All the found checks, if any of them must change.")
+    checks: ShellCommands | None = Field(default=None, description="All the found checks, if any of them must change.")
 
 
 @tool(Correction, submits_result=True)
@@ -53,12 +53,12 @@ def finish(args: Correction, context: ToolContext) -> Submitted[Correction]:
     return Submitted(args)
 
 
-def correct(trial: Trial) -> TaskContext | None:
-    """The context with the agent's commands, which have yet to be tried. None if it changed nothing."""
-    context, job = trial.context, trial.context.job
+def correct(trial: Trial) -> Commands | None:
+    """The agent's commands, which have yet to be tried. None if it changed nothing."""
+    context, job, commands = trial.context, trial.context.job, trial.context.commands
     tools: list[Tool[Correction]] = [*registry.named("read_file", "grep", "glob", "bash"), try_setup, finish]
     # A setup that fails would run again before the agent's first command, only to fail again.
-    shell = with_commands(context, None, []) if trial.setup_failure else context
+    shell = context.trying(commands.without_setup()) if trial.setup_failure else context
     with Workdir(shell, "work", job.baseline) as workdir:
         answer = run_agent(
             context,
@@ -74,25 +74,22 @@ def correct(trial: Trial) -> TaskContext | None:
         ).value
     if isinstance(answer, AttemptResult):
         return None
-    setup = job.plan_settings.setup
-    if answer.setup is not None and not job.setup_is_fixed:
-        setup = answer.setup.strip() or None
-    checks = answer.checks if answer.checks and job.found_checks else job.found_checks
+    setup = commands.setup if answer.setup is None else answer.setup.strip() or None
+    found = answer.checks if answer.checks and commands.project_checks else commands.project_checks
+    corrected = commands.with_correction(setup, found)
     return (
-        None
-        if (setup, checks) == (job.plan_settings.setup, job.found_checks)
-        else with_commands(context, setup, checks)
+        None if (corrected.setup, corrected.project_checks) == (commands.setup, commands.project_checks) else corrected
     )
 
 
 def _brief(trial: Trial) -> list[Part]:
-    job = trial.context.job
+    job, tried = trial.context.job, trial.context.commands
     documents = queries.brief_inputs(trial.context.lease.store, job.id).documents
-    whose = "The user's setup, which you cannot change" if job.setup_is_fixed else "The setup"
-    others = [check for check in (*job.plan_settings.checks, *trial.missing) if check not in job.found_checks]
+    whose = "The user's setup, which you cannot change" if tried.setup_is_users else "The setup"
+    others = [check for check in (*tried.all_checks, *trial.missing) if check not in tried.project_checks]
     commands = [
-        f"{whose}: {job.plan_settings.setup or '(none)'}",
-        listing("The found checks, which you may correct:", job.found_checks),
+        f"{whose}: {tried.setup or '(none)'}",
+        listing("The found checks, which you may correct:", tried.project_checks),
         listing("Other checks, which stay as they are and must be able to run:", list(dict.fromkeys(others))[:20]),
     ]
     problems = [

@@ -9,12 +9,12 @@ from tierwork.orchestrator.store import conversations
 from tierwork.routing import roles
 from tierwork.routing.check_output import condense
 from tierwork.routing.paths import is_a
+from tierwork.workers.agent.launch import run_agent
 from tierwork.workers.agent.loop import AgentResult, Limits
 from tierwork.workers.providers.server_tools import WEB_TOOLS
+from tierwork.workers.runtime.checks import set_up
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
-from tierwork.workers.steps.agents import run_agent
-from tierwork.workers.steps.checks import set_up
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.tool import ToolContext
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
+from tierwork.orchestrator.domain.evidence import Verdict
 from tierwork.orchestrator.domain.states import SubtaskState
 from tierwork.orchestrator.outputs.status import result_of
 from tierwork.orchestrator.plans.schema import SubtaskSpec
@@ -13,11 +14,11 @@ from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.routing.diff import scope
 from tierwork.routing.roles import specialists
+from tierwork.workers.review.proof import Proof
+from tierwork.workers.review.verdict import NoVerdict, ReviewRequest, judge, rejection_by
+from tierwork.workers.runtime import checks
+from tierwork.workers.runtime.checks import Failure
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.steps import checks
-from tierwork.workers.steps.checks import Failure
-from tierwork.workers.steps.proof import FINAL_REVIEWER, Proof
-from tierwork.workers.steps.verdict import NoVerdict, ReviewRequest, Verdict, judge
 
 _RISK_ROSE = (
     "The risk rose after this change was accepted. "
@@ -32,6 +33,7 @@ def final_checks(context: TaskContext) -> StepResult:
     proof = Proof(context, job.head, done)
     complete = len(done) == len(view.subtasks)
     failures = proof.check(retry=complete)
+    steps.record_checks(lease, job.head, proof.evidence.checks)
     if not complete:  # the job is partial whatever the checks say
         return steps.finish(lease, _summary(proof, failures))
     if failures:
@@ -39,12 +41,13 @@ def final_checks(context: TaskContext) -> StepResult:
     try:
         if rejection := _missing_outputs(context, done) or _judge_again(context, done):
             return _repair(context, view, rejection)
-        due = job.request.needs_proof and not _reviewed_with_its_subtask(context, done)
+        earlier = job.evidence.review_of(job.head)  # a job of one subtask has had it with that subtask's review
+        due = job.request.task and not (earlier and earlier.passed and len(done) == 1)
         final = proof.review(result_of(view) or "") if due else None
     except NoVerdict as error:
         return outcomes.give_up(lease, str(error))
-    if final and not final.verdict.passed:
-        return _repair_after_review(context, view, final.verdict)
+    if final and not final.passed:
+        return _repair_after_review(context, view, final)
     return steps.finish(lease, _summary(proof, []))
 
 
@@ -56,12 +59,6 @@ def _summary(proof: Proof, failures: Sequence[Failure]) -> str:
     return "The final checks pass." if proof.binding else "There are no final checks."
 
 
-def _reviewed_with_its_subtask(context: TaskContext, done: Sequence[Subtask]) -> bool:
-    verdicts = queries.verdicts(context.lease.store, context.job.id, done[0].id) if len(done) == 1 else []
-    passed = (one.data for one in verdicts if one.data["passed"])
-    return any(one.get("final") and one["commit"] == context.job.head for one in passed)
-
-
 def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: Sequence[str] = ()) -> StepResult:
     if not view.job.writes(view.subtasks):  # a job that only reads gets no writer to repair it
         return outcomes.give_up(context.lease, rejection.headline)
@@ -71,7 +68,7 @@ def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: S
 
 
 def _repair_after_review(context: TaskContext, view: JobView, verdict: Verdict) -> StepResult:
-    rejection = verdict.rejection(FINAL_REVIEWER)
+    rejection = rejection_by(verdict)
     if view.job.writes(view.subtasks):
         name, brief = "Repair what the final review found", f"{prompt('repair')}\n\n{rejection}"
         spec = SubtaskSpec(id="repair", name=name, brief=brief, reviewers=specialists(verdict.findings))
@@ -99,7 +96,7 @@ def _judge_again(context: TaskContext, done: Sequence[Subtask]) -> Rejection | N
     tier = job.route.floor.verdict_tier
     for subtask in (subtask for subtask in done if routes.owes_verdict(job, subtask)):
         diff = context.cache.repository.diff(str(subtask.base), str(subtask.work)).decode(errors="replace")
-        work = UnderReview(diff=diff, passed=job.binding(subtask.spec.checks), concerns=[_RISK_ROSE])
+        work = UnderReview(diff=diff, passed=job.commands.binding(subtask.spec.checks), concerns=[_RISK_ROSE])
         reviewers = [*job.route.strategy.reviewers, *subtask.spec.reviewers]
         rejection = judge(context, ReviewRequest(subtask, job.head, tier, work, reviewers))
         if rejection:

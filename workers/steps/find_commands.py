@@ -5,7 +5,7 @@ import json
 from functools import cached_property
 
 from tierwork.orchestrator.briefs.fitting import listing
-from tierwork.orchestrator.domain.found_commands import FoundCommands
+from tierwork.orchestrator.domain.commands import Commands
 from tierwork.orchestrator.store import project_memory
 from tierwork.orchestrator.store.tables import WorkingCommands
 from tierwork.routing import project_commands
@@ -31,22 +31,26 @@ class CommandFinder:
         job, entries = self._job, self._repository.entries(self._job.baseline)
         manifests = [path for path in self.files if is_a("manifests", path) or is_a("locks", path)]
         read = {path: entries[path] for path in (*project_commands.sources(self.files), *manifests)}
-        described = [job.source.project, job.user_setup, read, vars(self._by_rules)]
+        described = [job.source.project, job.commands.user_setup, read, vars(self._by_rules)]
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
     def for_profiler(self) -> list[str]:
         """Empty if the profiler's answer would not be used."""
         job, known, rules = self._job, self._remembered, self._by_rules
-        if not job.finds_commands or (known and known.checks) or (job.user_setup and job.user_checks):
+        if (
+            not job.request.finds_commands
+            or (known and known.checks)
+            or (job.commands.user_setup and job.commands.user_checks)
+        ):
             return []
         return [
-            f"The user's setup, which stays: {job.user_setup}" if job.user_setup else "",
-            f"Proposed setup: {rules.setup_command}" if rules.setup and not job.user_setup else "",
+            f"The user's setup, which stays: {job.commands.user_setup}" if job.commands.user_setup else "",
+            f"Proposed setup: {rules.setup_command}" if rules.setup and not job.commands.user_setup else "",
             listing("Proposed checks:", rules.checks),
             *project_commands.excerpts(self.files, self.read),
         ]
 
-    def choose(self, profile: Profile) -> FoundCommands:
+    def choose(self, profile: Profile) -> Commands:
         job, known, rules = self._job, self._remembered, self._by_rules
         if known and known.checks:
             setup, checks = known.setup, list(known.checks)
@@ -54,9 +58,7 @@ class CommandFinder:
             setup = (known and known.setup) or profile.setup or rules.setup_command
             checks = list(filter(None, profile.checks)) or rules.checks
         # A follow-up starts with the setup of the job that it follows.
-        return job.found.model_copy(
-            update={"proposed_setup": job.found.proposed_setup or setup, "proposed_checks": checks}
-        )
+        return job.commands.but(proposed_setup=job.commands.proposed_setup or setup, proposed_checks=checks)
 
     @cached_property
     def _by_rules(self) -> Proposal:

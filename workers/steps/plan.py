@@ -22,10 +22,10 @@ from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.risk import Rating
 from tierwork.routing.roles import find_role
 from tierwork.routing.route import Profile, decide
+from tierwork.workers.agent.launch import run_agent
 from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
-from tierwork.workers.steps.agents import run_agent
 from tierwork.workers.steps.find_commands import CommandFinder
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.control import ask
@@ -64,7 +64,7 @@ def submit_plan(args: PlanInput, context: ToolContext) -> Submitted[Plan]:
         raise TierworkError("invalid-plan", f"Give at most {strategy.max_subtasks} subtasks; join some.")
     plan = plan.model_copy(update={"subtasks": validation.reviewed(plan.subtasks)})
     plan = validation.validate(
-        validation.with_defaults(plan, job.request, job.settings),
+        validation.with_settings(plan, job.settings, job.request.task),
         context.workdir.repository.files(job.head),
         allow_network=context.lease.store.settings.sandbox.allow_network,
         provider=context.lease.store.settings.provider,
@@ -93,8 +93,8 @@ def plan(context: TaskContext) -> StepResult:
         profile = _run(context, "profiler", "low", prompt("profile"), brief, [submit_profile])
         if isinstance(profile, AttemptResult):
             return outcomes.give_up(lease, profile.text)
-        if job.finds_commands:
-            steps.set_commands(lease, job.plan_settings, finder.choose(profile))
+        if job.request.finds_commands:
+            steps.set_commands(lease, finder.choose(profile))
         rated = jobs.load(lease.store, job.id).route  # the user may have added to the task meanwhile
         rules = Rating(rated.risk, tuple(rated.reasons), frozenset(rated.kinds))
         job.route = decide(profile, rules, job.request.category, job.request.mode)
@@ -136,5 +136,5 @@ def _single_subtask(job: Job) -> Plan:
     route, task = job.route, job.request.task
     role = "investigator" if route.answers or "executor" not in route.families else "executor"
     name = safe_subject(route.title) or safe_subject(first_sentence(task))
-    spec = SubtaskSpec(id="T-1", name=name, role=role, brief=task, checks=job.plan_settings.checks)
+    spec = SubtaskSpec(id="T-1", name=name, role=role, brief=task, checks=job.commands.user_checks)
     return Plan(**dict(job.plan_settings), subtasks=[spec])

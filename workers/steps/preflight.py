@@ -1,20 +1,19 @@
 """Before any writer is paid: does the setup work, can the checks run at all, and which of them fail already?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+from tierwork.orchestrator.domain.commands import Commands
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import project_memory, queries, steps
 from tierwork.orchestrator.store.outcomes import StepResult
-from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.missing import Need
+from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
-from tierwork.workers.steps import checks
 from tierwork.workers.steps.correct_setup import correct
 from tierwork.workers.steps.find_commands import CommandFinder
-from tierwork.workers.steps.trial import Trial, try_commands, with_commands
+from tierwork.workers.steps.trial import Trial, try_commands
 
 MAX_SUBTASK_CHECKS_TRIED = 40
 
@@ -24,41 +23,44 @@ def preflight(context: TaskContext) -> StepResult:
     specs = [subtask.spec for subtask in queries.subtasks(lease.store, job.id)]
     with context.worker.provider.loading():
         trial = try_commands(context, specs)
-    if trial.setup_failure and job.own_merge:
+    if trial.setup_failure and job.starting_merge:
         with Workdir(context, "check", job.start) as workdir:
             failed = checks.set_up(workdir)
         if not failed:
             return steps.finish(lease, "The setup works only after the merge, so no check could run before it.")
-    if not job.request.needs_proof or trial.awaited:
+    if not job.request.task or trial.awaited:
         return _conclude(trial)
     if _can_be_corrected(trial) and (corrected := correct(trial)):
-        new = corrected.job
-        rating = rate_commands(
-            {new.plan_settings.setup, *new.found_checks} - {job.plan_settings.setup, *job.found_checks}
-        )
+        known = (job.commands.setup, *job.commands.project_checks)
+        rating = rate_commands(one for one in (corrected.setup, *corrected.project_checks) if one not in known)
         if rating.reasons:
-            return steps.await_approval_of_commands(lease, new.plan_settings, new.found, rating)
-        second = try_commands(corrected, specs)
+            return steps.await_approval_of_commands(lease, corrected, rating)
+        second = try_commands(context.trying(_without_replaced(corrected, job.commands, specs)), specs)
         if _is_better(second, trial):
             trial = second
-            repeated = {check for spec in specs for check in (*spec.checks, *spec.interim_checks)}
-            replaced = [check for check in job.found_checks if check in repeated and check not in new.found_checks]
-            new.found = new.found.model_copy(update={"dropped": replaced})  # or no subtask could pass them
-            steps.warn_once(lease, _correction_notice(new))
+            steps.warn_once(lease, _correction_notice(corrected))
     trial = _without_what_cannot_run(trial, specs)
-    settled = trial.context.job
-    _remember(trial, tried_checks=bool(job.found_checks))
-    steps.set_commands(lease, settled.plan_settings, settled.found)
+    _remember(trial, tried_checks=bool(job.commands.project_checks))
+    steps.set_commands(lease, trial.context.commands)
     return _conclude(trial)
 
 
 def _can_be_corrected(trial: Trial) -> bool:
-    job = trial.context.job
-    if job.found.corrected or not job.finds_commands:
+    commands = trial.context.commands
+    if commands.corrected or not trial.context.job.request.finds_commands:
         return False
-    if job.setup_is_fixed:
-        return any(check in job.found_checks for check in trial.missing)
+    if commands.setup_is_users:
+        return any(check in commands.project_checks for check in trial.missing)
     return bool(trial.setup_failure or trial.missing)
+
+
+def _without_replaced(corrected: Commands, before: Commands, specs: Sequence[SubtaskSpec]) -> Commands:
+    """No subtask could pass a check of the project's that it repeats, and that had to be replaced."""
+    repeated = {check for spec in specs for check in spec.all_checks}
+    for check in before.project_checks:
+        if check in repeated and check not in corrected.project_checks:
+            corrected = corrected.dropping(check, "did not work here")
+    return corrected
 
 
 def _is_better(second: Trial, first: Trial) -> bool:
@@ -67,66 +69,62 @@ def _is_better(second: Trial, first: Trial) -> bool:
     return (second.obstacles, len(second.missing)) < (first.obstacles, len(first.missing))
 
 
-def _correction_notice(job: Job) -> str:
-    setup = f"`{job.plan_settings.setup}`" if job.plan_settings.setup else "none"
-    found = f" Checks: {', '.join(f'`{check}`' for check in job.found_checks)}." if job.found_checks else ""
+def _correction_notice(commands: Commands) -> str:
+    setup, checks = f"`{commands.setup}`" if commands.setup else "none", commands.project_checks
+    found = f" Checks: {', '.join(f'`{check}`' for check in checks)}." if checks else ""
     return f"The commands in the plan did not work, and were corrected. Setup: {setup}.{found}"
 
 
 def _without_what_cannot_run(trial: Trial, specs: Sequence[SubtaskSpec]) -> Trial:
     """Drops such commands, with a warning, unless they are the user's."""
-    job, lease = trial.context.job, trial.context.lease
-    dropped = []
+    context, job, commands = trial.context, trial.context.job, trial.context.commands
     if trial.setup_failure:
-        if job.setup_is_fixed:
+        if commands.setup_is_users:
             return trial
-        dropped.append(str(job.plan_settings.setup))
         cause = trial.setup_failure.output.strip().rpartition("\n")[2][:300]
-        steps.warn_once(lease, f"The setup `{dropped[0]}` fails, so the job goes on without it. {cause}".strip())
+        warning = f"The setup `{commands.setup}` fails, so the job goes on without it. {cause}"
+        steps.warn_once(context.lease, warning.strip())
+        commands = commands.without_setup().dropping(str(commands.setup), "did not work here")
         # The planner's checks count on that setup, and no subtask could pass one that cannot run without it.
-        planned = [check for spec in specs for check in (*spec.checks, *spec.interim_checks)]
-        also_run = list(dict.fromkeys([*job.plan_settings.final_checks, *planned]))[:MAX_SUBTASK_CHECKS_TRIED]
-        trial = try_commands(with_commands(trial.context, None, job.found_checks), specs, also_run)
-        job = trial.context.job
+        planned = [check for spec in specs for check in spec.all_checks]
+        also_run = list(dict.fromkeys([*job.final_checks(), *planned]))[:MAX_SUBTASK_CHECKS_TRIED]
+        trial = try_commands(context.trying(commands), specs, also_run)
     for check, missing in trial.missing.items():
-        is_users = check in job.user_checks or (job.request.own_plan and check not in job.plan_settings.checks)
+        is_users = check in commands.user_checks or not (job.request.model_plans or check in commands.all_checks)
         if missing.need != Need.UNCLEAR and not is_users:
-            dropped.append(check)
-            steps.warn_once(lease, f"`{check}` needs {missing.name}, which is missing, so the job goes on without it.")
-    kept = [check for check in job.plan_settings.checks if check not in dropped]
-    settled = job.as_new(
-        plan_settings=job.plan_settings.model_copy(update={"checks": kept}),
-        found=job.found.model_copy(update={"dropped": [*job.found.dropped, *dropped]}),
-    )
+            why = f"needs {missing.name}, which is missing"
+            commands = commands.dropping(check, why)
+            steps.warn_once(context.lease, f"`{check}` {why}, so the job goes on without it.")
     return Trial(
-        replace(trial.context, lease=replace(lease, job=settled)),
-        failures=[failure for failure in trial.failures if failure.command in kept],
-        missing={check: missing for check, missing in trial.missing.items() if check not in dropped},
+        context.trying(commands),
+        failures=[failure for failure in trial.failures if failure.command in commands.all_checks],
+        missing={check: trial.missing[check] for check in commands.runnable(trial.missing)},
     )
 
 
 def _remember(trial: Trial, *, tried_checks: bool) -> None:
     """If a command was dropped, the next job looks for the checks again: the cause may have passed by then."""
-    context, job = trial.context, trial.context.job
-    if trial.setup_failure or not job.finds_commands:
+    context, commands = trial.context, trial.context.commands
+    if trial.setup_failure or not context.job.request.finds_commands:
         return
-    worked = [] if job.found.dropped or trial.missing else job.found_checks
+    worked = [] if commands.dropped or trial.missing else commands.project_checks
     fingerprint = CommandFinder(context).fingerprint
-    project_memory.remember(context.lease, fingerprint, job.found.setup, worked if tried_checks else None)
+    project_memory.remember(context.lease, fingerprint, commands.found_setup, worked if tried_checks else None)
 
 
 def _conclude(trial: Trial) -> StepResult:
-    job, lease, failures = trial.context.job, trial.context.lease, trial.failures
+    commands, lease, failures = trial.context.commands, trial.context.lease, trial.failures
     if trial.awaited:
         return steps.finish(lease, f"The setup needs {trial.awaited}, which the plan has yet to write.")
     if trial.setup_failure:
         output = describe(trial.setup_failure)[-1500:]
-        return steps.fail(lease, f"the setup `{job.plan_settings.setup}` fails on the untouched workspace:\n{output}")
+        return steps.fail(lease, f"the setup `{commands.setup}` fails on the untouched workspace:\n{output}")
     if lacking := sorted({one.name for one in trial.missing.values() if one.need == Need.PROGRAM}):
         advice = "Install it where the workers run, or in the plan's `setup`."
         return steps.fail(lease, f"the checks need the program {', '.join(lacking)}, which is missing. {advice}")
+    steps.record_checks(lease, trial.context.job.baseline, checks.results(commands.all_checks, failures))
     if not failures:
-        without = ", ".join(f"`{command}`" for command in job.found.dropped[:3])
+        without = ", ".join(f"`{one.what}`" for one in commands.dropped[:3])
         return steps.finish(lease, f"Going on without {without}." if without else "The setup and the checks work.")
     return steps.finish_with_failures(
         lease,

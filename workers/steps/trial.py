@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from posixpath import basename
 
 from tierwork.orchestrator.plans.programs import programs
@@ -11,16 +11,16 @@ from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.routing.missing import NOT_FOUND, Missing, Need, Project, missing_dependency, missing_program
 from tierwork.routing.paths import is_a, matches
 from tierwork.routing.project_commands import sources
+from tierwork.workers.runtime import checks
+from tierwork.workers.runtime.checks import Failure
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.sandbox.sandbox import CommandResult
-from tierwork.workers.steps import checks
-from tierwork.workers.steps.checks import Failure
 
 
 @dataclass(frozen=True)
 class Trial:
-    context: TaskContext  # its job has the setup and the checks that were tried
+    context: TaskContext  # it has the setup and the checks that were tried
     setup_failure: CommandResult | None = None
     awaited: str | None = None  # the file that the failed setup needs, and that the plan has yet to write
     failures: list[Failure] = field(default_factory=list)
@@ -31,47 +31,35 @@ class Trial:
         return sum(one.need != Need.UNCLEAR for one in self.missing.values())
 
 
-def with_commands(context: TaskContext, setup: str | None, found_checks: Sequence[str]) -> TaskContext:
-    """The context as it would be with this setup, and these in place of the found checks. Nothing is stored."""
-    job = context.job
-    others = [check for check in job.plan_settings.checks if check not in job.found_checks]
-    found = {"setup": None if job.user_setup else setup, "checks": [one for one in found_checks if one not in others]}
-    settings = {"setup": setup, "checks": list(dict.fromkeys([*others, *found_checks]))}
-    changed = job.as_new(
-        found=job.found.model_copy(update=found), plan_settings=job.plan_settings.model_copy(update=settings)
-    )
-    return replace(context, lease=replace(context.lease, job=changed))
-
-
 def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: Sequence[str] = ()) -> Trial:
     """Of the subtasks' checks, only those in `also_run` are run. For the others, their programs are looked for."""
-    job = context.job
+    job, commands = context.job, context.commands
     writers = [spec for spec in specs if job.role(spec).writes]
-    own = {check: programs([check]) for spec in specs for check in (*spec.checks, *spec.interim_checks)}
+    own = {check: programs([check]) for spec in specs for check in spec.all_checks}
     with Workdir(context, "check", job.baseline) as workdir:
         if failed := checks.set_up(workdir):
             files = context.cache.repository.files(job.baseline)
-            return Trial(context, failed, _awaited(writers, files, f"{job.plan_settings.setup} {failed.output}"))
+            return Trial(context, failed, _awaited(writers, files, f"{commands.setup} {failed.output}"))
         absent = _absent(workdir, set().union(*own.values()))
     missing = {check: Missing(name, Need.PROGRAM) for check, names in own.items() for name in sorted(names & absent)}
-    failures = checks.run_checks(context, job.baseline, [*job.plan_settings.checks, *also_run], repeat_failures=False)
-    project = _project(context, writers) if failures and job.request.needs_proof else None
+    failures = checks.run_checks(context, job.baseline, [*commands.all_checks, *also_run], repeat_failures=False)
+    project = _project(context, writers) if failures and job.request.task else None
     for failure in failures:
         result = failure.result
         name = missing_program(result.exit_code, result.output)
         if name and (result.exit_code == NOT_FOUND or project):
             # Only the shell's own verdict ends a job: under make, a person's check may be red for the task to fix.
-            is_sure = result.exit_code == NOT_FOUND or failure.command not in job.user_checks
+            is_sure = result.exit_code == NOT_FOUND or failure.command not in commands.user_checks
             missing[failure.command] = Missing(name, Need.PROGRAM if is_sure else Need.UNCLEAR)
         elif project and (dependency := missing_dependency(result.output, project)):
             missing[failure.command] = dependency
     # The plan may be about to add it to a manifest. But the project's own checks should run as the project is.
-    installs = job.plan_settings.setup and any(is_a("manifests", path) for spec in writers for path in spec.outputs)
-    merged = set(context.cache.repository.files(job.start) if job.own_merge and missing else ())
+    installs = commands.setup and any(is_a("manifests", path) for spec in writers for path in spec.outputs)
+    merged = set(context.cache.repository.files(job.start) if job.starting_merge and missing else ())
     lacking = {
         check: one
         for check, one in missing.items()
-        if (check in job.found_checks or not installs) and not _may_be_written(one, writers)
+        if (check in commands.project_checks or not installs) and not _may_be_written(one, writers)
         if not ("/" in one.name and one.name.removeprefix("./") in merged)  # a script that an update's merge brings
     }
     return Trial(context, failures=failures, missing=lacking)

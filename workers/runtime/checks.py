@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from tierwork.orchestrator.domain.evidence import CheckResult
 from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.store import check_runs
 from tierwork.orchestrator.store.outcomes import Rejection
@@ -43,11 +44,12 @@ def run_checks(
 
     No check sees what another, or an agent, left behind. With `final`, none counts on a build that may be stale.
     """
+    setup = context.commands.setup
 
     def check(command: str) -> Failure | None:
         context.pause()
         tree = context.cache.repository.tree(commit)
-        earlier = check_runs.latest(context.lease.store, context.job, tree, command, final=final)
+        earlier = check_runs.latest(context.lease.store, context.job, tree, setup, command, final=final)
         if earlier and not (earlier.exit_code and repeat_failures):
             result, key, reused = _as_result(earlier), earlier.key, True
         else:
@@ -55,7 +57,7 @@ def run_checks(
                 if failed := set_up(workdir, final=final):
                     return Failure(command, failed, in_setup=True)
                 result, reused = workdir.run(command), False
-                key = check_runs.key(context.job, command, final=workdir.suits_final_checks)
+                key = check_runs.key(context.job, setup, command, final=workdir.suits_final_checks)
         run = CheckRun(
             job_id=context.job.id,
             tree=tree,
@@ -74,9 +76,17 @@ def run_checks(
         return [failure for failure in pool.map(check, dict.fromkeys(commands)) if failure]
 
 
+def results(commands: Iterable[str], failures: Sequence[Failure]) -> dict[str, CheckResult]:
+    """What `run_checks` came to, as evidence. A check that the setup kept from running has shown nothing."""
+    codes = dict.fromkeys(commands, 0) | {failure.command: failure.result.exit_code for failure in failures}
+    unrun = [failure.command for failure in failures if failure.in_setup]
+    return {command: CheckResult(exit_code=code) for command, code in codes.items() if command not in unrun}
+
+
 def earlier_result(context: TaskContext, commit: str, command: str) -> CommandResult | None:
     """What the check came to when it last ran on these files."""
-    run = check_runs.latest(context.lease.store, context.job, context.cache.repository.tree(commit), command)
+    tree = context.cache.repository.tree(commit)
+    run = check_runs.latest(context.lease.store, context.job, tree, context.commands.setup, command)
     return _as_result(run) if run else None
 
 

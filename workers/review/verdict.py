@@ -11,30 +11,33 @@ from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief, listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview, for_reviewer
 from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.states import FINAL, EventKind
+from tierwork.orchestrator.domain.evidence import Verdict
+from tierwork.orchestrator.domain.states import SubtaskKind
 from tierwork.orchestrator.store import queries, steps
 from tierwork.orchestrator.store.outcomes import Rejection
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.routing.roles import Role, catalogue, find_role, specialists
+from tierwork.workers.agent.launch import run_agent
 from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
-from tierwork.workers.steps.agents import run_agent
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolInput, tool
 
 MAX_TURNS = 15
 
 
-class Requirement(ToolInput):
+class RequirementInput(ToolInput):
     text: str
     met: bool
     evidence: str = Field(default="", description="What you ran or read, and what you saw.")
 
 
-class Verdict(ToolInput):
-    requirements: list[Requirement] = Field(default=[], description="Each thing that was asked for, and how it stands.")
+class VerdictInput(ToolInput):
+    requirements: list[RequirementInput] = Field(
+        default=[], description="Each thing that was asked for, and how it stands."
+    )
     findings: list[str] = Field(default=[], description="Each as `kind: place, what goes wrong, what would fix it`.")
     passed: bool
 
@@ -43,17 +46,9 @@ class Verdict(ToolInput):
         self.passed = self.passed and all(requirement.met for requirement in self.requirements)
         return self
 
-    def rejection(self, reviewer: str) -> Rejection:
-        unmet = [one for one in self.requirements if not one.met]
-        reasons = [*(f"not met: {one.text}" for one in unmet), *self.findings]
-        headline = f"The {reviewer} failed it" + (f": {reasons[0]}" if reasons else ".")
-        details = listing("Not met:", (f"{one.text}\n  {one.evidence}".strip() for one in unmet))
-        others = listing("Other findings:", self.findings if unmet else self.findings[1:])
-        return Rejection(headline, "\n\n".join(filter(None, [details, others])))
 
-
-@tool(Verdict, submits_result=True)
-def submit_verdict(args: Verdict, context: ToolContext) -> Submitted[Verdict]:
+@tool(VerdictInput, submits_result=True)
+def submit_verdict(args: VerdictInput, context: ToolContext) -> Submitted[VerdictInput]:
     """Hands in your verdict."""
     return Submitted(args)
 
@@ -91,11 +86,20 @@ def judge(context: TaskContext, request: ReviewRequest) -> Rejection | None:
         brief = for_reviewer(inputs, subtask, replace(work, earlier_verdicts=earlier))
         reviewer = Reviewer(role.name, request.tier, system_prompt(role))
         with Workdir(context, "check", request.commit) as workdir:
-            verdict = ask(workdir, reviewer, subtask.id, brief, inputs.job.revision)
+            verdict = ask(workdir, reviewer, subtask, brief, inputs.job.revision)
         if not verdict.passed:
-            bring_in_specialists(context, subtask.id, verdict, request.reviewers)
-            return verdict.rejection(role.name)
+            bring_in_specialists(context, verdict, request.reviewers)
+            return rejection_by(verdict)
     return None
+
+
+def rejection_by(verdict: Verdict) -> Rejection:
+    unmet, findings = [one for one in verdict.requirements if not one.met], verdict.findings
+    reasons = [*(f"not met: {one.text}" for one in unmet), *findings]
+    headline = f"The {verdict.reviewer} failed it" + (f": {reasons[0]}" if reasons else ".")
+    details = listing("Not met:", (f"{one.text}\n  {one.evidence}".strip() for one in unmet))
+    others = listing("Other findings:", findings if unmet else findings[1:])
+    return Rejection(headline, "\n\n".join(filter(None, [details, others])))
 
 
 def reviewer_inputs(context: TaskContext, author: str) -> BriefInputs:
@@ -104,17 +108,17 @@ def reviewer_inputs(context: TaskContext, author: str) -> BriefInputs:
     return replace(inputs, settled=[one for one in inputs.settled if not (one.assumed and one.subtask_id == author)])
 
 
-def bring_in_specialists(context: TaskContext, subtask_id: str, failed: Verdict, present: Sequence[str]) -> None:
+def bring_in_specialists(context: TaskContext, failed: Verdict, present: Sequence[str]) -> None:
     """A finding of a new kind has its specialist review the fix."""
     if called_for := [name for name in specialists(failed.findings) if name not in present]:
-        steps.add_reviewers(context.lease, subtask_id, called_for)
+        steps.add_reviewers(context.lease, failed.of, called_for)
 
 
 def origin(context: TaskContext, subtask: Subtask) -> list[str]:
     """An agent wrote the brief of a part, so its reviewer is also told what the plan asked for."""
     if subtask.spec.run:
         return [f"The change was made by the command `{subtask.spec.run}`"]
-    if subtask.parent in (None, FINAL):
+    if subtask.kind != SubtaskKind.PART:
         return []
     whole = queries.origin(context.worker.store, subtask.job_id, subtask).spec
     asked = "\n".join([whole.brief, *whole.steps, whole.acceptance]).strip()
@@ -123,18 +127,18 @@ def origin(context: TaskContext, subtask: Subtask) -> list[str]:
 
 def _role(job: Job, name: str) -> Role:
     """A model's plan may add reviewers of its own, but none that stands in for a known one."""
-    known = [] if job.request.own_plan else catalogue().values()
+    known = catalogue().values() if job.request.model_plans else []
     taken = {alias: role for role in known for alias in (role.name, *role.aliases)}
     role = taken.get(name) or find_role(name, job.plan_settings.roles)
     return role.model_copy(update={"family": "reviewer"})
 
 
-def ask(workdir: Workdir, reviewer: Reviewer, of: str, brief: Brief, revision: int) -> Verdict:
-    """Gets and records one verdict on the workdir's commit. `of` is a subtask's id, or `FINAL`."""
+def ask(workdir: Workdir, reviewer: Reviewer, judged: Subtask, brief: Brief, revision: int) -> Verdict:
+    """Gets and records one verdict on the workdir's commit. For a whole change, `judged` may be the final step."""
     context, name, tier = workdir.context, reviewer.name, reviewer.tier
-    lease = context.lease
-    tools: list[Tool[Verdict]] = [*registry.named(*reviewer.tools), submit_verdict]
-    verdict = run_agent(
+    lease, of = context.lease, judged.id
+    tools: list[Tool[VerdictInput]] = [*registry.named(*reviewer.tools), submit_verdict]
+    given = run_agent(
         context,
         tools,
         ToolContext(lease, workdir, tier),
@@ -147,9 +151,9 @@ def ask(workdir: Workdir, reviewer: Reviewer, of: str, brief: Brief, revision: i
         subtask_id=of,
         family="reviewer",
     ).value
-    if isinstance(verdict, AttemptResult):
-        raise NoVerdict(f"the {name} gave no verdict: {verdict.text}")
-    text = f"{name} on {tier} {'passed' if verdict.passed else 'failed'} {'the whole change' if reviewer.final else of}"
-    about = {"of": of, "reviewer": name, "commit": workdir.commit, "final": reviewer.final}
-    steps.record_evidence(lease, EventKind.VERDICT, text, **about, **verdict.model_dump())
+    if isinstance(given, AttemptResult):
+        raise NoVerdict(f"the {name} gave no verdict: {given.text}")
+    about = {"of": of, "attempt": judged.attempt, "commit": workdir.commit, "final": reviewer.final}
+    verdict = Verdict(reviewer=name, tier=tier, **about, **given.model_dump())
+    steps.record_verdict(lease, verdict)
     return verdict

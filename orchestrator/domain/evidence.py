@@ -1,0 +1,65 @@
+"""What the runtime saw of a job's result, and what counts as proof. An agent's word on its own work is no evidence."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import Field
+
+from tierwork.config.schema import Tier, Value
+
+
+class Requirement(Value):
+    text: str
+    met: bool
+    evidence: str = ""  # what the reviewer ran or read, and saw
+
+
+class Verdict(Value):
+    """One reviewer's word on one commit."""
+
+    reviewer: str
+    tier: Tier
+    of: str  # a subtask's id, or the final step's
+    attempt: int  # of that subtask
+    commit: str
+    final: bool = False  # it is about the job's whole change
+    passed: bool
+    requirements: list[Requirement] = Field(default=[])
+    findings: list[str] = Field(default=[])
+
+    @property
+    def text(self) -> str:
+        work = "the whole change" if self.final else self.of
+        return f"{self.reviewer} on {self.tier} {'passed' if self.passed else 'failed'} {work}"
+
+
+class CheckResult(Value):
+    exit_code: int
+    fails_without_change: bool | None = None  # None if that is not known
+
+
+class Evidence(Value):
+    """Workers decide by it and store it with the job's head. Reports only show it."""
+
+    changed: bool = False  # whether the files differ from those that the job found
+    checks: dict[str, CheckResult] = Field(default={})  # by command, those that have run on these files
+    flaky: list[str] = Field(default=[])  # the checks that have both failed and passed on the same files
+    final_review: Verdict | None = None  # the latest, which may be of other files
+
+    def passes(self, command: str) -> bool:
+        return command in self.checks and not self.checks[command].exit_code
+
+    def fails(self, command: str) -> bool:
+        return command in self.checks and not self.passes(command)
+
+    def proves(self, command: str) -> bool:
+        """Whether this check passes with the change, and fails without it for another reason than chance."""
+        is_sound = self.changed and self.passes(command) and command not in self.flaky
+        return is_sound and bool(self.checks[command].fails_without_change)
+
+    def review_of(self, commit: str) -> Verdict | None:
+        """The final review of this very commit, whether it passed or not."""
+        return self.final_review if self.final_review and self.final_review.commit == commit else None
+
+    def with_checks(self, checks: Mapping[str, CheckResult]) -> Self:
+        return self.but(checks={**self.checks, **checks})
