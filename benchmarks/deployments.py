@@ -16,11 +16,11 @@ from benchmarks.rig import Rig
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.client import connect
-from tierwork.orchestrator.domain.states import JOB_MOVING
-from tierwork.orchestrator.store import fleet, jobs
+from tierwork.orchestrator.intake.submission import prepare
+from tierwork.orchestrator.model.states import JOB_MOVING
+from tierwork.orchestrator.store import fleet, queries
 from tierwork.orchestrator.store.tables import FLEET
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import prepare
 
 TIERWORK = str(Path(sys.executable).with_name("tierwork"))
 
@@ -48,7 +48,7 @@ class Deployment:
 
     def seconds(self, job_id: str) -> float:
         """From the transaction that stores the job to the one that ends it."""
-        while (job := jobs.load(self.store, job_id)).state in JOB_MOVING:
+        while (job := queries.load(self.store, job_id)).state in JOB_MOVING:
             if any(worker.poll() is not None for worker in self.workers):
                 raise RuntimeError("A worker has died.")
             time.sleep(0.1)

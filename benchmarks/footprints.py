@@ -15,9 +15,10 @@ from typing import Any
 from benchmarks import deployments, graphs
 from benchmarks.deployments import TIERWORK
 from benchmarks.rig import LONG_AGENT_TURNS, Rig
-from tierwork.orchestrator.domain.states import JOB_MOVING
+from tierwork.orchestrator.engine import conversations
 from tierwork.orchestrator.git.command import ISOLATED, Git
-from tierwork.orchestrator.store import conversations, jobs, queries
+from tierwork.orchestrator.model.states import JOB_MOVING
+from tierwork.orchestrator.store import queries
 
 MB = 2**20
 
@@ -46,7 +47,7 @@ def waiting_agents(rig: Rig) -> str:
     deployment.start_worker("review")
     briefs = ({"id": f"n{n}+25", "brief": f"Do step {n:03}.\n" + "x" * 100_000} for n in range(200))
     id, peak = deployment.submit(list(briefs), at_once=200), 0
-    while jobs.load(deployment.store, id).state in JOB_MOVING:
+    while queries.load(deployment.store, id).state in JOB_MOVING:
         peak = max(peak, deployment.workers[0].memory_info().rss)
         time.sleep(0.2)
     calls = [conversations.transcript(deployment.store, id, f"n{n}+25") for n in range(200)]

@@ -15,7 +15,7 @@ from benchmarks.deployments import TIERWORK
 from benchmarks.rig import Rig, spread
 from benchmarks.toolchains import NPM, SUBTASKS, UV, Toolchain
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.domain.states import EventKind
+from tierwork.orchestrator.model.states import EventKind
 
 
 @dataclass(frozen=True)

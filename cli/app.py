@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from tierwork.cli import terminal
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator.store import jobs
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 
@@ -65,4 +65,4 @@ def open_store() -> Store:
 
 def open_job(prefix: str) -> tuple[Store, Job]:
     store = open_store()
-    return store, jobs.find(store, prefix)
+    return store, queries.find(store, prefix)

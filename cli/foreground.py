@@ -19,14 +19,16 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES, withhold
 from tierwork.config.settings import Settings
-from tierwork.orchestrator import Client, JobEvent, JobStatus, approvals, notifications
-from tierwork.orchestrator.domain.request import MergeOnly
-from tierwork.orchestrator.domain.states import JOB_MOVING, JobState
-from tierwork.orchestrator.options import Options
+from tierwork.orchestrator import Client, JobEvent, JobStatus
+from tierwork.orchestrator.engine import notifications
+from tierwork.orchestrator.intake import approvals
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.submission import Submission, prepare
+from tierwork.orchestrator.model.request import MergeOnly
+from tierwork.orchestrator.model.states import JOB_MOVING, JobState
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Submission, prepare
 
 if TYPE_CHECKING:
     from tierwork.workers.providers.anthropic import AnthropicProvider

@@ -12,9 +12,9 @@ from tierwork.cli import terminal
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars, whole_sentences
 from tierwork.orchestrator import Delivery, JobDetails, JobStatus, JobSummary
-from tierwork.orchestrator.domain.states import JOB_ENDED, JobState, JobWait, SubtaskState
 from tierwork.orchestrator.git import workspaces
-from tierwork.orchestrator.outputs.claims import Claim, Label
+from tierwork.orchestrator.model.states import JOB_ENDED, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.reports.claims import Claim, Label
 
 _MOST_ALIKE = 3
 _STATE_WORDS: dict[str, str] = {

@@ -13,8 +13,8 @@ from tierwork.config.schema import TIERS
 from tierwork.config.text import dollars, plain, whole_sentences
 from tierwork.orchestrator import Client, JobDetails, JobEvent
 from tierwork.orchestrator.client import OnEvents
-from tierwork.orchestrator.domain.states import ACTIVE, FINAL, JOB_MOVING, PLAN, PREFLIGHT, EventKind, SubtaskState
-from tierwork.orchestrator.outputs.details import SubtaskProgress
+from tierwork.orchestrator.model.states import ACTIVE, FINAL, JOB_MOVING, PLAN, PREFLIGHT, EventKind, SubtaskState
+from tierwork.orchestrator.reports.details import SubtaskProgress
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

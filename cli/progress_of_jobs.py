@@ -11,7 +11,7 @@ from tierwork.cli.terminal import duration, one_line
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars, plain
 from tierwork.orchestrator import Client, JobDetails, JobEvent
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, SubtaskState
+from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, SubtaskState
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -13,10 +13,10 @@ from tierwork.cli import terminal
 from tierwork.cli.job_summary import warn_if_taken_as_no
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator import Client, JobStatus
-from tierwork.orchestrator.domain.answers import is_placeholder
-from tierwork.orchestrator.domain.states import EventKind, JobState, JobWait
-from tierwork.orchestrator.outputs import output_folder
-from tierwork.orchestrator.outputs.status import QuestionStatus
+from tierwork.orchestrator.model.answers import is_placeholder
+from tierwork.orchestrator.model.states import EventKind, JobState, JobWait
+from tierwork.orchestrator.reports import output_folder
+from tierwork.orchestrator.reports.status import QuestionStatus
 
 POLL_SECONDS = 0.5
 _DECISIONS = (EventKind.PLAN_REJECTED, EventKind.APPROVED, EventKind.WOKEN)

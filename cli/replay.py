@@ -16,7 +16,7 @@ from tierwork.config.files import read_text
 from tierwork.config.prices import Price
 from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
-from tierwork.orchestrator.store import conversations
+from tierwork.orchestrator.engine import conversations
 from tierwork.orchestrator.store.tables import REPLAY
 
 if TYPE_CHECKING:

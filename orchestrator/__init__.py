@@ -2,7 +2,8 @@
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.client import Client
-from tierwork.orchestrator.outputs.details import (
+from tierwork.orchestrator.delivery.waiting import Delivery
+from tierwork.orchestrator.reports.details import (
     FleetStatus,
     JobDetails,
     JobEvent,
@@ -12,9 +13,8 @@ from tierwork.orchestrator.outputs.details import (
     TranscriptMessage,
     WorkerStatus,
 )
-from tierwork.orchestrator.outputs.status import JobStatus
+from tierwork.orchestrator.reports.status import JobStatus
 from tierwork.orchestrator.store.fleet import QueueState
-from tierwork.orchestrator.waiting import Delivery
 
 __all__ = [
     "Client",

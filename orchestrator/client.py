@@ -11,12 +11,19 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import approvals, notifications, updates, waiting
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, JobWait
+from tierwork.orchestrator.delivery import branches, waiting
+from tierwork.orchestrator.delivery.waiting import Delivery
+from tierwork.orchestrator.engine import conversations, decisions, notifications
+from tierwork.orchestrator.engine.tell import tell
+from tierwork.orchestrator.engine.versions import Seen
 from tierwork.orchestrator.git import workspaces
-from tierwork.orchestrator.options import Options
-from tierwork.orchestrator.outputs import changes, output_folder, report
-from tierwork.orchestrator.outputs.details import (
+from tierwork.orchestrator.intake import approvals, updates
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.submission import Submission, prepare
+from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, JobWait
+from tierwork.orchestrator.plans.files import dump_plan
+from tierwork.orchestrator.reports import output_folder, report
+from tierwork.orchestrator.reports.details import (
     FleetStatus,
     JobDetails,
     JobEvent,
@@ -27,19 +34,14 @@ from tierwork.orchestrator.outputs.details import (
     WorkerStatus,
     details_of,
 )
-from tierwork.orchestrator.outputs.status import JobStatus, status_of
-from tierwork.orchestrator.plans.files import dump_plan
-from tierwork.orchestrator.store import conversations, fleet, job_list, jobs, queries, sessions, usage, user_actions
+from tierwork.orchestrator.reports.status import JobStatus, status_of
+from tierwork.orchestrator.store import fleet, job_commits, job_list, queries, sessions, usage
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
-from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.store.versions import Seen
-from tierwork.orchestrator.submission import Submission, prepare
-from tierwork.orchestrator.waiting import Delivery
 
 if TYPE_CHECKING:
-    from tierwork.orchestrator.canvas import Canvas
+    from tierwork.orchestrator.engine.canvas import Canvas
 
 POLL_SECONDS = 0.1
 OUTAGE_SECONDS = 600
@@ -90,7 +92,7 @@ class Client:
 
     def _hand_over(self, submission: Submission) -> JobStatus:
         connect(self._store).check()
-        if jobs.load(self._store, id := submission.store(self._store)).state == JobState.WAITING:
+        if queries.load(self._store, id := submission.store(self._store)).state == JobState.WAITING:
             output_folder.render(self._store, id)
         return self.status(id)
 
@@ -109,16 +111,16 @@ class Client:
         """
         until = None if timeout is None else time.monotonic() + timeout
         store = self._store.retrying_for(OUTAGE_SECONDS if timeout is None else timeout)
-        id, seen = jobs.find(store, job).id, 0
+        id, seen = queries.find(store, job).id, 0
         while True:
             now, events = queries.events_after(store, id, seen)
             seen = max((event.id for event in events), default=seen)
             on_events([JobEvent.from_row(event) for event in events])
             if now.state not in JOB_MOVING or (now.runner != store.runner and fleet.has_left(store, now.runner)):
-                changes.deliver(store, now, _path(workspace))
+                branches.deliver(store, now, _path(workspace))
                 output_folder.render(store, id)
                 _publish(store, now, _path(workspace))
-                changes.mark_collected(store, now, _path(workspace))
+                branches.mark_collected(store, now, _path(workspace))
                 status = status_of(queries.job_view(store, id))
                 if status.state not in JOB_MOVING:  # someone may have answered meanwhile
                     return status
@@ -173,7 +175,7 @@ class Client:
         elif abandoned and store.runner == FLEET:
             raise _no_broker(f"resume {found.id}")
         gone = found.runner if abandoned else None
-        user_actions.resume(store, found.id, overrides, retry=retry, skip=skip, gone=gone, seen=seen)
+        decisions.resume(store, found.id, overrides, retry=retry, skip=skip, gone=gone, seen=seen)
         approvals.read_requirements_again(store, found)
         return self._after_decision(found.id)
 
@@ -209,7 +211,7 @@ class Client:
             raise TierworkError("invalid-option", "The comment is empty. Say what should change in the plan.")
         if view.plan is None or not view.job.request.model_plans:
             raise TierworkError("wrong-state", f"Job {view.job.id} has no planner's plan that waits for approval.")
-        user_actions.reject_plan(self._store, view.job.id, dump_plan(view.plan), comment.strip(), seen)
+        decisions.reject_plan(self._store, view.job.id, dump_plan(view.plan), comment.strip(), seen)
         return self.status(view.job.id)
 
     def answer(self, job: str, answers: Mapping[str, str], *, revise: bool = False, seen: Seen = None) -> list[str]:
@@ -228,7 +230,7 @@ class Client:
     def cancel(self, job: str, *, seen: Seen = None) -> JobStatus:
         """Stops the job for good. `wait` still delivers what was accepted."""
         id = self._find(job).id
-        user_actions.cancel(self._store, id, seen)
+        decisions.cancel(self._store, id, seen)
         return self._after_decision(id)
 
     # Look
@@ -334,15 +336,15 @@ class Client:
     def diff(self, job: str, subtask: str | None = None) -> bytes:
         """The job's change as a git patch; or one subtask's, even if that was rejected."""
         view = self._view(job)
-        return changes.patch(self._store, view.job, view.subtask(subtask) if subtask else None)
+        return job_commits.patch(self._store, view.job, view.subtask(subtask) if subtask else None)
 
     # Write files
 
     def apply(self, job: str, workspace: str | Path | None = None) -> list[str]:
         """Writes the job's change into the workspace: all of it, or on a conflict none. Returns the paths."""
         found = self._find(job)
-        paths = changes.apply(self._store, found, _path(workspace))
-        changes.mark_collected(self._store, found, _path(workspace))
+        paths = branches.apply(self._store, found, _path(workspace))
+        branches.mark_collected(self._store, found, _path(workspace))
         return paths
 
     def report(self, job: str, output: str | Path | None = None) -> Path:
@@ -365,7 +367,7 @@ class Client:
         sessions.end(self._store, id)
 
     def _find(self, prefix: str) -> Job:
-        return jobs.find(self._store, prefix)
+        return queries.find(self._store, prefix)
 
     def _find_with(self, prefix: str, subtask: str | None) -> str:
         """The job's id. The whole job is read only to name the nearest id to that of an unknown subtask."""
@@ -379,7 +381,7 @@ class Client:
 
     def _after_decision(self, job_id: str) -> JobStatus:
         """No process may be following the job, so its last notifications and its folder are handled here."""
-        job = jobs.load(self._store, job_id)
+        job = queries.load(self._store, job_id)
         if job.state in JOB_ENDED and fleet.has_left(self._store, job.runner):
             in_its_place = copy.copy(self._store)  # this client's later jobs must not get that runner
             in_its_place.runner = job.runner
@@ -392,9 +394,9 @@ class Client:
 
 def _publish(store: Store, job: Job, workspace: Path | None) -> None:
     if (
-        job.request.destination.pull_request and jobs.load(store, job.id).awaits_github
+        job.request.destination.pull_request and queries.load(store, job.id).awaits_github
     ):  # delivery may have given it a branch
-        from tierwork.orchestrator.github.publish import publish  # httpx is slow to import
+        from tierwork.orchestrator.delivery.pull_request import publish  # httpx is slow to import
 
         publish(store, job.id, workspace)
 
@@ -408,7 +410,7 @@ def connect(store: Store) -> "Canvas":
 
 @cache
 def _canvas(broker_url: str | None) -> "Canvas":
-    from tierwork.orchestrator.canvas import Canvas  # Celery is slow to import, and `status` needs none of it
+    from tierwork.orchestrator.engine.canvas import Canvas  # Celery is slow to import, and `status` needs none of it
 
     return Canvas(broker_url)
 

@@ -2,7 +2,8 @@
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.files import bad_override, data_folders
-from tierwork.routing import paths, roles, rulebook
+from tierwork.routing import roles, rulebook
+from tierwork.routing.project import paths
 from tierwork.routing.strategies import strategies
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from tierwork.config.schema import Risk, Tier
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.paths import is_a
 from tierwork.routing.rulebook import rulebook
 
 SEVERAL_MODULES = 3

@@ -14,7 +14,7 @@ from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
 from tierwork.config.text import counted
-from tierwork.orchestrator.canvas import Canvas
+from tierwork.orchestrator.engine.canvas import Canvas
 from tierwork.orchestrator.git.command import require_git
 from tierwork.orchestrator.store import fleet, maintenance
 from tierwork.orchestrator.store.db import address

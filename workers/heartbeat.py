@@ -5,8 +5,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from tierwork.orchestrator.store import fleet, leases
-from tierwork.orchestrator.store.fencing import Lease
+from tierwork.orchestrator.engine import leases
+from tierwork.orchestrator.engine.fencing import Lease
+from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
 
 BEAT_SECONDS = 0.3

@@ -7,9 +7,9 @@ from importlib.metadata import version
 from tierwork.config.errors import TierworkError, cause_of
 from tierwork.config.prices import Price, Usage
 from tierwork.config.schema import Tier
-from tierwork.orchestrator.domain.messages import Notes
+from tierwork.orchestrator.engine.budget import CallRequest
+from tierwork.orchestrator.model.messages import Notes
 from tierwork.orchestrator.store import usage as stored_usage
-from tierwork.orchestrator.store.budget import CallRequest
 from tierwork.orchestrator.store.tables import Message
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.workers.agent.conversation import Conversation

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tierwork.orchestrator.domain.states import SubtaskWait
+from tierwork.orchestrator.engine import leases
+from tierwork.orchestrator.engine.fencing import Interrupted, Lease
+from tierwork.orchestrator.model.states import SubtaskWait
 from tierwork.orchestrator.ops import cleanup, disk
-from tierwork.orchestrator.store import leases
-from tierwork.orchestrator.store.fencing import Interrupted, Lease
 from tierwork.workers.runtime import setup_cache
 from tierwork.workers.runtime.checkout_cache import Cache
 from tierwork.workers.runtime.context import TaskContext

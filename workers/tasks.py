@@ -9,12 +9,12 @@ from celery import Task
 from celery.exceptions import Ignore
 
 from tierwork.config.errors import cause_of
-from tierwork.orchestrator.canvas import Canvas
-from tierwork.orchestrator.domain.states import FINAL, PLAN, PREFLIGHT
+from tierwork.orchestrator.engine import layers, leases, recovery
+from tierwork.orchestrator.engine.canvas import Canvas
+from tierwork.orchestrator.engine.fencing import Interrupted
+from tierwork.orchestrator.engine.outcomes import StepResult
+from tierwork.orchestrator.model.states import FINAL, PLAN, PREFLIGHT
 from tierwork.orchestrator.ops import disk
-from tierwork.orchestrator.store import layers, leases, recovery
-from tierwork.orchestrator.store.fencing import Interrupted
-from tierwork.orchestrator.store.outcomes import StepResult
 from tierwork.workers.heartbeat import Heartbeat
 from tierwork.workers.runtime.context import TaskContext, WorkerContext
 from tierwork.workers.short_disk import ShortDisk

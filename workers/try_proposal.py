@@ -12,7 +12,7 @@ from tierwork.orchestrator.git import snapshot
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.ops import cleanup
-from tierwork.routing.project_commands import Proposal
+from tierwork.routing.project.project_commands import Proposal
 from tierwork.workers.sandbox.environment import with_cargo_links
 from tierwork.workers.sandbox.sandbox import Command, Sandbox
 

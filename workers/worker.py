@@ -28,13 +28,13 @@ from kombu.utils.scheduling import round_robin_cycle
 
 from tierwork.config.errors import TierworkError, cause_of
 from tierwork.config.schema import TIERS
-from tierwork.orchestrator import notifications
-from tierwork.orchestrator.canvas import Canvas
+from tierwork.orchestrator.engine import notifications
+from tierwork.orchestrator.engine.canvas import Canvas
+from tierwork.orchestrator.engine.sweeper import sweep
 from tierwork.orchestrator.git.command import require_git
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.sweeper import sweep
 from tierwork.workers.heartbeat import BEAT_SECONDS, Heartbeat
 from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.runtime.checkout_cache import Cache

@@ -11,7 +11,7 @@ from tierwork.cli.app import Command, JobArgument, Json, Seen, app
 from tierwork.cli.job_summary import closing, warn_if_taken_as_no
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.domain.answers import question_id, read_answers
+from tierwork.orchestrator.model.answers import question_id, read_answers
 from tierwork.server import documents
 
 _command = partial(app.command, cls=Command, rich_help_panel="Decide")

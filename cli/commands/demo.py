@@ -19,7 +19,7 @@ from tierwork.config.loading import load_settings
 from tierwork.config.settings import SandboxSettings, Settings
 from tierwork.config.text import dollars
 from tierwork.orchestrator.git.command import ISOLATED, Git, require_git
-from tierwork.orchestrator.options import Options
+from tierwork.orchestrator.intake.options import Options
 
 
 @app.command(cls=Command, rich_help_panel="Set up")

@@ -13,11 +13,11 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator.briefs import briefs, fitting
 from tierwork.orchestrator.briefs.briefs import system_prompt
+from tierwork.orchestrator.engine import conversations, tiers
 from tierwork.orchestrator.git import snapshot
-from tierwork.orchestrator.outputs import changes
 from tierwork.orchestrator.plans import graph, validation
 from tierwork.orchestrator.plans.files import dump_plan, read_plan
-from tierwork.orchestrator.store import conversations, queries, tiers
+from tierwork.orchestrator.store import job_commits, queries
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
@@ -89,7 +89,7 @@ def _sent(store: Store, subtask: Subtask) -> tuple[str, str] | None:
 
 
 def _compiled(store: Store, job: Job, subtask: Subtask) -> tuple[str, str]:
-    with changes.repository(store, job) as commits:
+    with job_commits.repository(store, job) as commits:
         inputs = queries.brief_inputs(store, job.id, subtask.spec.deps)
         brief = briefs.for_agent(inputs, subtask, lambda: commits.files(subtask.work or job.head))
     return system_prompt(job.role(subtask.spec), subtask.tier or tiers.would_start(store, job.id, subtask)), brief.text

@@ -15,8 +15,8 @@ from tierwork.cli.replay import replaying
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import Client, JobStatus
-from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.options import Options
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.model.states import EventKind
 
 Budget = Annotated[float | None, Option(metavar="USD", help="The most that the job may cost in all.")]
 _job_command = partial(app.command, cls=Command, rich_help_panel="Run a job")
@@ -97,7 +97,7 @@ def _submit(client: Client, task: str | None, options: Options) -> JobStatus:
 
 
 def _submit_each(client: Client, task: str | None, options: Options, references: list[str]) -> int:
-    from tierwork.orchestrator.github import issues  # httpx is slow to import
+    from tierwork.orchestrator.forges.github import issues  # httpx is slow to import
 
     if any(options.get(name) for name in ("branch", "output_dir", "plan")):
         raise TierworkError("invalid-option", "Several issues cannot share a --branch, an --output-dir or a --plan.")

@@ -23,7 +23,7 @@ from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted, dollars
 from tierwork.orchestrator import Client, JobEvent, JobSummary, TranscriptMessage
-from tierwork.orchestrator.domain.states import JOB_MOVING, JobState, JobWait
+from tierwork.orchestrator.model.states import JOB_MOVING, JobState, JobWait
 from tierwork.server import documents
 
 SubtaskArgument = Annotated[str | None, Argument(metavar="ID", help="One subtask.")]

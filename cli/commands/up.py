@@ -114,7 +114,7 @@ def _start_console(access: "Access", link: str, port: int, signals: Sequence[int
 
 def _refuse_cluster(broker_url: str) -> None:
     """No worker could join a fleet there, so that must not be the advice."""
-    from tierwork.orchestrator.canvas import Canvas, ClusterModeError  # Celery is slow to import
+    from tierwork.orchestrator.engine.canvas import Canvas, ClusterModeError  # Celery is slow to import
 
     try:
         Canvas(broker_url).check()

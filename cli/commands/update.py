@@ -9,8 +9,9 @@ from tierwork.cli.app import Command, Json, Overrides, app
 from tierwork.cli.commands.run import Budget
 from tierwork.cli.foreground import conclude, follow, interruptible, run_prepared
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator import Client, updates
-from tierwork.orchestrator.options import Options
+from tierwork.orchestrator import Client
+from tierwork.orchestrator.intake import updates
+from tierwork.orchestrator.intake.options import Options
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
 

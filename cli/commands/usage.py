@@ -11,7 +11,7 @@ from tierwork.cli.terminal import table
 from tierwork.config.prices import Usage
 from tierwork.config.settings import Settings
 from tierwork.config.text import dollars
-from tierwork.orchestrator.store import jobs
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.usage import By, Totals, summarize
 
 _HEADER = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cost", "Accepted", "First try", "Per accepted")
@@ -26,7 +26,7 @@ def usage(
 ) -> None:
     """Show tokens and cost, how often work passes at the first try, and why it was promoted."""
     store = open_store()
-    summary = summarize(store, by, job and jobs.find(store, job).id, days)
+    summary = summarize(store, by, job and queries.find(store, job).id, days)
     rows = sorted(summary.rows.values(), key=lambda row: row.key if by == "day" else -row.cost_usd)
     total, estimate = summary.total, _on_high_alone(summary.total, store.settings)
     promotions = [

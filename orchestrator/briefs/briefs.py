@@ -6,13 +6,13 @@ from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
-from tierwork.orchestrator.domain.commands import Origin
-from tierwork.orchestrator.domain.request import Addition
+from tierwork.orchestrator.engine.questions import established_facts
+from tierwork.orchestrator.model.commands import Origin
+from tierwork.orchestrator.model.request import Addition
 from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store.queries import BriefInputs, News
-from tierwork.orchestrator.store.questions import established_facts
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
-from tierwork.routing.check_output import without_repeats
+from tierwork.routing.project.check_output import without_repeats
 from tierwork.routing.roles import Role, offered, rules
 
 _FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `git status` show them."

@@ -16,7 +16,7 @@ from tierwork.config.secrets import redact
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.store.queries import BriefInputs
-from tierwork.routing.paths import alternatives, is_a, matches, overlap
+from tierwork.routing.project.paths import alternatives, is_a, matches, overlap
 
 # The names of a job's documents: the text that holds everywhere, and a JSON list of what holds only for some paths.
 GENERAL, SCOPED = "instructions", "scoped_instructions"

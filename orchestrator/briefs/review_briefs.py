@@ -7,12 +7,12 @@ from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs import instructions
 from tierwork.orchestrator.briefs.briefs import settled_facts, subtask_requirement, user_additions, user_words
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
-from tierwork.orchestrator.domain.evidence import Verdict
-from tierwork.orchestrator.domain.request import Addition
+from tierwork.orchestrator.model.evidence import Verdict
+from tierwork.orchestrator.model.request import Addition
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Subtask
-from tierwork.routing.diff.parse import FileDiff, parse_diff
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.diff.parse import FileDiff, parse_diff
+from tierwork.routing.project.paths import is_a
 
 LOCK_FILE_CHARS = 2000
 MIN_FINAL_CHARS = 80_000

@@ -13,18 +13,17 @@ from typing import TypeVar
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.config.text import counted, dollars
-from tierwork.orchestrator.domain.states import JOB_ENDED, PREFLIGHT, EventKind, JobState, SubtaskWait
 from tierwork.orchestrator.evaluation.jobs import Commands, Jobs
 from tierwork.orchestrator.git import past_commits
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.command import Git
 from tierwork.orchestrator.git.past_commits import PastCommit
-from tierwork.orchestrator.outputs import changes
-from tierwork.orchestrator.store import queries
+from tierwork.orchestrator.model.states import JOB_ENDED, PREFLIGHT, EventKind, JobState, SubtaskWait
+from tierwork.orchestrator.store import job_commits, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.routing import project_commands
 from tierwork.routing.comparison import Result
+from tierwork.routing.project import project_commands
 
 POLL_SECONDS = 0.3
 CANDIDATES_PER_TASK, MIN_CANDIDATES = 5, 20
@@ -134,7 +133,7 @@ class Evaluation:
         if not (job := (yield from self._work(task, policy, label))):
             return
         solved = False
-        if patch := changes.patch(self._store, job):
+        if patch := job_commits.patch(self._store, job):
             solved = (yield from self._test(task, job.id, task.commit.parent, patch)).state == JobState.SUCCEEDED
         result = task.results[policy] = Result(policy, job.id, str(job.state), solved, round(job.spent_usd, 6))
         done = sum(len(one.results) for one in self.tasks)

@@ -13,18 +13,19 @@ from tempfile import NamedTemporaryFile
 
 from tierwork.config.schema import TIERS
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator import approvals
 from tierwork.orchestrator.briefs import instructions
-from tierwork.orchestrator.domain.states import JOB_ENDED
+from tierwork.orchestrator.engine import decisions
 from tierwork.orchestrator.git import past_commits, snapshot
 from tierwork.orchestrator.git.clone import Clone
 from tierwork.orchestrator.git.past_commits import PastCommit
-from tierwork.orchestrator.options import Options
-from tierwork.orchestrator.starting_files import StartingFiles
-from tierwork.orchestrator.store import jobs, queries, user_actions
+from tierwork.orchestrator.intake import approvals
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.starting_files import StartingFiles
+from tierwork.orchestrator.intake.submission import Submission, prepare
+from tierwork.orchestrator.model.states import JOB_ENDED
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.orchestrator.submission import Submission, prepare
 
 _BUDGET_FOR_NO_CALL = 1e-9
 
@@ -53,7 +54,7 @@ class Jobs:
         """Goes on with the jobs that a stopped process left."""
         for job in self._jobs.values():
             if job.runner != self._store.runner and approvals.is_abandoned(self._store, job):
-                user_actions.resume(self._store, job.id, gone=job.runner)
+                decisions.resume(self._store, job.id, gone=job.runner)
 
     def latest(self, name: str) -> Job | None:
         tries = self._tries(name)
@@ -108,7 +109,7 @@ class Jobs:
     def _submit(self, submission: Submission) -> None:
         submission.job.collected = True  # nobody waits for its result
         id = submission.store(self._store)
-        self._jobs[id] = jobs.load(self._store, id)
+        self._jobs[id] = queries.load(self._store, id)
 
     def _tries(self, name: str) -> list[str]:
         return list(takewhile(self._jobs.__contains__, (self._id(name, number) for number in count())))

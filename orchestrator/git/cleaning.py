@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.paths import is_a
 
 
 def clear_all_but(root: Path, inodes: Mapping[str, int], since_ns: int, trash: Path) -> set[str]:

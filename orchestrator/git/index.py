@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from tierwork.config.files import data
 from tierwork.orchestrator.git.command import Git, terminated
-from tierwork.routing.paths import alternatives
+from tierwork.routing.project.paths import alternatives
 
 MEGABYTE = 1_000_000
 SUBMODULE = "160000"

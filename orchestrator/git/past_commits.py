@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from tierwork.orchestrator.git.clone import Clone
 from tierwork.orchestrator.git.command import ISOLATED, Git, terminated
-from tierwork.routing.check_files import is_test_code
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.check_files import is_test_code
+from tierwork.routing.project.paths import is_a
 
 MAX_COMMITS = 1000
 _PROSE = (".md", ".rst", ".adoc")

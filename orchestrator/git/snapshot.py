@@ -18,7 +18,7 @@ from tierwork.orchestrator.git.command import Git, borrow_objects, init_git_dir,
 from tierwork.orchestrator.git.history import History, pack_history
 from tierwork.orchestrator.git.merging import BranchMerge
 from tierwork.orchestrator.git.packs import Pack, PackFile
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.paths import is_a
 
 MAX_BYTES = 500 * index.MEGABYTE
 MAX_FILES = 200_000

@@ -17,9 +17,9 @@ from pathlib import Path
 from tierwork.config.files import home
 from tierwork.orchestrator.git.cleaning import empty, remove, remove_later
 from tierwork.orchestrator.store import chunks, maintenance
-from tierwork.orchestrator.store.budget import DAY
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.store.usage import DAY
 
 
 def packages_folder() -> Path:

@@ -14,7 +14,7 @@ from tornado.options import options
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
-from tierwork.orchestrator.canvas import make_app
+from tierwork.orchestrator.engine.canvas import make_app
 
 _DEFAULTS = {
     "tasks_columns": "name,kwargs,state,result,received,runtime,worker",

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Template
 
 from tierwork.config.files import PACKAGED, data, operator_file
-from tierwork.routing.project_commands import LOOKED_AT, Proposal, propose
+from tierwork.routing.project.project_commands import LOOKED_AT, Proposal, propose
 
 
 def write(workspace: Path) -> tuple[Proposal, dict[Path, bool]]:

@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.config.settings import Settings
-from tierwork.orchestrator.domain.states import AttemptOutcome, JobState
+from tierwork.orchestrator.model.states import AttemptOutcome, JobState
 from tierwork.orchestrator.store import fleet, usage
 from tierwork.orchestrator.store.transactions import Store
 

@@ -12,7 +12,7 @@ from tierwork.config.schema import explain
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.plans.graph import refuse_repeated_ids
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec, inside
-from tierwork.routing.paths import matches
+from tierwork.routing.project.paths import matches
 
 MAX_DEPENDENCIES = 1_000_000
 _COMMANDS = ("run", "checks", "interim_checks")

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.routing.diff.scope import unshared
-from tierwork.routing.paths import overlap
+from tierwork.routing.project.diff.scope import unshared
+from tierwork.routing.project.paths import overlap
 
 _NEIGHBOURS = 20  # how many similar paths each one is compared with; a pair that is missed still takes turns
 

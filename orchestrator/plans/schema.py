@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from tierwork.config.schema import AnyCase, OneOrMany, StrictModel, Strings, Tier
 from tierwork.config.secrets import redact
 from tierwork.config.text import shortened
-from tierwork.routing.paths import alternatives
+from tierwork.routing.project.paths import alternatives
 from tierwork.routing.roles import Role
 
 MAX_SUBTASKS = 10_000

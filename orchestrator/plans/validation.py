@@ -10,8 +10,8 @@ from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings, SubtaskSpec, inside
-from tierwork.routing.diff.scope import unshared
-from tierwork.routing.paths import is_glob, matches
+from tierwork.routing.project.diff.scope import unshared
+from tierwork.routing.project.paths import is_glob, matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
 from tierwork.routing.roles import find_role
 from tierwork.routing.strategies import Strategy

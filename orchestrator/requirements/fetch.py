@@ -8,7 +8,7 @@ from pathlib import Path
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import MAX_FILE_MB, read_bytes
 from tierwork.orchestrator.requirements.to_text import CODE, SUFFIXES, to_text, unreadable
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.paths import is_a
 
 MAX_DOCUMENTS = 500
 TIMEOUT = 30  # seconds, for each wait on the server and for the whole download

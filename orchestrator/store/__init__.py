@@ -1,1 +1,1 @@
-"""The SQL record. State changes only here, one function per transition."""
+"""The tables, the transactions and the queries. It decides nothing."""

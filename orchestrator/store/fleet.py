@@ -8,8 +8,7 @@ import psutil
 from sqlalchemy import delete, func, select
 
 from tierwork.config.schema import QUEUES
-from tierwork.orchestrator.domain.states import ACTIVE
-from tierwork.orchestrator.store.sharing import DEFERRED
+from tierwork.orchestrator.model.states import ACTIVE
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
@@ -99,3 +98,6 @@ def is_gone(runner: str, alive: Sequence[Worker]) -> bool:
         return process.status() == psutil.STATUS_ZOMBIE or (abs(process.create_time() - int(started)) > 5 and not alive)
     except psutil.Error:
         return True
+
+
+DEFERRED = Subtask.state.in_(ACTIVE) & Subtask.lease.is_(None) & Subtask.not_before.is_not(None)

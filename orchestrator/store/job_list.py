@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, or_, select, tuple_, union_all
 
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState, SubtaskWait
+from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState, SubtaskWait
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query

@@ -6,7 +6,7 @@ from math import isclose
 
 from sqlalchemy import delete, func, select
 
-from tierwork.orchestrator.domain.states import (
+from tierwork.orchestrator.model.states import (
     JOB_ENDED,
     JOB_MOVING,
     UNFINISHED,
@@ -17,10 +17,10 @@ from tierwork.orchestrator.domain.states import (
     SubtaskState,
 )
 from tierwork.orchestrator.store import chunks
-from tierwork.orchestrator.store.budget import DAY, midnight
 from tierwork.orchestrator.store.columns import Base
 from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Job, Manifest, PackPart, Subtask
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
+from tierwork.orchestrator.store.usage import DAY, midnight
 
 
 @fleet_query

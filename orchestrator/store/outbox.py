@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from tierwork.orchestrator.domain.states import EventKind
+from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.tables import Event, Job, Notice
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
 

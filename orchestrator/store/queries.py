@@ -8,11 +8,11 @@ from functools import cached_property
 from sqlalchemy import func, select
 
 from tierwork.config.errors import TierworkError, suggestion
-from tierwork.orchestrator.domain.evidence import Verdict
-from tierwork.orchestrator.domain.request import Addition
-from tierwork.orchestrator.domain.states import FINAL, PLANNED, CallState, EventKind, SubtaskState
+from tierwork.orchestrator.model.evidence import Verdict
+from tierwork.orchestrator.model.request import Addition
+from tierwork.orchestrator.model.states import FACTUAL, FINAL, PLANNED, CallState, EventKind, QuestionKind, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import blobs, fleet, questions
+from tierwork.orchestrator.store import blobs, fleet
 from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
@@ -78,7 +78,7 @@ def job_view(tx: Tx) -> JobView:
         subtasks=[row for row in rows if not row.is_step],
         steps=[row for row in rows if row.is_step],
         attempts=attempts,
-        questions=questions.asked(tx),
+        questions=asked(tx),
         workers=fleet.alive(tx, job.runner),
         estimated_usd=tx.first(estimated) or 0,
         now=tx.now,
@@ -155,7 +155,7 @@ class BriefInputs:
 
 def load_brief_inputs(tx: Tx, deps: Sequence[str] = ()) -> BriefInputs:
     dependencies = sorted(filter(None, map(tx.subtask, set(deps))), key=lambda subtask: subtask.position)
-    return BriefInputs(tx.job, dependencies, questions.settled(tx), blobs.documents(tx))
+    return BriefInputs(tx.job, dependencies, settled(tx), blobs.documents(tx))
 
 
 brief_inputs = query(load_brief_inputs)
@@ -173,5 +173,42 @@ class News:
 @query
 def news_since(tx: Tx, revision: int, subtask: Subtask) -> News:
     job = tx.job
-    revised = [question for question in questions.asked(tx) if question.revision > revision]
+    revised = [question for question in asked(tx) if question.revision > revision]
     return News(job.revision, revised, [one for one in job.additions_for(subtask) if one.revision > revision])
+
+
+def asked(tx: Tx) -> Sequence[Question]:
+    return tx.rows(Question, tx.job.id)
+
+
+def settled(tx: Tx) -> list[Question]:
+    """Of two answers about one fact, the later: a person's, in place of an assumption."""
+    permissions = (QuestionKind.WIDEN, QuestionKind.FILTER)
+    answered = (question for question in asked(tx) if question.answer and question.kind not in permissions)
+    return list({(question.kind in FACTUAL, question.fact): question for question in answered}.values())
+
+
+@query
+def load(tx: Tx) -> Job:
+    return tx.job
+
+
+@fleet_query
+def of_pull_request(tx: Tx, url: str) -> list[Job]:
+    """Newest first."""
+    return list(tx.all(select(Job).where(Job.pull_request == url).order_by(Job.created_at.desc())))
+
+
+@fleet_query
+def find(tx: Tx, prefix: str) -> Job:
+    prefix = prefix.strip().lower().removeprefix("tierwork/")
+    wanted = select(Job).where(Job.id.startswith(prefix, autoescape=True)).limit(5)
+    # A whole id is looked up by its key, because `LIKE` reads every job.
+    found = (tx.rows(Job, prefix) or tx.all(wanted)) if prefix.isascii() and prefix.isalnum() else []
+    if len(found) > 1:
+        raise TierworkError(
+            "unknown-job", f"{prefix} could be {' or '.join(job.id for job in found)}. Type more of it."
+        )
+    if not found:
+        raise TierworkError("unknown-job", f"There is no job {prefix!r}. `tierwork status` lists them.")
+    return found[0]

@@ -10,12 +10,15 @@ from sqlmodel import Field
 
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.commands import Commands
-from tierwork.orchestrator.domain.evidence import Evidence, Verdict
-from tierwork.orchestrator.domain.messages import Block, Notes
-from tierwork.orchestrator.domain.request import Addition, JobRequest, MergeOnly
-from tierwork.orchestrator.domain.states import (
+from tierwork.orchestrator.git.command import IDENTITY
+from tierwork.orchestrator.git.merging import BranchMerge
+from tierwork.orchestrator.git.snapshot import Source
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.commands import Commands
+from tierwork.orchestrator.model.evidence import Evidence, Verdict
+from tierwork.orchestrator.model.messages import Block, Notes
+from tierwork.orchestrator.model.request import Addition, JobRequest, MergeOnly
+from tierwork.orchestrator.model.states import (
     PLANNED,
     REWORK,
     AttemptOutcome,
@@ -29,9 +32,6 @@ from tierwork.orchestrator.domain.states import (
     SubtaskState,
     SubtaskWait,
 )
-from tierwork.orchestrator.git.command import IDENTITY
-from tierwork.orchestrator.git.merging import BranchMerge
-from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Base, Json, Mapped, by_value
 from tierwork.routing.roles import Role, find_role

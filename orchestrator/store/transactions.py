@@ -20,8 +20,8 @@ from sqlalchemy.orm import Session
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import Settings
-from tierwork.orchestrator.domain.states import EventKind
 from tierwork.orchestrator.git.identity import user_name
+from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.columns import Base
 from tierwork.orchestrator.store.db import connect, migrate, retry_during_outage
 from tierwork.orchestrator.store.tables import FLEET, Attempt, Job, Notice, Subtask
@@ -57,8 +57,8 @@ class Store:
         self.settings, self.runner = settings, runner
         self.publish: Callable[[Sequence[Dispatch]], None] | None = None
         self._person: str | None = None
-        self.agent: str | None = None  # set if a program decides for the person; see reserved.py
-        self.remote = False  # whether decisions come over the network; see approvals.py
+        self.agent: str | None = None  # set if a program decides for the person; see engine/permissions.py
+        self.remote = False  # whether decisions come over the network; see intake/approvals.py
         self.retry_seconds = 2.0  # for how long a transaction is retried while the database is away
         try:
             self.engine = connect(settings.database_url)

@@ -10,8 +10,7 @@ from typing import Any, Literal
 from sqlalchemy import func, select
 
 from tierwork.config.prices import Counts
-from tierwork.orchestrator.domain.states import AttemptOutcome, CallState, EventKind
-from tierwork.orchestrator.store.budget import DAY, midnight
+from tierwork.orchestrator.model.states import AttemptOutcome, CallState, EventKind
 from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
@@ -141,3 +140,11 @@ def tally(tx: Tx) -> Tallies:
         today_usd=tx.execute(today).scalar() or 0,
         lost_leases=tx.execute(select(func.count()).where(Event.kind == EventKind.LOST)).scalar_one(),
     )
+
+
+DAY = 86_400
+
+
+def midnight(tx: Tx) -> float:
+    """When the day of the daily budget began."""
+    return tx.now - tx.now % DAY

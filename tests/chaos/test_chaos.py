@@ -11,9 +11,10 @@ from support.records import open_store
 from support.user import subtask
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.options import Options
-from tierwork.orchestrator.store import jobs, queries, user_actions
-from tierwork.orchestrator.submission import prepare
+from tierwork.orchestrator.engine import decisions
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.submission import prepare
+from tierwork.orchestrator.store import queries
 
 STUCK_SECONDS = 120
 SMALL_BUDGET = 0.016
@@ -61,14 +62,14 @@ class Customer:
         self.open.add(self.jobs[-1])
 
     def look(self):
-        for job in [jobs.load(self.store, id) for id in self.open]:
+        for job in [queries.load(self.store, id) for id in self.open]:
             assert self.bill(job.id) <= job.budget_usd
             if job.waiting_for == "budget":
                 self.pauses += 1
-                user_actions.resume(self.store, job.id, [f"budget_usd={job.budget_usd * 2}"])
+                decisions.resume(self.store, job.id, [f"budget_usd={job.budget_usd * 2}"])
             elif job.waiting_for == "admin" and job.reason.startswith("No space left"):
                 self.disk_waits += 1
-                user_actions.resume(self.store, job.id)
+                decisions.resume(self.store, job.id)
             elif job.state not in ("planning", "running"):
                 assert job.state == "succeeded", job.reason
                 self.open.remove(job.id)
@@ -124,7 +125,7 @@ def test_jobs_come_through_unharmed(user, model, database_url, disk, request, mo
         assert history(user, job) == history(user, calm)
         assert [sum(attempt.outcome == "accepted" for attempt in one.attempts) for one in job.subtasks] == [1, 1, 1]
         assert job.cost_usd - job.estimated_usd - 1e-5 <= customer.bill(id) <= job.cost_usd + 1e-5
-        assert job.cost_usd <= jobs.load(store, id).budget_usd + 1e-6
+        assert job.cost_usd <= queries.load(store, id).budget_usd + 1e-6
         assert made[id] - calls_per_job <= in_flight[id], id
         log = queries.events_after(store, id)[1]
         events.update(event.kind for event in log)

@@ -8,7 +8,7 @@ from tierwork.orchestrator.git import branch_snapshot, deliver_branch
 from tierwork.orchestrator.git.branch_snapshot import Onto
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.git.repository import Repository
-from tierwork.routing.diff.scope import has_new_markers
+from tierwork.routing.project.diff.scope import has_new_markers
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 

@@ -6,8 +6,9 @@ import pytest
 from support.github import WEB
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.github import action, api, feedback, issues, reviews, text, unpublished
-from tierwork.orchestrator.github.origin import BranchMoved, Origin
+from tierwork.orchestrator.delivery import unpublished
+from tierwork.orchestrator.forges.github import action, api, feedback, issues, reviews, text
+from tierwork.orchestrator.forges.github.origin import BranchMoved, Origin
 from tierwork.workers.providers.replay_server import Response
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ from test_git_round_trip import Job, project, write
 
 from tierwork.orchestrator.plans.graph import warnings
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.routing.diff.scope import Bounds, Forbidden
+from tierwork.routing.project.diff.scope import Bounds, Forbidden
 
 
 def merge(tmp_path, base, ours, theirs, shared="log"):

@@ -7,7 +7,7 @@ from support.model import write
 from support.processes import free_port, program, until
 from support.user import subtask
 
-from tierwork.orchestrator.canvas import make_app
+from tierwork.orchestrator.engine.canvas import make_app
 
 pytestmark = pytest.mark.slow
 

@@ -19,11 +19,11 @@ from support.user import subtask
 
 from tierwork.config.loading import load_settings
 from tierwork.config.settings import NotifySettings
-from tierwork.orchestrator import notifications
-from tierwork.orchestrator.options import Options
-from tierwork.orchestrator.store import outbox, queries, recovery
+from tierwork.orchestrator.engine import notifications, recovery
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.submission import prepare
+from tierwork.orchestrator.store import outbox, queries
 from tierwork.orchestrator.store.transactions import Store, transition
-from tierwork.orchestrator.submission import prepare
 from tierwork.workers.providers.replay_server import Response, Server
 
 pytestmark = pytest.mark.slow

@@ -9,9 +9,9 @@ from support.model import KEY, Gate, bash, finish, verdict, write
 from support.records import Records
 from support.user import subtask
 
-from tierwork.orchestrator.outputs import report
+from tierwork.orchestrator.engine import outcomes
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import outcomes
+from tierwork.orchestrator.reports import report
 
 pytestmark = pytest.mark.slow
 

@@ -10,7 +10,7 @@ from support.processes import PgBouncer, free_port, until
 from support.records import Records, open_store
 from support.user import subtask
 
-from tierwork.orchestrator.canvas import Canvas, ClusterModeError
+from tierwork.orchestrator.engine.canvas import Canvas, ClusterModeError
 
 pytestmark = pytest.mark.slow
 

@@ -3,9 +3,10 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.store import queries, routes, steps, user_actions
-from tierwork.orchestrator.store.fencing import Interrupted
-from tierwork.orchestrator.store.tell import tell
+from tierwork.orchestrator.engine import decisions, routes, steps
+from tierwork.orchestrator.engine.fencing import Interrupted
+from tierwork.orchestrator.engine.tell import tell
+from tierwork.orchestrator.store import queries
 
 RISKY = "Then deploy it to production"
 
@@ -65,7 +66,7 @@ def test_an_agent_that_only_reads_does_not_settle_an_addition_to_a_job_that_writ
 def test_a_job_that_ends_first_says_what_was_not_worked_in(records):
     records.submit("A")
     say(records)
-    user_actions.cancel(records.store, records.id)
+    decisions.cancel(records.store, records.id)
 
     assert records.job.reason.endswith("not worked in: Keep the old name")
     with pytest.raises(TierworkError, match="--from"):
@@ -79,13 +80,13 @@ def test_each_risky_addition_stops_all_work_until_a_person_approves(records):
         lease = records.claim(running)
         say(records, RISKY)
         say(records)
-        user_actions.resume(records.store, records.id, [f"checks=test {running}"])
+        decisions.resume(records.store, records.id, [f"checks=test {running}"])
 
         with pytest.raises(Interrupted):
             steps.set_activity(lease, "going on")
         assert (records.job.waiting_for, records.job.route.risk) == ("approval", "R4")
         assert RISKY in records.job.reason
-        user_actions.approve(records.store, records.id, None, None)
+        decisions.approve(records.store, records.id, None, None)
         if records.job.stage == "preflight":
             steps.finish(records.claim("@preflight"), "Fine.")
     assert records.states["addition-2"] == "queued"

@@ -6,7 +6,8 @@ import pytest
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Usage
-from tierwork.orchestrator.store import budget, maintenance, usage
+from tierwork.orchestrator.engine import budget
+from tierwork.orchestrator.store import maintenance, usage
 from tierwork.workers.agent.ledger import CommandLedger
 
 
@@ -50,7 +51,7 @@ def test_commands_and_jobs_share_the_daily_budget(records_with):
     with pytest.raises(TierworkError, match="daily_budget_usd"):
         start_call(records)
 
-    records.now += budget.DAY
+    records.now += usage.DAY
     start_call(records)
     assert usage.tally(records.store).today_usd == pytest.approx(0.1)
 
@@ -65,7 +66,7 @@ def test_a_command_waits_for_the_rate_limit(records_with):
 @pytest.mark.parametrize(("days", "kept"), [(30, 1), (2, 0)])
 def test_gc_keeps_a_commands_calls_as_long_as_it_keeps_jobs(records, days, kept):
     start_call(records).end_call()
-    records.now += 3 * budget.DAY
+    records.now += 3 * usage.DAY
 
     maintenance.delete_orphan_calls(records.store, days)
 

@@ -8,10 +8,10 @@ from sqlalchemy import event
 from starlette.testclient import TestClient
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.outputs import report
-from tierwork.orchestrator.outputs.report_diffs import read_diff
+from tierwork.orchestrator.engine import outcomes, steps
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import outcomes, steps
+from tierwork.orchestrator.reports import report
+from tierwork.orchestrator.reports.report_diffs import read_diff
 from tierwork.orchestrator.store.tables import Call, Event, Subtask
 from tierwork.server.access import SESSION_SECONDS, Access
 from tierwork.server.app import create_app

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tierwork.orchestrator.engine import decisions, leases, outcomes
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import leases, outcomes, user_actions
 
 PLAN = ("A", {"id": "B", "deps": ["A"]}, "C")
 
@@ -13,7 +13,7 @@ def fail(records, id):
 
 
 def resume(records, retry=(), skip=(), gone=None):
-    user_actions.resume(records.store, records.id, retry=retry, skip=skip, gone=gone)
+    decisions.resume(records.store, records.id, retry=retry, skip=skip, gone=gone)
 
 
 def test_abort_fails_the_job_and_takes_the_rest_from_their_workers(records):

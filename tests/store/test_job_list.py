@@ -9,8 +9,8 @@ from sqlalchemy import event
 from support.records import NOON
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.domain.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState
-from tierwork.orchestrator.store import outcomes
+from tierwork.orchestrator.engine import outcomes
+from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState
 from tierwork.orchestrator.store.tables import Call, Subtask
 from tierwork.server import pages
 

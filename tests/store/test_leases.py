@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.records import MODEL
 
+from tierwork.orchestrator.engine import decisions, leases, outcomes, recovery
+from tierwork.orchestrator.engine.fencing import Interrupted
 from tierwork.orchestrator.git.packs import Pack
-from tierwork.orchestrator.store import leases, outcomes, recovery, user_actions
-from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.heartbeat import Heartbeat
 
 
@@ -191,7 +191,7 @@ def test_nothing_overwrites_a_cancel(records):
     records.submit("A", "B")
     review, running = records.submit_for_review(records.claim("A")), records.claim("B")
 
-    user_actions.cancel(records.store, records.id)
+    decisions.cancel(records.store, records.id)
 
     for late in (records.accept, lambda lease: outcomes.give_up(lease, "late"), records.reserve):
         for lease in (review, running):

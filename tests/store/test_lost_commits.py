@@ -5,7 +5,7 @@ import sqlite3
 import psycopg
 import pytest
 
-from tierwork.orchestrator.store.budget import Reserved
+from tierwork.orchestrator.engine.budget import Reserved
 from tierwork.orchestrator.store.tables import Call, Event, Message
 
 

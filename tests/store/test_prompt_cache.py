@@ -8,8 +8,8 @@ import pytest
 from support.model import KEY, FakeModel, tool
 
 from tierwork.config.prices import Price
-from tierwork.orchestrator.domain.states import CallState
-from tierwork.orchestrator.store import conversations
+from tierwork.orchestrator.engine import conversations
+from tierwork.orchestrator.model.states import CallState
 from tierwork.orchestrator.store.tables import Call
 from tierwork.workers.agent import launch, prompt_cache
 from tierwork.workers.agent.conversation import Conversation

@@ -7,8 +7,8 @@ import pytest
 from support.records import MODEL, NOON, reply
 
 from tierwork.config.prices import Usage
-from tierwork.orchestrator.store import budget, leases, user_actions
-from tierwork.orchestrator.store.budget import Delay, FailedCall, OutOfBudget, Reserved
+from tierwork.orchestrator.engine import budget, decisions, leases
+from tierwork.orchestrator.engine.budget import Delay, FailedCall, OutOfBudget, Reserved
 from tierwork.orchestrator.store.tables import Event
 
 
@@ -47,7 +47,7 @@ def test_replies_shrink_so_that_most_of_the_budget_can_be_used(records):
     assert isinstance(answer, OutOfBudget)
     assert 0.15 <= records.job.spent_usd <= 0.2
     total = re.findall(r"a total of \$([\d.]+)", answer.reason)[0]
-    user_actions.resume(records.store, records.id, [f"budget_usd={total}"])
+    decisions.resume(records.store, records.id, [f"budget_usd={total}"])
     assert isinstance(records.reserve(lease)[1], Reserved)
 
 

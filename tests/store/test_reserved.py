@@ -3,11 +3,12 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.domain.states import QuestionKind
+from tierwork.orchestrator.engine import decisions, questions
+from tierwork.orchestrator.engine.tell import tell
+from tierwork.orchestrator.model import states
+from tierwork.orchestrator.model.states import QuestionKind
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import questions, user_actions
 from tierwork.orchestrator.store.tables import Event
-from tierwork.orchestrator.store.tell import tell
 from tierwork.orchestrator.store.transactions import transition
 
 RISKY = "Then deploy it to production"
@@ -23,7 +24,7 @@ def refused():
 
 
 def answer(store, records, text, revise=False):
-    user_actions.answer(store, records.id, {"Q-001": text}, revise=revise, requirements=None)
+    decisions.answer(store, records.id, {"Q-001": text}, revise=revise, requirements=None)
 
 
 def ask(records, kind):
@@ -33,12 +34,12 @@ def ask(records, kind):
 def test_it_approves_an_ordinary_plan_as_it_is_and_under_its_own_name(records, agent):
     records.submit("A", yes=False)
     with refused():
-        user_actions.approve(agent, records.id, Plan(subtasks=[{"id": "B", "brief": "Do it."}]), None)
+        decisions.approve(agent, records.id, Plan(subtasks=[{"id": "B", "brief": "Do it."}]), None)
     with refused():
-        user_actions.approve(agent, records.id, None, records.job.route.with_category("research", "it says so"))
+        decisions.approve(agent, records.id, None, records.job.route.with_category("research", "it says so"))
     with refused():
-        user_actions.reject_plan(agent, records.id, "", "Leave out the criteria")
-    user_actions.approve(agent, records.id, None, None)
+        decisions.reject_plan(agent, records.id, "", "Leave out the criteria")
+    decisions.approve(agent, records.id, None, None)
 
     assert [event.data["by"] for event in records.rows(Event) if event.kind == "approved"] == ["Ada via MCP"]
 
@@ -47,8 +48,8 @@ def test_it_cannot_approve_r4_and_its_words_undo_a_persons_approval(records, age
     records.submit("A")
     tell(agent, records.id, RISKY, None)
     with refused():
-        user_actions.approve(agent, records.id, None, None)
-    user_actions.approve(records.store, records.id, None, None)
+        decisions.approve(agent, records.id, None, None)
+    decisions.approve(records.store, records.id, None, None)
     assert records.job.state == "running"
 
     tell(agent, records.id, "Use the other one", None)
@@ -57,7 +58,7 @@ def test_it_cannot_approve_r4_and_its_words_undo_a_persons_approval(records, age
 
 
 def test_it_gives_no_consent(records, agent):
-    for kind in set(QuestionKind) - set(questions.FACTUAL):
+    for kind in set(QuestionKind) - set(states.FACTUAL):
         records.submit("A")
         ask(records, kind)
         with refused():
@@ -81,7 +82,7 @@ def test_it_answers_a_question_once_and_not_with_what_needs_approval(records, ag
 
 def test_it_raises_a_budget_only_up_to_the_operators_and_changes_no_other_setting(records, agent):
     def resume(store, *settings):
-        user_actions.resume(store, records.id, settings)
+        decisions.resume(store, records.id, settings)
         return records.job.budget_usd
 
     records.submit("A", budget_usd=1)

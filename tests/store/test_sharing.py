@@ -1,8 +1,9 @@
 """Who gets a slot: jobs take turns, and work that waits for a rate limit holds none."""
 
-from tierwork.orchestrator.outputs.status import status_of
-from tierwork.orchestrator.store import budget, fleet, leases, outcomes, subtasks
-from tierwork.orchestrator.store.sharing import WINDOW
+from tierwork.orchestrator.engine import budget, leases, outcomes, subtasks
+from tierwork.orchestrator.engine.fair_queueing import WINDOW
+from tierwork.orchestrator.reports.status import status_of
+from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import transition
 
 MANY = [f"S{number}" for number in range(20)]

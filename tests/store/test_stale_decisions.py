@@ -3,8 +3,8 @@
 import pytest
 
 from tierwork.orchestrator import Client, TierworkError
+from tierwork.orchestrator.engine import agent_requests, outcomes, steps
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import agent_requests, outcomes, steps
 
 
 @pytest.fixture

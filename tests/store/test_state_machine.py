@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from support.records import USD_PER_TOKEN
 
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.states import ACTIVE, JOB_ENDED, UNFINISHED
+from tierwork.orchestrator.engine import conversations, decisions, leases, outcomes, recovery, steps
+from tierwork.orchestrator.engine.budget import Reserved
+from tierwork.orchestrator.engine.fencing import Interrupted
+from tierwork.orchestrator.engine.scheduler import advance
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.states import ACTIVE, JOB_ENDED, UNFINISHED
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import conversations, leases, outcomes, recovery, steps, user_actions
-from tierwork.orchestrator.store.budget import Reserved
-from tierwork.orchestrator.store.fencing import Interrupted
-from tierwork.orchestrator.store.scheduler import advance
 from tierwork.orchestrator.store.tables import Call, Event
 from tierwork.orchestrator.store.transactions import Dispatch, transition
 
@@ -138,7 +138,7 @@ class Fleet(RuleBasedStateMachine):
         record = self.records.view
         faulty = [row.id for row in (*record.subtasks, *record.steps) if row.waiting_for == "fault"]
         if record.job.state not in JOB_ENDED:
-            user_actions.resume(self.store, record.job.id, retry=faulty * retry, skip=faulty * (not retry))
+            decisions.resume(self.store, record.job.id, retry=faulty * retry, skip=faulty * (not retry))
 
     @invariant()
     def promises_hold(self):

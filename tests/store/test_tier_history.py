@@ -2,7 +2,8 @@
 
 import pytest
 
-from tierwork.orchestrator.store import outcomes, tiers, usage
+from tierwork.orchestrator.engine import outcomes, tiers
+from tierwork.orchestrator.store import usage
 
 
 @pytest.mark.parametrize(("inconclusive", "failures"), [(False, 1), (True, 0)])

@@ -3,8 +3,9 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
+from tierwork.orchestrator.engine import agent_requests, decisions, routes, steps
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import agent_requests, queries, routes, steps, user_actions
+from tierwork.orchestrator.store import queries
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
 
@@ -12,7 +13,7 @@ BY_A_PERSON = {"criteria": [{"text": "It looks right", "by_person": True}]}
 
 
 def answer(records, id, text):
-    user_actions.answer(records.store, records.id, {id: text}, revise=False, requirements=None)
+    decisions.answer(records.store, records.id, {id: text}, revise=False, requirements=None)
 
 
 def plan(records, **plan_settings):
@@ -28,9 +29,9 @@ def test_a_check_that_is_added_after_the_final_checks_began_makes_them_start_aga
     if ended:
         steps.finish(first, "They pass.")
 
-    user_actions.resume(records.store, records.id, ["budget_usd=20"])
+    decisions.resume(records.store, records.id, ["budget_usd=20"])
     assert not records.messages
-    user_actions.resume(records.store, records.id, ["checks=make lint"])
+    decisions.resume(records.store, records.id, ["checks=make lint"])
 
     assert records.claim("@final").job.final_checks() == ["make lint"]
 
@@ -88,10 +89,10 @@ def test_a_planners_assumption_settles_no_required_fact(records):
 def test_a_plan_that_is_rejected_just_after_a_cancel_stays_cancelled(records):
     records.submit(yes=False)
     plan(records)
-    user_actions.cancel(records.store, records.id)
+    decisions.cancel(records.store, records.id)
 
     with pytest.raises(TierworkError, match="has ended"):
-        user_actions.reject_plan(records.store, records.id, "The plan.", "Do it in two steps.")
+        decisions.reject_plan(records.store, records.id, "The plan.", "Do it in two steps.")
 
     assert (records.job.state, records.view.subtask("@plan").state) == ("cancelled", "done")
 
@@ -100,14 +101,14 @@ def test_every_decision_records_who_made_it(records, monkeypatch):
     monkeypatch.setenv("GIT_AUTHOR_NAME", "At the terminal")
     records.submit(yes=False)
     plan(records)
-    user_actions.reject_plan(records.store.acting_as("lead"), records.id, "The plan.", "Do it in two steps.")
+    decisions.reject_plan(records.store.acting_as("lead"), records.id, "The plan.", "Do it in two steps.")
     plan(records)
-    user_actions.approve(records.store, records.id, None, None)
+    decisions.approve(records.store, records.id, None, None)
     agent_requests.ask(records.claim("A"), "Which currency?", None, "", None)
     support = records.store.acting_as("support")
-    user_actions.answer(support, records.id, {"Q-001": "Euros"}, revise=False, requirements=None)
-    user_actions.resume(records.store, records.id)
-    user_actions.cancel(support, records.id)
+    decisions.answer(support, records.id, {"Q-001": "Euros"}, revise=False, requirements=None)
+    decisions.resume(records.store, records.id)
+    decisions.cancel(support, records.id)
 
     events = queries.events_after(records.store, records.id)[1]
     assert [(event.kind, event.data["by"]) for event in events if event.data.get("by")] == [

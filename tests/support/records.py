@@ -7,16 +7,17 @@ from sqlalchemy import select
 from tierwork.config.files import data
 from tierwork.config.prices import Usage
 from tierwork.config.settings import JobSettings, Settings
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.messages import Notes
-from tierwork.orchestrator.domain.request import Destination, JobRequest, Task, UserPlan
+from tierwork.orchestrator.engine import budget, conversations, jobs, leases, outcomes, steps
+from tierwork.orchestrator.engine.sweeper import sweep
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.snapshot import Source
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.messages import Notes
+from tierwork.orchestrator.model.request import Destination, JobRequest, Task, UserPlan
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings
-from tierwork.orchestrator.store import budget, conversations, jobs, leases, outcomes, queries, steps
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Job, Message
 from tierwork.orchestrator.store.transactions import Store, Tx
-from tierwork.orchestrator.sweeper import sweep
 from tierwork.routing.risk import Rating
 from tierwork.routing.route import by_rules
 
@@ -75,7 +76,7 @@ class Records:
     @property
     def job(self):
         """The one that was submitted last."""
-        return jobs.load(self.store, self.id)
+        return queries.load(self.store, self.id)
 
     @property
     def view(self):
@@ -102,7 +103,7 @@ class Records:
         return leases.claim(self.store, lease.job.id, lease.subtask.id, "review", "worker", uuid.uuid4().hex)
 
     def accept(self, review):
-        head = jobs.load(self.store, review.job.id).head
+        head = queries.load(self.store, review.job.id).head
         return outcomes.accept(review, Pack(f"{head}+{review.subtask.id}", head, [b"pack"]), outcomes.Judged(head))
 
     def complete(self, id):

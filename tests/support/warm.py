@@ -17,7 +17,7 @@ from sqlalchemy.orm import configure_mappers
 
 from tierwork.cli.main import main
 from tierwork.config.files import data
-from tierwork.routing.paths import kinds
+from tierwork.routing.project.paths import kinds
 from tierwork.routing.rulebook import rulebook
 from tierwork.workers.providers import replay_server
 from tierwork.workers.sandbox.toolchains import import_roots, links_on_path, toolchains

@@ -1,7 +1,7 @@
 import pytest
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.domain.answers import is_placeholder, question_id, read_answers
+from tierwork.orchestrator.model.answers import is_placeholder, question_id, read_answers
 
 WIDE_COLON = "\N{FULLWIDTH COLON}"
 

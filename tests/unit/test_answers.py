@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tierwork.orchestrator.approvals import looks_like_location
-from tierwork.orchestrator.domain.answers import is_yes, starts_like_yes
-from tierwork.orchestrator.outputs import templates
-from tierwork.orchestrator.store.questions import fact_key
+from tierwork.orchestrator.engine.questions import fact_key
+from tierwork.orchestrator.intake.approvals import looks_like_location
+from tierwork.orchestrator.model.answers import is_yes, starts_like_yes
+from tierwork.orchestrator.reports import templates
 
 PIECES = [*"`*_#-+=|~\\[]()!<>&: \n\t", "```", "1.", "a", "<b>", "<!--", "&lt;", "---", "    ", "[a](b)", "\r"]
 PAGE = templates.markdown_environment().from_string(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tierwork.routing.check_output import LIMIT, condense, doubt_about_pass, failing_tests, without_repeats
+from tierwork.routing.project.check_output import LIMIT, condense, doubt_about_pass, failing_tests, without_repeats
 
 FAILING = {
     "pytest-q": ["test_shop.py::Shop::test_bulk"],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tierwork.orchestrator.domain.commands import Commands, Origin
+from tierwork.orchestrator.model.commands import Commands, Origin
 
 FOUND = Commands(proposed_setup="npm ci", proposed_checks=["npm test"])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tierwork.orchestrator.domain.commit_messages import compose, without_closing_keywords
+from tierwork.orchestrator.model.commit_messages import compose, without_closing_keywords
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from tierwork.config import rendering
 from tierwork.config.errors import TierworkError
 from tierwork.routing.overrides import check_overrides
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.paths import is_a
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import by_rules
 

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tierwork.routing.diff.parse import parse_diff
-from tierwork.routing.diff.red_flags import red_flags
-from tierwork.routing.diff.scope import markers
+from tierwork.routing.project.diff.parse import parse_diff
+from tierwork.routing.project.diff.red_flags import red_flags
+from tierwork.routing.project.diff.scope import markers
 
 ODD_NAMES = ["a b/c b/d.py", 'say "hi".py', "tab\tü.py", "new\nline.py", "back\\slash.py", "ü.py", "a/a.py"]
 

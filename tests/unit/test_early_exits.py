@@ -2,7 +2,7 @@
 
 import pytest
 
-from tierwork.routing.diff.red_flags import red_flags
+from tierwork.routing.project.diff.red_flags import red_flags
 
 GUARD = 'if __name__ == "__main__":\n    '
 MAIN = "import sys\ndef main():\n    sys.exit(0)\n"

@@ -4,13 +4,13 @@ import pytest
 
 from tierwork.cli.job_summary import evidence_lines
 from tierwork.config.text import whole_sentences
-from tierwork.orchestrator.domain.commands import Commands, Origin
-from tierwork.orchestrator.domain.evidence import CheckResult, Evidence, Requirement, Verdict
-from tierwork.orchestrator.domain.states import FINAL, SubtaskKind, SubtaskState
-from tierwork.orchestrator.outputs.claims import claims
-from tierwork.orchestrator.outputs.criteria import findings
-from tierwork.orchestrator.outputs.evidence import EvidenceView
+from tierwork.orchestrator.model.commands import Commands, Origin
+from tierwork.orchestrator.model.evidence import CheckResult, Evidence, Requirement, Verdict
+from tierwork.orchestrator.model.states import FINAL, SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
+from tierwork.orchestrator.reports.claims import claims
+from tierwork.orchestrator.reports.criteria import findings
+from tierwork.orchestrator.reports.evidence import EvidenceView
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Job, Subtask
 

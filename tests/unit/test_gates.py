@@ -2,7 +2,7 @@
 
 import pytest
 
-from tierwork.orchestrator.domain.states import SubtaskKind
+from tierwork.orchestrator.model.states import SubtaskKind
 from tierwork.workers.review.gates import gates_for
 
 WORK = [SubtaskKind.AGENT, SubtaskKind.COMMAND, SubtaskKind.RESOLVER, SubtaskKind.REPAIR, SubtaskKind.ADDITION]

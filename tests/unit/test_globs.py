@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from tierwork.orchestrator.plans.for_each import expand
 from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
-from tierwork.routing.paths import matches, overlap, pathspecs
+from tierwork.routing.project.paths import matches, overlap, pathspecs
 
 FILES = ["a.ts", "app/[id]/p.tsx", "app/i/p.tsx", "src/a.test.ts", "src/ui/b.test.tsx", "x{1,2}.txt", "{{name}}/a b.py"]
 GLOBS = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tierwork.routing.installs import is_install
+from tierwork.routing.project.installs import is_install
 
 
 @pytest.mark.parametrize(

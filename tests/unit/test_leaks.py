@@ -2,7 +2,7 @@
 
 import pytest
 
-from tierwork.routing.diff.leaks import added_secrets, stray_large_files
+from tierwork.routing.project.diff.leaks import added_secrets, stray_large_files
 
 KEY = "sk-ant-api03-" + "aB3_-" * 8
 

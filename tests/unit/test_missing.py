@@ -1,7 +1,7 @@
 import pytest
 
 from tierwork.orchestrator.plans.validation import rate_commands
-from tierwork.routing.missing import Need, Project, missing_dependency, missing_program
+from tierwork.routing.project.missing import Need, Project, missing_dependency, missing_program
 
 PROJECT = Project(["src/shop/__init__.py"], ["slug.py"], "tests = ['simplejson', 'left-pad']", "Add a coupons module.")
 

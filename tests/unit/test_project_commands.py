@@ -1,7 +1,7 @@
 import pytest
 
 from tierwork.orchestrator.plans.validation import rate_commands
-from tierwork.routing.project_commands import Proposal, excerpts, propose
+from tierwork.routing.project.project_commands import Proposal, excerpts, propose
 
 VENV = "python3 -m venv .venv && .venv/bin/pip install"
 PACKAGE = "[project]\nname = 'shop'\n"

@@ -6,8 +6,8 @@ import pytest
 
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief, sizes
 from tierwork.orchestrator.plans.programs import programs, scripts
-from tierwork.routing.diff.citations import false_citations
-from tierwork.routing.diff.red_flags import red_flags
+from tierwork.routing.project.diff.citations import false_citations
+from tierwork.routing.project.diff.red_flags import red_flags
 
 OLD = {
     "test_a.py": "from shop import add\n\nclass TestAdd:\n    def test_two(self):\n        got = add(1, 1)\n"

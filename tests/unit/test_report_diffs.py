@@ -1,4 +1,4 @@
-from tierwork.orchestrator.outputs.report_diffs import read_diff
+from tierwork.orchestrator.reports.report_diffs import read_diff
 
 
 def new_file(name, *lines):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tierwork.orchestrator.domain.evidence import Verdict
+from tierwork.orchestrator.model.evidence import Verdict
 from tierwork.workers.review.verdict import rejection_by
 
 ABOUT = {"reviewer": "reviewer", "tier": "low", "of": "A", "attempt": 1, "commit": "c"}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
-from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
+from tierwork.orchestrator.model.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent import history
 from tierwork.workers.providers.server_tools import TOKENS_PER_WEB_USE

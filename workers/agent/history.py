@@ -1,6 +1,6 @@
 """Keeps the messages that a model sees within the API's rules. Stored messages are never changed, only copied."""
 
-from tierwork.orchestrator.domain.messages import Block
+from tierwork.orchestrator.model.messages import Block
 
 MANY_IMAGES = 20  # past this, the API may refuse a request for the number of its images
 MAX_IMAGES = 100

@@ -8,8 +8,9 @@ from typing import Never, TypeVar
 from tierwork.config.schema import TIERS, Family, Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief
-from tierwork.orchestrator.domain.messages import Block
-from tierwork.orchestrator.store import conversations, queries
+from tierwork.orchestrator.engine import conversations
+from tierwork.orchestrator.model.messages import Block
+from tierwork.orchestrator.store import queries
 from tierwork.routing.retries import after_rejection
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import JobLedger

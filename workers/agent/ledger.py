@@ -8,10 +8,11 @@ from typing import NoReturn, Protocol
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Price, Usage
-from tierwork.orchestrator.domain.states import SubtaskWait
-from tierwork.orchestrator.store import budget, leases
-from tierwork.orchestrator.store.budget import CallRequest, FailedCall, Reserved
-from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.orchestrator.engine import budget, leases
+from tierwork.orchestrator.engine.budget import CallRequest, FailedCall, Reserved
+from tierwork.orchestrator.engine.fencing import Interrupted
+from tierwork.orchestrator.model.states import SubtaskWait
+from tierwork.orchestrator.store import usage
 from tierwork.orchestrator.store.tables import Message
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.workers.providers.anthropic import CallFailed
@@ -93,7 +94,7 @@ class JobLedger:
         if failure.kind == "throttled":  # earlier tries may have been made in other slots
             refusals, waited = budget.refused_in_a_row(self.context.lease)
             tries = refusals - 1
-        seconds = max(min(0.5 * 2 ** min(tries, 10), 60) * random.uniform(0.5, 1), min(failure.retry_after, budget.DAY))
+        seconds = max(min(0.5 * 2 ** min(tries, 10), 60) * random.uniform(0.5, 1), min(failure.retry_after, usage.DAY))
         if waited + seconds > MAX_RETRY_SECONDS:
             reason = f"The API cannot be used for now: {failure.cause}."
             self._hold(SubtaskWait.ACCOUNT, reason, time.time() + max(seconds, MAX_RETRY_SECONDS))

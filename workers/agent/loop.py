@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 
 from tierwork.config.files import prompt
 from tierwork.config.text import dollars
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.messages import Block, Notes
 from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.messages import Block, Notes
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, handoff, prompt_limits
 from tierwork.workers.agent.conversation import Conversation, text_block

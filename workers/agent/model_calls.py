@@ -11,9 +11,9 @@ from urllib.parse import quote
 from tierwork.config.prices import Price, Usage
 from tierwork.config.schema import Tier
 from tierwork.config.settings import TierSettings
-from tierwork.orchestrator.domain.messages import Block, Notes
-from tierwork.orchestrator.store.budget import CallRequest
-from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.orchestrator.engine.budget import CallRequest
+from tierwork.orchestrator.engine.fencing import Interrupted
+from tierwork.orchestrator.model.messages import Block, Notes
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import NOTHING, Conversation, text_block
 from tierwork.workers.agent.ledger import Ledger

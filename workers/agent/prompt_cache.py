@@ -12,8 +12,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from tierwork.config.prices import Price
-from tierwork.orchestrator.store import budget
-from tierwork.orchestrator.store.fencing import Interrupted, Lease
+from tierwork.orchestrator.engine import budget
+from tierwork.orchestrator.engine.fencing import Interrupted, Lease
+from tierwork.orchestrator.store import usage
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import failed_call
 from tierwork.workers.agent.model_calls import BudgetedModel
@@ -31,7 +32,7 @@ def refreshes_that_pay(price: Price, chance_of_use: float) -> int:
     saving = chance_of_use * (price.cache_write - price.cache_read)
     if saving <= 0:
         return 0
-    return math.ceil(saving / price.cache_read) - 1 if price.cache_read else budget.DAY // REFRESH_AFTER_SECONDS
+    return math.ceil(saving / price.cache_read) - 1 if price.cache_read else usage.DAY // REFRESH_AFTER_SECONDS
 
 
 @dataclass(frozen=True)

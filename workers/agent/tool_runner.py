@@ -10,9 +10,9 @@ from typing import Generic, TypeVar
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.messages import Block, Notes, ToolCall
 from tierwork.orchestrator.store.tables import Message
 from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.agent.history import is_full_of_images

@@ -18,7 +18,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Usage
 from tierwork.config.providers import Provider
 from tierwork.config.secrets import redact
-from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.orchestrator.engine.fencing import Interrupted
 from tierwork.workers.providers import clouds
 from tierwork.workers.providers.account_errors import remedy
 from tierwork.workers.providers.stream_meter import StreamMeter, usage_of

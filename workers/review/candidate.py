@@ -5,17 +5,17 @@ from functools import cached_property
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.commit_messages import compose, first_sentence, named_files, with_trailers
-from tierwork.orchestrator.domain.evidence import CheckResult, Verdict
-from tierwork.orchestrator.domain.states import REWORK, SubtaskState
 from tierwork.orchestrator.git.packs import Pack
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.commit_messages import compose, first_sentence, named_files, with_trailers
+from tierwork.orchestrator.model.evidence import CheckResult, Verdict
+from tierwork.orchestrator.model.states import REWORK, SubtaskState
 from tierwork.orchestrator.plans.for_each import EACH_ITEM
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Subtask
-from tierwork.routing.diff.red_flags import red_flags
-from tierwork.routing.paths import matches
+from tierwork.routing.project.diff.red_flags import red_flags
+from tierwork.routing.project.paths import matches
 from tierwork.routing.review_policy import Work, verdict_due
 from tierwork.routing.tier_choice import highest
 from tierwork.workers.runtime import checks

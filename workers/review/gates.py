@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
-from tierwork.orchestrator.domain.states import FINAL, REWORK, SubtaskKind
+from tierwork.orchestrator.engine import agent_requests, routes
+from tierwork.orchestrator.engine.agent_requests import AwaitsAnswer, Denied
+from tierwork.orchestrator.engine.outcomes import Rejection
 from tierwork.orchestrator.git import filters
-from tierwork.orchestrator.store import agent_requests, queries, routes
-from tierwork.orchestrator.store.agent_requests import AwaitsAnswer, Denied
-from tierwork.orchestrator.store.outcomes import Rejection
+from tierwork.orchestrator.model.states import FINAL, REWORK, SubtaskKind
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Subtask
-from tierwork.routing.diff import leaks
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.diff import leaks
+from tierwork.routing.project.paths import is_a
 from tierwork.workers.review import scope_rules as rules
 from tierwork.workers.review.candidate import Candidate, Conflict
 from tierwork.workers.review.proof import Proof

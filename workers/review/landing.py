@@ -2,8 +2,8 @@
 
 from contextlib import nullcontext
 
-from tierwork.orchestrator.store import outcomes
-from tierwork.orchestrator.store.outcomes import Judged, StepResult
+from tierwork.orchestrator.engine import outcomes
+from tierwork.orchestrator.engine.outcomes import Judged, StepResult
 from tierwork.workers.review.candidate import Candidate
 
 

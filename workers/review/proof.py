@@ -5,14 +5,14 @@ from functools import cached_property
 
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.review_briefs import StillFailing, UnderReview, for_final_reviewer
-from tierwork.orchestrator.domain.evidence import Evidence, Verdict
-from tierwork.orchestrator.domain.states import FINAL, EventKind
+from tierwork.orchestrator.model.evidence import Evidence, Verdict
+from tierwork.orchestrator.model.states import FINAL, EventKind
 from tierwork.orchestrator.plans.programs import scripts
-from tierwork.orchestrator.store import jobs, queries
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Subtask
-from tierwork.routing.check_files import is_test_code, touches_tests
-from tierwork.routing.check_output import failing_tests
-from tierwork.routing.diff.red_flags import red_flags
+from tierwork.routing.project.check_files import is_test_code, touches_tests
+from tierwork.routing.project.check_output import failing_tests
+from tierwork.routing.project.diff.red_flags import red_flags
 from tierwork.routing.review_policy import WholeChange, final_review_due
 from tierwork.routing.roles import find_role
 from tierwork.workers.review.verdict import Reviewer, ask, reviewer_inputs
@@ -49,7 +49,7 @@ class Proof:
         passed = [command for command, result in results.items() if not result.exit_code]
         for command, fails in self._without_change(passed, is_final=not failures).items():
             results[command] = results[command].but(fails_without_change=fails)
-        flaky = jobs.load(context.lease.store, self._job.id).evidence.flaky
+        flaky = queries.load(context.lease.store, self._job.id).evidence.flaky
         self.evidence = Evidence(changed=bool(self._changes), checks=results, flaky=flaky)
         return failures
 

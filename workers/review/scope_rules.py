@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from tierwork.routing.diff import leaks, scope
-from tierwork.routing.diff.citations import false_citations
-from tierwork.routing.paths import matches
+from tierwork.routing.project.diff import leaks, scope
+from tierwork.routing.project.diff.citations import false_citations
+from tierwork.routing.project.paths import matches
 from tierwork.workers.review.candidate import Candidate
 
 Rule = Callable[[Candidate], list[str]]

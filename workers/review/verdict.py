@@ -10,11 +10,12 @@ from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief, listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview, for_reviewer
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.evidence import Verdict
-from tierwork.orchestrator.domain.states import SubtaskKind
-from tierwork.orchestrator.store import queries, steps
-from tierwork.orchestrator.store.outcomes import Rejection
+from tierwork.orchestrator.engine import steps
+from tierwork.orchestrator.engine.outcomes import Rejection
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.evidence import Verdict
+from tierwork.orchestrator.model.states import SubtaskKind
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.routing.roles import Role, catalogue, find_role, specialists

@@ -9,12 +9,12 @@ from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 
+from tierwork.orchestrator.engine.fencing import Interrupted
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.repository import Repository
 from tierwork.orchestrator.ops import cleanup, disk
 from tierwork.orchestrator.store import blobs
-from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from tierwork.orchestrator.domain.evidence import CheckResult
-from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.store import check_runs
-from tierwork.orchestrator.store.outcomes import Rejection
+from tierwork.orchestrator.engine import check_runs
+from tierwork.orchestrator.engine.outcomes import Rejection
+from tierwork.orchestrator.model.evidence import CheckResult
+from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.tables import CheckRun
-from tierwork.routing.check_output import doubt_about_pass, summaries, without_repeats
+from tierwork.routing.project.check_output import doubt_about_pass, summaries, without_repeats
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe, event_data, event_text, needs_slot
 from tierwork.workers.sandbox.launch import shorten

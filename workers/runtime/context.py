@@ -6,12 +6,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from tierwork.orchestrator.domain.commands import Commands
-from tierwork.orchestrator.domain.states import SubtaskKind
-from tierwork.orchestrator.store.fencing import Interrupted, Lease
+from tierwork.orchestrator.engine.fencing import Interrupted, Lease
+from tierwork.orchestrator.model.commands import Commands
+from tierwork.orchestrator.model.states import SubtaskKind
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.routing.diff.scope import Bounds
+from tierwork.routing.project.diff.scope import Bounds
 from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.runtime.checkout_cache import Cache, JobCache
 from tierwork.workers.sandbox.sandbox import Sandbox

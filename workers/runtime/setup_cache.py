@@ -21,8 +21,8 @@ from pydantic import BaseModel
 
 from tierwork.orchestrator.git import cleaning
 from tierwork.orchestrator.ops import cleanup
-from tierwork.routing.installs import is_install
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.installs import is_install
+from tierwork.routing.project.paths import is_a
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.setup_inputs import Entries, Inputs, manifests
 from tierwork.workers.sandbox.sandbox import CommandResult

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from tierwork.config.files import home
 from tierwork.orchestrator.git.index import SUBMODULE
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.paths import is_a
 
 Entries = Mapping[str, str]  # a commit's files: by path, the mode, kind and id
 

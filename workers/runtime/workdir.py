@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any, Self
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
-from tierwork.orchestrator.domain.states import EventKind
+from tierwork.orchestrator.engine import steps
+from tierwork.orchestrator.engine.fencing import Interrupted
 from tierwork.orchestrator.git import cleaning, index
 from tierwork.orchestrator.git.checkout import Checkout
 from tierwork.orchestrator.git.checkpoints import Checkpoints
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.git.repository import Repository
+from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.ops import cleanup, disk
 from tierwork.orchestrator.plans.programs import scripts
-from tierwork.orchestrator.store import steps
-from tierwork.orchestrator.store.fencing import Interrupted
-from tierwork.routing.check_output import condense
-from tierwork.routing.diff.scope import Bounds, is_lock_of
-from tierwork.routing.installs import is_install
-from tierwork.routing.paths import is_a, matches
+from tierwork.routing.project.check_output import condense
+from tierwork.routing.project.diff.scope import Bounds, is_lock_of
+from tierwork.routing.project.installs import is_install
+from tierwork.routing.project.paths import is_a, matches
 from tierwork.workers.runtime import package_cache
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.package_cache import Packages

@@ -4,9 +4,9 @@ from pydantic import Field
 
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief, listing
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.commands import Commands
-from tierwork.orchestrator.domain.states import PREFLIGHT
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.commands import Commands
+from tierwork.orchestrator.model.states import PREFLIGHT
 from tierwork.orchestrator.plans.schema import ShellCommand, ShellCommands
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import queries

@@ -3,12 +3,12 @@
 from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.briefs import system_prompt
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.states import EventKind
-from tierwork.orchestrator.store import conversations
+from tierwork.orchestrator.engine import conversations
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.states import EventKind
 from tierwork.routing import roles
-from tierwork.routing.check_output import condense
-from tierwork.routing.paths import is_a
+from tierwork.routing.project.check_output import condense
+from tierwork.routing.project.paths import is_a
 from tierwork.workers.agent.launch import run_agent
 from tierwork.workers.agent.loop import AgentResult, Limits
 from tierwork.workers.providers.server_tools import WEB_TOOLS

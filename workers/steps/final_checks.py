@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
-from tierwork.orchestrator.domain.evidence import Verdict
-from tierwork.orchestrator.domain.states import SubtaskState
-from tierwork.orchestrator.outputs.status import result_of
+from tierwork.orchestrator.engine import outcomes, routes, steps
+from tierwork.orchestrator.engine.outcomes import Rejection, StepResult
+from tierwork.orchestrator.model.evidence import Verdict
+from tierwork.orchestrator.model.states import SubtaskState
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.orchestrator.store import outcomes, queries, routes, steps
-from tierwork.orchestrator.store.outcomes import Rejection, StepResult
+from tierwork.orchestrator.reports.status import result_of
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Subtask
-from tierwork.routing.diff import scope
+from tierwork.routing.project.diff import scope
 from tierwork.routing.roles import specialists
 from tierwork.workers.review.proof import Proof
 from tierwork.workers.review.verdict import NoVerdict, ReviewRequest, judge, rejection_by

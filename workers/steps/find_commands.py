@@ -5,12 +5,12 @@ import json
 from functools import cached_property
 
 from tierwork.orchestrator.briefs.fitting import listing
-from tierwork.orchestrator.domain.commands import Commands
-from tierwork.orchestrator.store import project_memory
+from tierwork.orchestrator.engine import project_memory
+from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.store.tables import WorkingCommands
-from tierwork.routing import project_commands
-from tierwork.routing.paths import is_a
-from tierwork.routing.project_commands import Proposal
+from tierwork.routing.project import project_commands
+from tierwork.routing.project.paths import is_a
+from tierwork.routing.project.project_commands import Proposal
 from tierwork.routing.route import Profile
 from tierwork.workers.runtime.context import TaskContext
 

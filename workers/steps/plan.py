@@ -11,13 +11,14 @@ from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.commit_messages import first_sentence, safe_subject
+from tierwork.orchestrator.engine import outcomes, routes, steps
+from tierwork.orchestrator.engine.outcomes import StepResult
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.commit_messages import first_sentence, safe_subject
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import parse_plan
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
-from tierwork.orchestrator.store import jobs, outcomes, queries, routes, steps
-from tierwork.orchestrator.store.outcomes import StepResult
+from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.routing.risk import Rating
 from tierwork.routing.roles import find_role
@@ -95,7 +96,7 @@ def plan(context: TaskContext) -> StepResult:
             return outcomes.give_up(lease, profile.text)
         if job.request.finds_commands:
             steps.set_commands(lease, finder.choose(profile))
-        rated = jobs.load(lease.store, job.id).route  # the user may have added to the task meanwhile
+        rated = queries.load(lease.store, job.id).route  # the user may have added to the task meanwhile
         rules = Rating(rated.risk, tuple(rated.reasons), frozenset(rated.kinds))
         job.route = decide(profile, rules, job.request.category, job.request.mode)
         routes.decide(lease, job.route)

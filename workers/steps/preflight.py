@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from tierwork.orchestrator.domain.commands import Commands
+from tierwork.orchestrator.engine import project_memory, steps
+from tierwork.orchestrator.engine.outcomes import StepResult
+from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
-from tierwork.orchestrator.store import project_memory, queries, steps
-from tierwork.orchestrator.store.outcomes import StepResult
-from tierwork.routing.missing import Need
+from tierwork.orchestrator.store import queries
+from tierwork.routing.project.missing import Need
 from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe

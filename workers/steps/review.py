@@ -1,9 +1,10 @@
 """The second link of a chord member: takes an attempt's result through its gates, and lands it or sends it back."""
 
-from tierwork.orchestrator.domain.states import SubtaskKind
-from tierwork.orchestrator.store import outcomes, queries
-from tierwork.orchestrator.store.agent_requests import AwaitsAnswer
-from tierwork.orchestrator.store.outcomes import Rejection, StepResult
+from tierwork.orchestrator.engine import outcomes
+from tierwork.orchestrator.engine.agent_requests import AwaitsAnswer
+from tierwork.orchestrator.engine.outcomes import Rejection, StepResult
+from tierwork.orchestrator.model.states import SubtaskKind
+from tierwork.orchestrator.store import queries
 from tierwork.workers.agent.launch import keep_cache_for_fix
 from tierwork.workers.review.candidate import Candidate, Conflict
 from tierwork.workers.review.gates import gates_for

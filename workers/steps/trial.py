@@ -8,9 +8,9 @@ from posixpath import basename
 
 from tierwork.orchestrator.plans.programs import programs
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.routing.missing import NOT_FOUND, Missing, Need, Project, missing_dependency, missing_program
-from tierwork.routing.paths import is_a, matches
-from tierwork.routing.project_commands import sources
+from tierwork.routing.project.missing import NOT_FOUND, Missing, Need, Project, missing_dependency, missing_program
+from tierwork.routing.project.paths import is_a, matches
+from tierwork.routing.project.project_commands import sources
 from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.checks import Failure
 from tierwork.workers.runtime.context import TaskContext

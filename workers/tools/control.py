@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
+from tierwork.orchestrator.engine import agent_requests
+from tierwork.orchestrator.engine.fencing import Interrupted
+from tierwork.orchestrator.model.attempt_result import AttemptResult
 from tierwork.orchestrator.plans.schema import Paths, SubtaskSpec
 from tierwork.orchestrator.plans.validation import validate_parts
-from tierwork.orchestrator.store import agent_requests
-from tierwork.orchestrator.store.fencing import Interrupted
 from tierwork.workers.tools.tool import Finished, ToolContext, ToolError, ToolInput, tool
 
 MAX_SPLIT_DEPTH = 2

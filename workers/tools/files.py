@@ -15,17 +15,9 @@ from pydantic import Field
 
 from tierwork.config.secrets import MASK, redact
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
-from tierwork.routing.diff.scope import Forbidden, is_text
+from tierwork.routing.project.diff.scope import Forbidden, is_text
 from tierwork.workers.tools import images, text_edits
-from tierwork.workers.tools.tool import (
-    Finished,
-    Output,
-    ToolContext,
-    ToolError,
-    ToolInput,
-    limit_reached,
-    tool,
-)
+from tierwork.workers.tools.tool import Finished, Output, ToolContext, ToolError, ToolInput, limit_reached, tool
 
 MAX_CHARS = 40_000
 MAX_LINE_CHARS = 2000

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tierwork.orchestrator.domain.messages import Block
+from tierwork.orchestrator.model.messages import Block
 from tierwork.workers.tools.tool import ToolError
 
 if TYPE_CHECKING:

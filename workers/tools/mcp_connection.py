@@ -23,7 +23,7 @@ from pydantic import SecretStr
 from tierwork.config.files import operator_file
 from tierwork.config.secrets import redact, redact_values
 from tierwork.config.settings import McpServerSettings
-from tierwork.orchestrator.store.fencing import Interrupted
+from tierwork.orchestrator.engine.fencing import Interrupted
 from tierwork.workers.sandbox import supervisor
 from tierwork.workers.tools.tool import ToolError
 

@@ -16,8 +16,8 @@ from jsonschema import Draft202012Validator
 from mcp import types
 
 from tierwork.config.settings import McpServerSettings
-from tierwork.orchestrator.domain.messages import Block
-from tierwork.orchestrator.store.fencing import Lease
+from tierwork.orchestrator.engine.fencing import Lease
+from tierwork.orchestrator.model.messages import Block
 from tierwork.workers.sandbox.launch import shorten
 from tierwork.workers.tools import images
 from tierwork.workers.tools.mcp_connection import Connection

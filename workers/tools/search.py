@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
-from tierwork.routing.paths import alternatives, is_glob, pathspecs
+from tierwork.routing.project.paths import alternatives, is_glob, pathspecs
 from tierwork.workers.sandbox.launch import HEAD, TAIL, shorten
 from tierwork.workers.sandbox.sandbox import CommandResult
 from tierwork.workers.tools.tool import Kind, ToolContext, ToolError, ToolInput, tool

@@ -2,7 +2,7 @@
 
 import re
 
-from tierwork.routing.check_output import condense, failing_tests, summaries
+from tierwork.routing.project.check_output import condense, failing_tests, summaries
 from tierwork.workers.runtime.workdir import describe
 from tierwork.workers.sandbox.launch import CUT_ADVICE, HEAD, TAIL
 from tierwork.workers.sandbox.sandbox import CommandResult

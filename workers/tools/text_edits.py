@@ -4,7 +4,7 @@ import codecs
 import re
 from difflib import SequenceMatcher
 
-from tierwork.routing.diff.scope import is_text
+from tierwork.routing.project.diff.scope import is_text
 from tierwork.workers.tools.tool import ToolError
 
 WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)

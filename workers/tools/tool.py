@@ -9,9 +9,9 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tierwork.config.schema import Tier, explain, plain_key
-from tierwork.orchestrator.domain.attempt_result import AttemptResult
-from tierwork.orchestrator.domain.messages import Block
-from tierwork.orchestrator.store.fencing import Lease
+from tierwork.orchestrator.engine.fencing import Lease
+from tierwork.orchestrator.model.attempt_result import AttemptResult
+from tierwork.orchestrator.model.messages import Block
 from tierwork.workers.runtime.workdir import Workdir
 
 T = TypeVar("T")

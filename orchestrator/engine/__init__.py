@@ -1,0 +1,1 @@
+"""Moves jobs and subtasks from state to state. Nothing else writes a state."""

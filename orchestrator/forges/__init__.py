@@ -1,0 +1,1 @@
+"""The code hosts that tickets come from and pull requests go to."""

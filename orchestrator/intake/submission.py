@@ -1,0 +1,215 @@
+"""Checks all that a user hands in and makes a job of it, before anything is stored or spent."""
+
+import secrets
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tierwork.config.errors import TierworkError
+from tierwork.config.settings import JobSettings
+from tierwork.orchestrator.briefs import fitting
+from tierwork.orchestrator.engine import jobs, notifications, permissions
+from tierwork.orchestrator.git.deliver_branch import check_branch
+from tierwork.orchestrator.intake import starting_files
+from tierwork.orchestrator.intake.options import (
+    CommandFlags,
+    Options,
+    read_commands,
+    read_destination,
+    read_request,
+    read_settings,
+    read_task,
+    with_author,
+)
+from tierwork.orchestrator.intake.starting_files import StartingFiles
+from tierwork.orchestrator.model.commands import Commands
+from tierwork.orchestrator.model.evidence import Evidence
+from tierwork.orchestrator.model.request import FollowUp, Issue, JobRequest, PullRequestTarget, Snapshot, Task, UserPlan
+from tierwork.orchestrator.model.states import JOB_ENDED
+from tierwork.orchestrator.plans import validation
+from tierwork.orchestrator.plans.files import read_plan
+from tierwork.orchestrator.plans.schema import Plan, PlanSettings
+from tierwork.orchestrator.reports import output_folder
+from tierwork.orchestrator.requirements.fetch import read_requirements
+from tierwork.orchestrator.store import chunks, queries
+from tierwork.orchestrator.store.tables import Job
+from tierwork.orchestrator.store.transactions import Store
+from tierwork.routing.risk import rate_text
+from tierwork.routing.route import Route, by_rules
+
+
+@dataclass(frozen=True)
+class Submission:
+    job: Job
+    files: StartingFiles
+    plan: Plan | None = None
+    unreadable: str | None = None  # why the requirements could not be read, if a person is to be asked about that
+
+    def store(self, store: Store) -> str:
+        files = self.files
+        for pack in files.packs:
+            chunks.upload(store, self.job.id, pack)
+        jobs.create(store, self.job, self.plan, files.documents, files.warnings, self.unreadable, files.commits)
+        return self.job.id
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+def prepare(
+    store: Store,
+    task: str | None,
+    options: Options,
+    *,
+    id: str | None = None,
+    files: StartingFiles | None = None,
+    stays_on_tier: bool = False,
+) -> Submission:
+    """With `files`, the job begins with those, and only its settings come from the workspace."""
+    id, workspace = id or new_id(), Path(options.get("workspace", ".")).expanduser().resolve()
+    settings, flags = with_author(read_settings(store, options, workspace), workspace), read_commands(options)
+    if earlier := finished(store, prefix) if (prefix := options.get("follows")) else None:
+        permissions.check_follow_up(store, earlier)
+        if earlier.commands.checks:  # they may need the network
+            settings = with_network_of(earlier, settings)
+    issue, work = _work(workspace, task, options)
+    start, destination = FollowUp(job=earlier.id) if earlier else Snapshot(), read_destination(id, options)
+    request = read_request(options, start, work, destination, store.person(workspace), issue)
+    plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
+    requirements, unreadable = _requirements(request.requirements, settings)
+    files = files or (
+        starting_files.from_job(store, earlier, workspace, settings)
+        if earlier
+        else starting_files.from_workspace(store, workspace, Path(destination.output_dir), settings.history)
+    )
+    files.documents["requirements"] = requirements
+    if unreadable and settings.error_policy != "ask":
+        files.warnings.append(f"{unreadable} Going on without the requirements.")
+        unreadable = None
+    if files.source.is_repository:
+        check_branch(Path(files.source.path), destination.branch)
+    target = _pull_request_target(store, workspace, destination.branch, files, earlier) if options.get("pr") else None
+    request = request.but(destination=destination.but(pull_request=target), stays_on_tier=stays_on_tier)
+    route = by_rules(rate_text(request.task), request.category, request.mode)
+    if plan:
+        plan = validation.with_settings(plan, settings, by_person=True)
+        plan = validation.validate(
+            plan, files.paths, allow_network=store.settings.sandbox.allow_network, provider=store.settings.provider
+        )
+        validation.within_strategy(plan, route.strategy)
+        route = by_rules(validation.rate_plan(plan, by_person=True), request.category, request.mode)
+    commands = _commands(settings, flags, earlier, plan)
+    return replace(assemble(store, id, request, settings, commands, route, files, plan), unreadable=unreadable)
+
+
+def assemble(
+    store: Store,
+    id: str,
+    request: JobRequest,
+    settings: JobSettings,
+    commands: Commands,
+    route: Route,
+    files: StartingFiles,
+    plan: Plan | None,
+    goal: str = "",
+) -> Submission:
+    """What all kinds of job share. `goal` is for one that has neither a task nor a plan."""
+    plan_settings = plan.settings if plan else validation.with_settings(PlanSettings(), settings, request.task or goal)
+    validation.check_provider(plan_settings, store.settings.provider)
+    files.documents["layout"] = fitting.folder_overview(files.paths)
+    files.warnings += notifications.warnings(store, settings.status_channel)
+    output_dir = output_folder.writable(request.destination.output_dir, settings, files.warnings)
+    job = Job(
+        id=id,
+        runner=store.runner,
+        request=request.but(destination=request.destination.but(output_dir=output_dir)),
+        settings=settings,
+        source=files.source,
+        route=route,
+        plan_settings=plan_settings,
+        commands=commands,
+        evidence=Evidence(changed=bool(request.update and files.source.merge and files.source.merge.resolved)),
+        base=files.base,
+        start=files.head,
+        head=files.head,
+    )
+    return Submission(job, files, plan)
+
+
+def _work(workspace: Path, task: str | None, options: Options) -> tuple[Issue | None, Task | UserPlan]:
+    """An issue's text comes before the user's own words. With their own plan, the issue is only to be closed."""
+    issue, text = None, ""
+    if (reference := options.get("issue")) is not None:
+        from tierwork.orchestrator.forges.github import issues  # httpx is slow to import
+
+        issue, text = issues.read(workspace, str(reference))
+    if options.get("plan") and not (task or "").strip():
+        return issue, UserPlan()
+    text = f"{text}\n\n{task or ''}".strip()
+    if not text and options.get("requirements"):
+        text = "Build what the requirements ask for."
+    if not text or options.get("plan"):
+        message = 'Give either a task, as in `tierwork run "Fix the test"`, or --plan FILE.'
+        raise TierworkError("invalid-option", message)
+    return issue, read_task(text)
+
+
+def _commands(settings: JobSettings, flags: CommandFlags, earlier: Job | None, plan: Plan | None) -> Commands:
+    """A flag's setup comes before a plan's, that before the one of the earlier job, and that before a setting's."""
+    if not plan:
+        return given_commands(earlier.commands.inherited() if earlier else Commands(), settings, flags)
+    # Nothing is excused in the user's own plan, so a check that the earlier job excused is left out.
+    inherited = earlier.commands.inherited(leave_out=earlier.commands.excused) if earlier else Commands()
+    return (
+        given_commands(inherited, settings, flags)
+        .with_own_plan(plan.setup, plan.checks)
+        .with_options(flags.setup, flags.checks)
+    )
+
+
+def given_commands(inherited: Commands, settings: JobSettings, flags: CommandFlags) -> Commands:
+    setup = flags.setup or inherited.user_setup or settings.setup
+    return inherited.with_options(setup, [*settings.checks, *flags.checks])
+
+
+def with_network_of(earlier: Job, settings: JobSettings) -> JobSettings:
+    if earlier.plan_settings.network and "network" not in settings.model_fields_set:
+        return settings.model_copy(update={"network": True})
+    return settings
+
+
+def _pull_request_target(
+    store: Store, workspace: Path, branch: str, files: StartingFiles, earlier: Job | None
+) -> PullRequestTarget:
+    from tierwork.orchestrator.delivery import unpublished  # httpx is slow to import
+    from tierwork.orchestrator.forges.github import issues
+    from tierwork.orchestrator.forges.github.origin import Origin
+
+    origin = Origin.of(workspace)
+    if not earlier:
+        unpublished.refuse_uncommitted(origin, files.paths)
+    elif starting_files.began_with_uncommitted_changes(store, earlier, origin.clone):
+        message = f"--pr would publish the uncommitted changes that job {earlier.id} began with."
+        way_out = "Leave out --pr, and push the branch once you have read it."
+        raise TierworkError("invalid-workspace", f"{message} {way_out}")
+    target = issues.pull_request_target(workspace, branch, files.warnings)
+    if tips := [commit for commit in files.source.parents if origin.clone.resolve(f"{commit}^{{commit}}")]:
+        unpublished.refuse_unpushed(origin, tips, None if earlier else target.base)
+    return target
+
+
+def _requirements(source: str | None, settings: JobSettings) -> tuple[str, str | None]:
+    """Their text, or else why they cannot be read."""
+    try:
+        return read_requirements(source) if source else "", None
+    except TierworkError as error:
+        if settings.error_policy == "abort":
+            raise
+        return "", str(error)
+
+
+def finished(store: Store, prefix: str) -> Job:
+    job = queries.find(store, prefix)
+    if job.state not in JOB_ENDED:
+        raise TierworkError("wrong-state", f"Job {job.id} is still {job.state}. Let it end, or cancel it, first.")
+    return job

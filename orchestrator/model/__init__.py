@@ -1,0 +1,1 @@
+"""A job's facts, as types. Nothing here does I/O."""

@@ -1,0 +1,100 @@
+"""A job's stored evidence as reports show it: which of its checks and verdicts speak for the result as it stands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from tierwork.orchestrator.model.evidence import Verdict
+from tierwork.orchestrator.model.states import FINAL, REWORK, SubtaskState
+from tierwork.orchestrator.store.queries import JobView
+from tierwork.orchestrator.store.tables import Subtask
+
+
+@dataclass(frozen=True)
+class RequirementStatus:
+    text: str
+    met: bool
+    evidence: str
+
+
+@dataclass(frozen=True)
+class EvidenceStatus:
+    passed: list[str]
+    proven_by: list[str]
+    already_failing: list[str]
+    flaky: list[str]
+    reviewed: bool
+    requirements: list[RequirementStatus]
+    notes: list[str]
+
+
+class EvidenceView:
+    def __init__(self, view: JobView) -> None:
+        self.view, self._job, self.stored = view, view.job, view.job.evidence
+        self.done = [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
+        self.commands = view.job.final_checks(self.done)
+
+    @cached_property
+    def status(self) -> EvidenceStatus:
+        stored, approvals, last = self.stored, self._approvals(), self.stored.final_review
+        listing = approvals or ([last] if last and not last.passed else [])
+        requirements = {one.text: one for verdict in listing for one in verdict.requirements}
+        passing = (one for row in (*self.view.subtasks, *self.view.steps) for one in row.verdicts if one.passed)
+        return EvidenceStatus(
+            passed=[] if self.work_is_missing else list(filter(stored.passes, self.commands)),
+            proven_by=list(filter(stored.proves, self.commands)),
+            already_failing=list(filter(stored.fails, self._job.commands.failed_before)),
+            flaky=stored.flaky,
+            reviewed=bool(approvals),
+            requirements=[RequirementStatus(**dict(one)) for one in requirements.values()],
+            notes=list(dict.fromkeys(finding for verdict in passing for finding in verdict.findings)),
+        )
+
+    @cached_property
+    def work_is_missing(self) -> bool:
+        """Whether nothing was changed, although the job has subtasks that write."""
+        return not self.stored.changed and any(self._job.role(one.spec).writes for one in self.view.subtasks)
+
+    @cached_property
+    def final_verdict(self) -> Verdict | None:
+        """The final review of the result as it stands, whether it passed or not."""
+        last = self.stored.review_of(self._job.head)
+        return last if last and last.of in (FINAL, *(subtask.id for subtask in self.done)) else None
+
+    def is_outdated(self, verdict: Verdict, subtask: Subtask) -> bool:
+        """Whether the subtask's files were changed after this verdict on it."""
+        age = self._ages.get(verdict.commit, self._ages.get(str(subtask.work), 0))
+        return any(self._path_ages.get(path, age) < age for path in subtask.changed_paths)
+
+    def _approvals(self) -> list[Verdict]:
+        """The verdicts that passed the whole change as it stands."""
+        planned = [subtask for subtask in self.view.subtasks if subtask.kind not in REWORK]
+        verdicts = []
+        if self.final_verdict:
+            verdicts = [self.final_verdict]
+        elif len(planned) == 1 and planned[0].state == SubtaskState.DONE and planned[0].work == self._job.head:
+            verdicts = planned[0].last_verdicts
+        return verdicts if all(verdict.passed for verdict in verdicts) else []
+
+    @cached_property
+    def _changes(self) -> list[Subtask]:
+        """The subtasks that made the job's commits, newest first."""
+
+        def history(commit: str | None) -> Iterator[Subtask]:
+            authors = {subtask.work: subtask for subtask in self.done if subtask.changed}
+            while author := authors.pop(commit, None):
+                yield author
+                commit = author.base
+
+        return list(history(self._job.head))
+
+    @cached_property
+    def _ages(self) -> dict[str, int]:
+        """For each of the job's commits, how many came after it."""
+        return {str(subtask.work): age for age, subtask in enumerate(self._changes)}
+
+    @cached_property
+    def _path_ages(self) -> dict[str, int]:
+        """For each changed path, the age of its last change."""
+        oldest_first = reversed(list(enumerate(self._changes)))
+        return {path: age for age, subtask in oldest_first for path in subtask.changed_paths}
