@@ -1,6 +1,7 @@
 """The manual's links, paths and example stay true as the code changes."""
 
 import re
+import tomllib
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -83,3 +84,9 @@ def test_the_example_plan_is_valid_for_the_project_of_the_demo(user):
 
     assert plan.code == 0, plan
     assert plan["layers"] == [["export"], ["docstrings.1", "docstrings.2", "readme"]]
+
+
+def test_the_changelog_has_the_current_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+
+    assert f"## {version}" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").splitlines()
