@@ -29,8 +29,13 @@ _TEST_FILES = """
     noxfile.py setup.cfg pyproject.toml .coveragerc sitecustomize.py usercustomize.py *.pth /pytest.py /unittest.py
     /pytest/ /unittest/ package.json .npmrc jest.config.* jest.setup.* vitest.config.* vitest.setup.* .mocharc*
     karma.conf.* playwright.config.* cypress.config.* phpunit.xml* .rspec **/.cargo/config* mypy.ini ruff.toml
-    .ruff.toml .flake8 .eslintignore .eslintrc* eslint.config.* Makefile
+    .ruff.toml .flake8 .eslintignore .eslintrc* eslint.config.*
 """
+_SCRIPT = re.compile(
+    r"(?:^|[;&|(\n]|\b(?:sh|bash|zsh|source|python[\d.]*|node|tsx|ruby|perl|php|run)\s)"
+    r"""[^\S\n]*(?:(?:\w+=\S*|-\w+|\.)\s+)*(?=["']?(?:\./)?([\w./-]+))"""
+)
+_RECIPES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile",), "rake": ("Rakefile",)}
 # Schema 0001 did not record a subtask's paths. This stands for them, so that any later change outdates its verdicts.
 _ANY_PATH = "."
 
@@ -117,7 +122,7 @@ class _Job:
         request, settings, found = self.request, json.loads(self.row.settings), json.loads(self.row.found)
         given = [*request.get("checks", []), *settings.get("checks", [])]
         otherwise = "user_plan" if request.get("own_plan") else "planner"
-        origins = dict.fromkeys(found.get("planned", []), "planner")
+        origins = dict.fromkeys(found.get("planned", []), "planner" if request.get("task") else "earlier_job")
         origins |= dict.fromkeys(found.get("inherited", []), "earlier_job")
         origins |= dict.fromkeys(found.get("checks", []), "project") | dict.fromkeys(given, "option")
         unplanned = self.row.stage in ("requirements", "plan") and request.get("task")
@@ -129,7 +134,10 @@ class _Job:
             setup_origin = otherwise
         elif setup:
             setup_origin = "project" if found.get("corrected") or setup == found.get("proposed_setup") else "planner"
-        dropped = [what for what in found.get("dropped", []) if what not in given]
+        put_back = [one for one in listed if origins.get(one, otherwise) == "user_plan"]
+        dropped = [what for what in found.get("dropped", []) if what not in (*given, *put_back)]
+        # Schema 0001 excused no check, but a task that may yet be planned will get those that are found in the project.
+        may_be_planned = request.get("task") and self.row.stage in ("requirements", "plan", "approval")
         return {
             "setup": setup,
             "setup_origin": setup_origin,
@@ -138,7 +146,7 @@ class _Job:
                 for one in listed
             ],
             "dropped": [{"what": what, "why": "did not work here"} for what in dropped],
-            "excuses_failures": bool(request.get("needs_proof") or request.get("update")),
+            "excuses_failures": bool(request.get("needs_proof") or request.get("update") or may_be_planned),
             **{key: found[key] for key in ("corrected", "proposed_setup", "proposed_checks") if key in found},
         }
 
@@ -175,9 +183,10 @@ class _Job:
 
     def _may_have_changed_tests(self) -> bool:
         paths = [path for row in self.subtasks for path in _changed_paths(row)]
-        run = re.findall(r"[\w.-]+", " ".join([*self.failed_before, self.plan.get("setup") or ""]))
+        run = [name for one in (*self.failed_before, self.plan.get("setup") or "") for name in _SCRIPT.findall(one)]
+        scripts = tuple(f"/{script}" for name in run for script in _RECIPES.get(name, (name, f"{name}.py")))
         tests = GitIgnoreSpec.from_lines(_TEST_FILES.split())
-        return any(path == _ANY_PATH or tests.match_file(path) or path.rpartition("/")[2] in run for path in paths)
+        return any(path == _ANY_PATH or tests.match_file(path) or f"/{path}".endswith(scripts) for path in paths)
 
     def _subtask(self, row: Row, verdicts: Sequence[Json], fetching: set[tuple[str, str]]) -> Json:
         kind = "command" if json.loads(row.spec).get("run") else "agent"
