@@ -2,7 +2,8 @@
 
 import pytest
 
-from tierwork.orchestrator.engine import decisions, leases, outcomes
+from tierwork.orchestrator.engine import decisions, leases, outcomes, steps
+from tierwork.orchestrator.engine.outcomes import Rejection
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 
 PLAN = ("A", {"id": "B", "deps": ["A"]}, "C")
@@ -47,6 +48,22 @@ def test_escalate_lets_the_rest_finish_and_then_waits_for_a_retry(records):
     for id in ("A", "B", "@final"):
         records.complete(id)
     assert records.job.state == "succeeded"
+
+
+@pytest.mark.parametrize(("policy", "state"), [("abort", "failed"), ("skip", "partial"), ("escalate", "waiting")])
+def test_the_policy_applies_to_a_repair_that_has_used_up_its_fix_rounds(records, policy, state):
+    failure = Rejection("The check `make test` failed.")
+    records.submit("A", max_fix_rounds=2, fault_tolerance_policy=policy)
+    records.complete("A")
+    steps.repair(records.claim("@final"), failure, SubtaskSpec(id="repair", brief="Mend it."))
+
+    records.messages.append(outcomes.reject(records.submit_for_review(records.claim("repair-1")), failure).again)
+    outcomes.reject(records.submit_for_review(records.claim("repair-1")), failure)
+    if policy == "skip":
+        records.complete("@final")
+
+    assert records.job.state == state
+    assert "make test" in records.job.reason
 
 
 def test_the_subtask_that_killed_a_run_can_be_skipped_as_the_job_is_taken_over(records):

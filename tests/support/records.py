@@ -97,9 +97,9 @@ class Records:
     def claim(self, id):
         return self.receive(next(one for one in reversed(self.messages) if (one.job, one.subtask) == (self.id, id)))
 
-    def submit_for_review(self, lease, kind="finished", **more):
+    def submit_for_review(self, lease, kind="finished", work=None, **more):
         """Returns the review's lease."""
-        conversations.submit_for_review(lease, AttemptResult(kind=kind, **more), None, None, lease.job.revision)
+        conversations.submit_for_review(lease, AttemptResult(kind=kind, **more), None, work, lease.job.revision)
         return leases.claim(self.store, lease.job.id, lease.subtask.id, "review", "worker", uuid.uuid4().hex)
 
     def accept(self, review):

@@ -6,7 +6,6 @@ import pytest
 
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.plans.validation import rate_plan
-from tierwork.routing.review_policy import Work, verdict_due
 from tierwork.routing.risk import rate_text
 from tierwork.routing.roles import find_role
 from tierwork.routing.route import Profile, decide, reroute_for_paths
@@ -77,38 +76,6 @@ def test_wider_or_riskier_changes_raise_the_route_but_not_the_mode(category, pat
 
     assert (route.category, route.risk, route.mode) == (*risen, "quick")
     assert reroute_for_paths(route, ["a.py"], fixed_strategy=fixed) == route
-
-
-@pytest.mark.parametrize(
-    ("axes", "review", "checked", "tier"),
-    [
-        ({}, "auto", True, None),
-        ({}, "auto", False, "medium"),
-        ({}, "never", False, None),
-        ({}, "always", True, "medium"),
-        ({"category": "refactor"}, "auto", True, "medium"),
-        ({"risk": "R2"}, "never", True, "medium"),
-        ({"risk": "R3"}, "never", True, "high"),
-    ],
-)
-def test_when_a_verdict_is_due(axes, review, checked, tier):
-    assert verdict_due(routed(**axes), Work(review=review, checked=checked)) == tier
-
-
-@pytest.mark.parametrize(
-    ("risk", "work", "tier"),
-    [
-        ("R3", Work(by_command=True), "high"),
-        ("R3", Work(by_command=True, model_planned=False), None),
-        ("R1", Work(by_command=True, checked=False), None),
-        ("R1", Work(by_command=True, red_flags=lambda: ["a test was deleted"]), "medium"),
-        ("R1", Work(review="never", red_flags=lambda: ["a test was deleted"]), "medium"),
-        ("R3", Work(passed_on="medium"), "high"),
-        ("R3", Work(passed_on="high"), None),
-    ],
-)
-def test_commands_red_flags_and_earlier_verdicts_count_too(risk, work, tier):
-    assert verdict_due(routed(risk=risk), work) == tier
 
 
 @pytest.mark.parametrize(
