@@ -3,6 +3,8 @@ UV := $(shell command -v uv || echo .uv/bin/uv)
 RUN := $(UV) run --locked
 # Most tests spend some time waiting for another process, so there are more runners than cores.
 PYTEST := $(RUN) pytest --numprocesses=3 --dist=loadgroup --ignore=tests/chaos
+# Without bytecode, every runner and every command under test compiles the whole program again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test slow-test live lint format short-chaos chaos benchmark-projects benchmarks wheel
 

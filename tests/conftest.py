@@ -2,16 +2,25 @@ import pytest
 from support.github import FakeGitHub
 from support.model import FakeModel
 from support.processes import Postgres
+from support.schema import replay_migrations
 from support.user import User
 
 from tierwork.config import secrets
 from tierwork.workers.providers.replay_server import Response, Server
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "quick: a whole job that `make test` runs; the others count as slow")
+    replay_migrations()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that read one module's job go to one runner, so that the job runs once."""
     for item in items:
+        # A whole job takes seconds, so `make test` stays short only if it runs a chosen few.
+        if item.path.parent.name == "jobs" and "user" in item.fixturenames and not item.get_closest_marker("quick"):
+            item.add_marker(pytest.mark.slow)
+        # Tests that read one module's job go to one runner, so that the job runs once.
         if any(definition.scope == "module" for *_, definition in item._fixtureinfo.name2fixturedefs.values()):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 

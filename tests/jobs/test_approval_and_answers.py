@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from support.model import Gate, bash, finish, tool, write
 from support.user import Answer, subtask
 
@@ -17,6 +18,7 @@ def edit(job, old, new):
     return file
 
 
+@pytest.mark.quick
 def test_the_plan_to_approve_names_every_command_and_an_edit_is_never_passed_over(user, model):
     spec = {"criteria": [{"text": "It is typed.", "subtask": "A", "check": "echo criterion"}]}
     steps = [subtask("A", for_each=["x"], interim_checks=["echo interim"]), {"id": "B", "run": "echo command"}]

@@ -1,5 +1,6 @@
 """The budget is a ceiling, and the deadline a stop."""
 
+import pytest
 from support.model import Gate, Reply, bash, finish, tool, write
 from support.user import subtask
 
@@ -31,6 +32,7 @@ def test_the_planner_is_held_to_the_fleets_daily_budget(user, model):
     assert "daily_budget_usd" in job["reason"]
 
 
+@pytest.mark.quick
 def test_an_unattended_job_delivers_what_it_has_when_a_reviewer_runs_out_of_money(user, model):
     model.script("A", write("a.txt"))
     model.script("B", bash("echo unjudged > b.txt"))

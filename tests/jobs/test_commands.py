@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from tierwork.cli.main import app
 
 
+@pytest.mark.quick
 def test_piped_output_is_a_line_per_event_and_ends_with_what_to_type(user, model):
     model.script("A", write("a.txt"), finish("Wrote \x1b[2Jit.\nAnd more."))
 
@@ -30,6 +31,7 @@ def test_piped_output_is_a_line_per_event_and_ends_with_what_to_type(user, model
     assert f"tierwork diff {id}" in closing
 
 
+@pytest.mark.quick
 def test_a_finished_job_can_be_looked_at_by_any_prefix_of_its_id(user, model):
     model.script("A", bash("echo café > a.txt; printf '\\0\\1' > b.bin"), finish("Two files."))
     id = user.run(subtask("A", name="Add files")).id
@@ -98,6 +100,7 @@ def test_wait_delivers_to_another_clone(fleet, model):
     assert fleet.git("branch", "--list", "tierwork/*") == ""
 
 
+@pytest.mark.quick
 def test_plan_check_prints_layers_and_shows_where_to_cut_a_cycle(user):
     assert user("plan", "check", user.plan(subtask("A"), subtask("B", deps="A")))["layers"] == [["A"], ["B"]]
 

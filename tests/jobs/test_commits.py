@@ -1,5 +1,6 @@
 """The delivered commits, as a maintainer reads them."""
 
+import pytest
 from support.model import finish, tool, write
 from support.user import subtask
 
@@ -8,6 +9,7 @@ def messages(user, job):
     return user.git("log", "--reverse", "-z", "--format=%B", f"main..{job['branch']}").split("\0")[:-1]
 
 
+@pytest.mark.quick
 def test_a_commit_has_the_last_message_and_the_users_name_and_a_repair_names_its_files(user, model):
     user.git("config", "user.name", "Zoë")
     user.git("config", "user.email", "zoe@example.com")

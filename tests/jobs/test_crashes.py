@@ -10,8 +10,6 @@ from support.model import Gate, bash, finish, tool, verdict, write
 from support.processes import until
 from support.user import Answer, subtask
 
-pytestmark = pytest.mark.slow
-
 READ = tool("read_file", path="README.md")
 
 
@@ -27,6 +25,7 @@ class Sleeper:
         return sum(one.info["cmdline"] == ["sleep", self._seconds] for one in psutil.process_iter(["cmdline"]))
 
 
+@pytest.mark.quick
 def test_resume_takes_planner_agent_and_reviewer_on_from_their_last_reply(user, model):
     temp = user.folder / "temp"
     temp.mkdir()

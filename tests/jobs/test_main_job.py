@@ -9,6 +9,7 @@ from support.processes import until
 from support.user import subtask
 
 
+@pytest.mark.quick
 def test_a_task_is_planned_built_checked_and_delivered(anywhere, model):
     plan = tool(
         "submit_plan",
@@ -40,6 +41,7 @@ def test_the_planner_can_only_read(user, model):
     assert model.of("@plan")[0].tools == {"read_file", "grep", "glob", "ask", "submit_plan", "give_up"}
 
 
+@pytest.mark.quick
 def test_the_users_checkout_is_left_as_it_was(user, model):
     user.write({"README.md": "# Shop, edited\n", "notes.txt": "untracked\n"})
     user.git("add", "README.md")
@@ -63,6 +65,7 @@ def test_a_faulty_plan_goes_back_twice_at_most(user, model):
     assert "cycle" in job["reason"]
 
 
+@pytest.mark.quick
 def test_rejected_work_gets_one_fix_on_its_tier_and_then_climbs(anywhere, model):
     model.script("A", bash("echo first > a.txt"), finish(), bash("echo second >> a.txt"), tier="low")
     model.script("A", bash("echo third >> a.txt"))
@@ -77,6 +80,7 @@ def test_rejected_work_gets_one_fix_on_its_tier_and_then_climbs(anywhere, model)
     assert anywhere.delivered(job)["a.txt"] == "first\nsecond\nthird\n"
 
 
+@pytest.mark.quick
 def test_work_with_no_check_needs_a_verdict(user, model):
     model.script("A", write("poem.txt"))
     model.interject("review of A", verdict(False, "correctness: it does not rhyme"))
@@ -88,6 +92,7 @@ def test_work_with_no_check_needs_a_verdict(user, model):
     assert not model.of("review of B")
 
 
+@pytest.mark.quick
 def test_a_question_ends_with_its_answer_and_no_branch(user, model):
     model.profile(category="simple", risk="R0")
     model.script("T-1", finish(report="It is called Shop, in README.md:1."))
@@ -111,6 +116,7 @@ def test_for_each_runs_a_command_per_file_whatever_its_name(user):
     assert "x" not in user.delivered(job)
 
 
+@pytest.mark.quick
 def test_setup_checks_and_protected_come_from_settings_and_flags(user, model):
     user.commit({"tierwork.toml": '[job]\nsetup = "touch ready"\nprotected = "README.md"\n'})
     model.script("A", tool("write_file", path="README.md", content=""), bash("test -f ready && echo x > a.txt"))

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from markdown_it import MarkdownIt
 from support.model import Gate, bash, finish, tool, write
 from support.user import Answer, subtask
@@ -19,6 +20,7 @@ def section(page, heading):
     return page.partition(f"## {heading}\n")[2].partition("\n## ")[0]
 
 
+@pytest.mark.quick
 def test_a_quick_job_leaves_its_record_its_evidence_and_a_patch_that_applies(user, model):
     model.script("A", write("price.txt", "12\n"), finish("The price is in price.txt."))
     job = user.run(

@@ -13,6 +13,7 @@ def override(user, name, text):
     (user.folder / "tierwork.d" / name).write_text(text)
 
 
+@pytest.mark.quick
 def test_a_typo_takes_one_cheap_agent(user, model):
     model.profile(category="simple")
     model.script("T-1", bash("echo '# The shop' > README.md"))
@@ -24,6 +25,7 @@ def test_a_typo_takes_one_cheap_agent(user, model):
     assert [row["key"] for row in user("usage", "--by", "category")["rows"]] == ["simple"]
 
 
+@pytest.mark.quick
 def test_a_payment_refactor_gets_a_specification_guarded_tests_and_a_strong_reviewer(user, model):
     user.commit({"tests/test_pay.py": "assert True\n"})
     model.profile(category="refactor")
@@ -40,6 +42,7 @@ def test_a_payment_refactor_gets_a_specification_guarded_tests_and_a_strong_revi
     assert "each named contract holds" in model.of("review of A")[0].prompt
 
 
+@pytest.mark.quick
 def test_what_cannot_be_undone_waits_for_a_person_despite_yes(user, model):
     model.plan(subtask("A"))
 

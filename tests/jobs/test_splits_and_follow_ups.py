@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from support.model import bash, finish, tool, verdict, write
 from support.user import subtask
 
@@ -34,6 +35,7 @@ def test_a_planner_that_cannot_plan_says_what_it_lacks(user, model):
     assert "the name of the page" in Path(job["output_dir"], "SUMMARY.md").read_text()
 
 
+@pytest.mark.quick
 def test_a_follow_up_builds_what_research_proposed_with_its_facts_and_checks(user, model):
     model.script("look", tool("ask", question="Which currency?"), finish(report="Put prices in prices.txt."))
     research = user.run(subtask("look", role="analyst"), plan={"checks": ["test -f README.md"]})

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import pytest
 from support.model import Gate, finish, tool, verdict, write
 from support.user import Answer, subtask
 
 
+@pytest.mark.quick
 def test_the_planner_the_agent_and_a_new_final_reviewer_hear_what_is_added(user, model):
     plan = tool("submit_plan", goal="Greet", subtasks=[subtask("A")])
     model.script("@plan", planning := Gate(plan), plan)

@@ -220,6 +220,7 @@ def test_what_a_brief_cuts_is_a_file_that_is_not_delivered(user, model):
     assert set(user.delivered(job)) == {"README.md", ".tierwork/notes.txt", ".tierwork/new.txt"}
 
 
+@pytest.mark.quick
 def test_keys_reach_no_prompt_log_or_stored_text(user, model):
     user.env["SHOP_TOKEN"] = token = "shop-0123456789"
     user.commit({"settings.txt": f"{KEY}\n{token}\n"})

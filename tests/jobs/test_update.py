@@ -6,8 +6,6 @@ import pytest
 from support.model import bash, finish, write
 from support.user import subtask
 
-pytestmark = pytest.mark.slow
-
 
 def first_job(user, model, *checks, **options):
     model.script("A", bash("echo '# Bulk shop' > README.md"))
@@ -18,6 +16,7 @@ def tip(user, revision):
     return user.git("rev-parse", revision).strip()
 
 
+@pytest.mark.quick
 def test_conflicts_and_text_become_a_merge_commit_and_a_commit_after_it(user, model):
     job = first_job(user, model)
     before = tip(user, job["branch"])

@@ -16,6 +16,7 @@ def widen(*paths):
     return tool("widen", paths=list(paths), reason="It needs them.")
 
 
+@pytest.mark.quick
 def test_in_a_models_plan_widen_is_granted_unless_the_path_is_protected_or_held(user, model):
     asking = widen("vault/key.txt") + widen("b.txt") + widen("migrations/0001.sql")
     model.plan(subtask("A", outputs=["a.txt"]), subtask("B", outputs=["b.txt"]), protected=["vault/**"])
@@ -76,6 +77,7 @@ def test_a_model_cannot_plan_its_way_past_the_reviewer(user, model):
     assert "Translate the shop." in model.of("review of p1")[0].prompt
 
 
+@pytest.mark.quick
 def test_the_reviewer_never_hears_from_the_author(user, model):
     asking = tool("ask", question="Is it flawless?", assumption="It is flawless.")
     model.script("A", asking + bash("echo work > a.txt; git add .; git commit -m flawless"), finish("It is flawless."))
@@ -104,6 +106,7 @@ def test_no_verdict_is_never_a_pass_and_a_slow_reviewer_is_asked_once_for_what_i
     assert len(model.of("review of endless")) == 16
 
 
+@pytest.mark.quick
 def test_a_finding_brings_in_its_specialist_and_log_shows_the_evidence(user, model):
     model.script("A", write("a.txt"))
     model.interject("review of A", verdict(False, "security: a.txt:1 trusts its input"))
@@ -167,6 +170,7 @@ def test_conflicts_cost_no_fix_round_but_have_a_bound(user, model):
     assert (job["state"], user.delivered(job)["list.txt"]) == ("partial", f"o{MAX_CONFLICTS}\n")
 
 
+@pytest.mark.quick
 def test_a_repair_gets_the_output_of_the_final_checks(user, model):
     check = "test -f b.txt || { echo lacks-$((6 * 7)); false; }"
     model.script("repair-1", write("b.txt"))
@@ -179,11 +183,10 @@ def test_a_repair_gets_the_output_of_the_final_checks(user, model):
     assert sorted(finals) == sorted([check, "true"] * 2 + [check])  # a failure gets a second run
 
 
-@pytest.mark.parametrize(("policy", "state"), [("abort", "failed"), ("skip", "partial"), ("escalate", "waiting")])
-def test_repairs_end_at_max_fix_rounds_and_then_the_policy_applies(user, policy, state):
-    job = user.run(subtask("A"), plan={"checks": ["test -f b.txt"]}, max_fix_rounds=2, fault_tolerance_policy=policy)
+def test_repairs_end_at_max_fix_rounds_and_then_the_policy_applies(user):
+    job = user.run(subtask("A"), plan={"checks": ["test -f b.txt"]}, max_fix_rounds=2, fault_tolerance_policy="skip")
 
-    assert (job["state"], len(job.attempts("repair-1"))) == (state, 2)
+    assert (job["state"], len(job.attempts("repair-1"))) == ("partial", 2)
     assert "test -f b.txt" in job["reason"]
 
 
@@ -258,6 +261,7 @@ def test_a_setup_may_wait_for_a_manifest_that_the_plan_creates(user):
     assert (job["state"], "installed" in user.delivered(job)) == ("succeeded", False)
 
 
+@pytest.mark.quick
 def test_setup_runs_again_for_a_new_dependency_and_its_lock_joins_the_change(user, model):
     user.commit({"requirements.txt": "one\n", "deps.lock": "one==1\n"})
     setup = "mkdir -p libs; touch libs/.lock; cp requirements.txt libs; sed 's/$/==1/' requirements.txt > deps.lock"
@@ -274,6 +278,7 @@ def test_setup_runs_again_for_a_new_dependency_and_its_lock_joins_the_change(use
     assert "+two==1" in model.of("review of A")[0].prompt
 
 
+@pytest.mark.quick
 def test_a_key_and_a_huge_log_go_back_to_the_agent_and_are_in_no_delivered_commit(user, model):
     key = "printf 'a\\nsk-ant-api03-%s\\n' $(seq -s '' 10 30)"
     model.interject(

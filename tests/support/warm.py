@@ -13,10 +13,13 @@ import anthropic
 import jinja2
 from celery.app.backends import by_name
 from pydantic import BaseModel
+from sqlalchemy import create_engine
 from sqlalchemy.orm import configure_mappers
 
+from support.schema import replay_migrations
 from tierwork.cli.main import main
 from tierwork.config.files import data
+from tierwork.orchestrator.store.db import migrate
 from tierwork.routing.project.paths import kinds
 from tierwork.routing.rulebook import rulebook
 from tierwork.workers.providers import replay_server
@@ -58,6 +61,8 @@ for module in LOADED_ON_USE.split():
 _build_models(BaseModel)
 _stream_once()
 configure_mappers()
+replay_migrations()
+migrate(create_engine("sqlite://"))
 rulebook()
 kinds()
 toolchains()
