@@ -60,7 +60,8 @@ def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: Seen = None) -
     if plan:
         if isinstance(job.request.work, Task):
             job.request = job.request.but(work=job.request.work.but(plan_edited=True))
-        job.commands = job.commands.with_edited_plan(plan.setup, plan.checks)
+        edited = job.commands.with_edited_plan(plan.setup, plan.checks)
+        job.commands = edited if edited.setup else edited.with_options(job.settings.setup, [])
         jobs.install(tx, plan)
         check_again(tx)
     job.approved = True

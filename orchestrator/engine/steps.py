@@ -105,7 +105,9 @@ def repair(tx: Tx, step: Subtask, rejection: Rejection, spec: SubtaskSpec) -> St
         id += "+"
     spec = spec.model_copy(update={"id": id})
     subtasks.add(tx, [(SubtaskKind.REPAIR, spec)])
-    step.fix_rounds = tx.existing(Subtask, step.job_id, id).fix_rounds = used + 1
+    added = tx.existing(Subtask, step.job_id, id)
+    step.fix_rounds = added.fix_rounds = used + 1
+    added.depth = 1  # it is a part of the step already, so it may be split once less
     subtasks.set_unleased(step, SubtaskState.PENDING)
     tx.job.stage = Stage.WORK
     advance(tx)

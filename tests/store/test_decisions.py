@@ -118,3 +118,12 @@ def test_every_decision_records_who_made_it(records, monkeypatch):
         ("resumed", "At the terminal"),
         ("job_done", "support"),
     ]
+
+
+def test_an_edited_plan_without_a_setup_falls_back_to_the_settings(records):
+    records.submit("A", yes=False, setup="make install")
+    subtasks = [{"id": "A", "brief": "Do it."}]
+
+    decisions.approve(records.store, records.id, Plan(subtasks=subtasks), None)
+
+    assert records.job.commands.setup == "make install"
