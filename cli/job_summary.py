@@ -13,10 +13,10 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars, whole_sentences
 from tierwork.orchestrator import Delivery, JobDetails, JobStatus, JobSummary
 from tierwork.orchestrator.git import workspaces
-from tierwork.orchestrator.model.states import JOB_ENDED, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.model.states import JOB_ENDED, PREFLIGHT, JobState, JobWait, SubtaskState
 from tierwork.orchestrator.reports.claims import Claim, Label
 
-_MOST_ALIKE = 3
+_MOST_ALIKE, _MOST_POINTS = 3, 10
 _STATE_WORDS: dict[str, str] = {
     JobWait.APPROVAL: "waits for approval",
     JobWait.ANSWER: "waits for an answer",
@@ -65,6 +65,8 @@ def closing(details: JobDetails, workspace: Path | None = None, failure: Tierwor
     if job.result:
         yield from (job.result, "")
     yield _headline(job, only_checks=details.only_merges and not job.subtasks)
+    if job.state in JOB_ENDED:
+        yield from filter(None, [job.evidence.needs_a_look])
     if details.changed_nothing:
         yield "No file was changed."
     if job.reason and job.waiting_for != JobWait.ANSWER:  # that reason repeats the questions
@@ -97,11 +99,12 @@ def _result_and_steps(details: JobDetails, workspace: Path | None, failure: Tier
 
 
 def evidence_lines(claims: Sequence[Claim]) -> Iterator[str]:
-    """What is open comes last and in capitals, where the eye lands."""
-    for label, group in groupby(sorted(claims, key=lambda claim: claim.is_open), lambda claim: claim.label):
-        alike = list(group)
-        lines = [_in_one_line(claim) for claim in alike[:_MOST_ALIKE]]
-        if more := alike[_MOST_ALIKE:]:
+    """The reviewer's open points come first. What else is open comes last and in capitals, where the eye lands."""
+    ordered = sorted(claims, key=lambda claim: (claim.label != Label.OPEN_POINT, claim.is_open))
+    for label, group in groupby(ordered, lambda claim: claim.label):
+        alike, most = list(group), _MOST_POINTS if label == Label.OPEN_POINT else _MOST_ALIKE
+        lines = [_in_one_line(claim) for claim in alike[:most]]
+        if more := alike[most:]:
             lines.append(f"and {len(more):,} more, in VERIFY.md")
         heading = f"{label.upper() if alike[0].is_open else label}:"
         for line in lines:
@@ -131,6 +134,8 @@ def _headline(job: JobStatus, *, only_checks: bool) -> str:
     state = _STATE_WORDS.get(job.waiting_for or job.state, job.state)
     if job.state == JobState.PARTIAL and not done:
         state = "stopped early"
+    elif job.state == JobState.SUCCEEDED and job.evidence.needs_a_look:
+        state = "succeeded, but needs a look"
     no_plan = "no plan was made" if job.state in JOB_ENDED else "no plan yet"
     progress = f"{done} of {len(job.subtasks)} subtasks done" if job.subtasks else no_plan
     if only_checks:
@@ -160,7 +165,10 @@ def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
             subtask = shlex.quote(details.needs_retry_or_skip[0])
             yield _Step(f"tierwork log {id} {subtask}", "see what happened")
             yield _Step(f"tierwork resume {id} --retry {subtask}", "try it again")
-            yield _Step(f"tierwork resume {id} --skip {subtask}", "go on without it")
+            yield _Step(
+                f"tierwork resume {id} --skip {subtask}",
+                "go on untested" if subtask == PREFLIGHT else "go on without it",
+            )
         case _:
             yield resume
 

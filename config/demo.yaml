@@ -135,17 +135,19 @@ replies:
         passed: false
         requirements:
           - {text: Bulk orders get a discount, met: true, evidence: The tests cover nine and ten items and half a cent.}
-          - {text: A receipt can be printed, met: true, evidence: I printed one.}
-          - {text: Gift cards never get the discount, met: false, evidence: Ten gift cards of 10.00 came to 90.00.}
+          - {text: A receipt can be printed, met: true, evidence: I printed one., tried: true}
+          - {text: Gift cards never get the discount, met: false, evidence: Ten gift cards of 10.00 came to 90.00., tried: true}
     # After the repair.
     - bash:
         command: python3 -c 'from shop.receipt import receipt; print(receipt([("Gift card", 1000, 10), ("Tea", 250, 10)]))'
     - submit_verdict:
         passed: true
         requirements:
-          - {text: Bulk orders get a discount, met: true, evidence: Ten teas of 2.50 got 2.50 off.}
-          - {text: A receipt can be printed, met: true, evidence: I printed one with two lines.}
-          - {text: Gift cards never get the discount, met: true, evidence: Ten gift cards beside them got nothing off.}
+          - {text: Bulk orders get a discount, met: true, evidence: Ten teas of 2.50 got 2.50 off., tried: true}
+          - {text: A receipt can be printed, met: true, evidence: I printed one with two lines., tried: true}
+          - {text: Gift cards never get the discount, met: true, evidence: Ten gift cards beside them got nothing off., tried: true}
+        confidence: 0.95
+        open_points: [A gift card is told by its name alone.]
 
   repair-1:
     - read_file: {path: shop/receipt.py}

@@ -132,6 +132,7 @@ class JobSettings(StrictModel):
     auto_execute: bool = False
     status_channel: Annotated[Literal["console", "webhook", "email"], AnyCase] = "console"
     review_tier: Annotated[Tier, AnyCase] = "high"
+    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.9
     ladder: Annotated[Literal["balanced", "thorough"], AnyCase] = "balanced"
     author: Annotated[Annotated[str, AfterValidator(identity)] | None, _EmptyIsUnset] = None
     sign_off: bool = False

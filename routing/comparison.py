@@ -23,6 +23,7 @@ class Result:
     state: str
     solved: bool
     cost_usd: float
+    confidence: float | None = None  # the final reviewer's, if it passed the work
 
     @property
     def is_false_accept(self) -> bool:

@@ -48,13 +48,13 @@ class WholeChange:
     red_flags: bool
     all_checks_sound: bool  # none still fails or is flaky, and no setup or check had to be dropped
     verdict_due: bool  # its one subtask is due a verdict anyway, which the final review then gives
-    added_to: bool = False  # the user added to the task after they gave their checks
+    goes_beyond_task: bool = False  # it has additions to the task or earlier work, which the checks were not given for
 
 
 def final_review_due(route: Route, change: WholeChange, review_tier: Tier) -> Tier | None:
     """The final reviewer's tier, or None if there is independent evidence. A test by the author is not independent."""
     independent = change.proven_by_user_check and change.tests_untouched and not change.red_flags
-    covers_all = change.subtasks == 1 and not change.added_to
+    covers_all = change.subtasks == 1 and not change.goes_beyond_task
     if independent and covers_all and change.all_checks_sound and not change.verdict_due:
         return None
     # Below R2 the risk calls for no verdict, so it sets no floor for this one.

@@ -36,7 +36,7 @@ class Profile(StrictModel):
     alternatives: list[Category] = Field(default=[], description="Other categories that could be right.")
     reasons: Strings = Field(default=[])
     assumptions: Strings = Field(default=[], description="What you take for granted; the user sees these.")
-    question: str | None = Field(default=None, description="With needs_user_decision: what the user must decide.")
+    question: str | None = Field(default=None, description="What the user must say before work can start.")
     setup: _Command | None = Field(default=None, description="Only if the proposed setup is wrong or lacking.")
     checks: Annotated[list[_Command], OneOrMany] = Field(default=[], description="Only if the proposed ones are.")
 

@@ -109,17 +109,29 @@ def _report(evaluation: Evaluation, policies: Sequence[str]) -> None:
         "spent_usd": round(evaluation.jobs.spent_usd, 6),
     }
     rows = (
-        [task.commit.id[:8], one.policy, one.outcome, dollars(one.cost_usd), one.job, task.commit.subject]
+        [
+            task.commit.id[:8],
+            one.policy,
+            one.outcome,
+            _percent(one.confidence),
+            dollars(one.cost_usd),
+            one.job,
+            task.commit.subject,
+        ]
         for task in complete
         for one in map(task.results.__getitem__, policies)
     )
     lines = [""]
     if complete:
-        lines += [*terminal.table(("Commit", "Policy", "Result", "Cost", "Job", "Task"), rows), ""]
+        lines += [*terminal.table(("Commit", "Policy", "Result", "Confidence", "Cost", "Job", "Task"), rows), ""]
         lines += _summary(scores, too_small)
     if evaluation.stopped:
         lines.append(f"Stopped after {len(complete)} of {counted(len(evaluation.tasks), 'task')}. {evaluation.stopped}")
     terminal.result(document, *lines, f"The evaluation has cost {dollars(evaluation.jobs.spent_usd)} in all.")
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"
 
 
 def _summary(scores: Sequence[Score], too_small: bool) -> Iterator[str]:

@@ -39,7 +39,7 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
         Part("work_so_far", 0.15, [handoff, _FILES_KEPT if handoff and subtask.changed else ""]),
         settled_facts(inputs),
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
-        Part("earlier_job", 0.04, [documents.get("earlier", "")]),
+        Part("earlier_job", 0.08, [documents.get("earlier", ""), documents.get("unreviewed", "")]),
         _unfinished_work(inputs),
         Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
         Part("project_instructions", 0.10, instructions.for_agent(inputs, paths)),
@@ -99,7 +99,7 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
         user_additions(job.request.additions),
         Part("requirements", 0.5, [documents.get("requirements", "")], whole=True),
         settled_facts(inputs),
-        Part("earlier_job", 0.2, [documents.get("earlier", "")]),
+        Part("earlier_job", 0.2, [documents.get("earlier", ""), documents.get("unreviewed", "")]),
         _unfinished_work(inputs),
         Part("last_try", 0.4, [step.handoff or ""]),
         Part("project_instructions", 0.10, instructions.for_agent(inputs, [])),
@@ -207,6 +207,7 @@ def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
     prepared = f"Your checkout is prepared with `{commands.setup}`, and again if you change a manifest."
     return [
         listing("Each must pass in a fresh checkout of your work:", commands.binding(spec.all_checks)),
+        prompt("keep_tests") if inputs.job.request.task and commands.checks and inputs.job.role(spec).writes else "",
         listing("These must pass once the whole job is done:", commands.binding(commands.all_checks)),
         listing(
             "These fail already. Break nothing more in them, and fix only what your task asks for:", commands.excused

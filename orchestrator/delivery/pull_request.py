@@ -98,7 +98,7 @@ def _open(github: GitHub, job: Job, target: PullRequestTarget, summary: str) -> 
         "head": job.branch,
         "base": target.base or github.get()["default_branch"],
         "body": text.body(Marker(job.id), f"Closes #{issue.number}" if issue else "", summary),
-        "draft": job.state != JobState.SUCCEEDED,
+        "draft": job.state != JobState.SUCCEEDED or bool(job.needs_a_look),
     }
     try:
         return github.post("/pulls", request)

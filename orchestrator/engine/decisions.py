@@ -27,6 +27,7 @@ from tierwork.orchestrator.model.states import (
     FINAL,
     JOB_ENDED,
     PLAN,
+    PREFLIGHT,
     UNFINISHED,
     AttemptOutcome,
     EventKind,
@@ -183,17 +184,9 @@ def resume(
     decided += [*(f"retry {id}" for id in retry), *(f"skip {id}" for id in skip)]
     tx.record(EventKind.RESUMED, ", ".join(decided), by=tx.store.person())
     for subtask in [_in_state(tx, id, (SubtaskState.WAITING,)) for id in dict.fromkeys(retry)]:
-        if subtask.waiting_for in (SubtaskWait.FAULT, SubtaskWait.DISK):
-            # An attempt that waits for the disk is still open, and its own command may be what fills that.
-            subtasks.end_attempt(tx, subtask, AttemptOutcome.CANCELLED)
-            subtask.fix_rounds = subtask.conflicts = subtask.losses = subtask.review_losses = 0
-            subtask.tier = subtask.tier and tiers.choose(tx, subtask)  # the risk may have risen
-            subtask.conversation, subtask.queue = subtask.conversation + 1, subtask.tier
-            if subtask.kind == SubtaskKind.COMMAND:
-                subtask.base = subtask.work = None
-        fault_policy.wake(tx, subtask)
+        _retry(tx, subtask)
     for subtask in [_in_state(tx, id, UNFINISHED) for id in dict.fromkeys(skip)]:
-        fault_policy.skip(tx, subtask, "the user chose to skip it.")
+        _skip(tx, subtask)
     for subtask in tx.subtasks(
         Subtask.state == SubtaskState.WAITING,
         Subtask.waiting_for.in_((SubtaskWait.BUDGET, SubtaskWait.ACCOUNT, SubtaskWait.DISK)),
@@ -202,6 +195,29 @@ def resume(
     if job.runner == gone:  # last, since a subtask that is lost once too often may end the job
         _take_over(tx)
     advance(tx)
+
+
+def _retry(tx: Tx, subtask: Subtask) -> None:
+    if subtask.waiting_for in (SubtaskWait.FAULT, SubtaskWait.DISK):
+        # An attempt that waits for the disk is still open, and its own command may be what fills that.
+        subtasks.end_attempt(tx, subtask, AttemptOutcome.CANCELLED)
+        subtask.fix_rounds = subtask.conflicts = subtask.losses = subtask.review_losses = 0
+        subtask.tier = subtask.tier and tiers.choose(tx, subtask)  # the risk may have risen
+        subtask.conversation, subtask.queue = subtask.conversation + 1, subtask.tier
+        if subtask.kind == SubtaskKind.COMMAND:
+            subtask.base = subtask.work = None
+    fault_policy.wake(tx, subtask)
+
+
+def _skip(tx: Tx, subtask: Subtask) -> None:
+    """To skip a task's preflight is to let the job go on without the tests that cannot run."""
+    job = tx.job
+    if subtask.id == PREFLIGHT and subtask.waiting_for == SubtaskWait.FAULT and job.request.task:
+        permissions.refuse(tx.store, "let a job go on untested", f"resume {job.id} --skip {PREFLIGHT}")
+        job.commands = job.commands.but(may_go_untested=True)
+        fault_policy.wake(tx, subtask)
+    else:
+        fault_policy.skip(tx, subtask, "the user chose to skip it.")
 
 
 def _check_seen(tx: Tx, ids: Sequence[str], overrides: Sequence[str], seen: Seen) -> None:

@@ -8,7 +8,7 @@ from tierwork.orchestrator.engine import additions, conversations, fault_policy,
 from tierwork.orchestrator.engine.fencing import leased
 from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.git.packs import Pack
-from tierwork.orchestrator.model.evidence import CheckResult
+from tierwork.orchestrator.model.evidence import CheckResult, Failures, Tests
 from tierwork.orchestrator.model.states import AttemptOutcome, SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import blobs
@@ -33,6 +33,8 @@ class Rejection:
 
     headline: str
     detail: str = ""
+    checks: Sequence[str] = ()  # those that sent it back
+    tests: Sequence[str] = ()  # those that it broke
 
     def __str__(self) -> str:
         return f"{self.headline}\n\n{self.detail}".strip()
@@ -52,6 +54,7 @@ class Judged:
     commit: str  # the one that its checks ran on
     paths: Sequence[str] = ()
     checks: Mapping[str, CheckResult] = field(default_factory=dict)
+    tests: Tests | None = None
     verdict_tier: Tier | None = None
 
 
@@ -67,9 +70,11 @@ def accept(
     if merged:
         blobs.save(tx, merged)
         job.head, subtask.changed_paths = merged.commit, judged.paths
-        job.evidence = job.evidence.but(changed=not undoes_all, checks={})
+        job.evidence = job.evidence.but(changed=not undoes_all, checks={}, tests=None)
     if judged.commit == job.head:
-        job.evidence = job.evidence.with_checks(judged.checks)
+        job.evidence = job.evidence.with_checks(judged.checks, judged.tests)
+    if subtask.id in job.evidence.rejected:
+        job.evidence = job.evidence.with_rejection(subtask.id, None)
     subtask.work, subtask.verdict_tier = job.head, judged.verdict_tier
     if subtask.kind == SubtaskKind.RESOLVER and (merge := job.source.merge):
         job.source = job.source.model_copy(update={"merge": merge.model_copy(update={"resolved": job.head})})
@@ -87,6 +92,8 @@ def accept(
 def reject(tx: Tx, subtask: Subtask, rejection: Rejection, merged: Pack | None = None) -> StepResult:
     """The fix starts from `merged`, the very tree that was judged."""
     _rebase(tx, subtask, merged)
+    failures = Failures(checks=rejection.checks, tests=rejection.tests) if rejection.checks else None
+    tx.job.evidence = tx.job.evidence.with_rejection(subtask.id, failures)
     subtasks.end_attempt(tx, subtask, AttemptOutcome.REJECTED, rejection.headline)
     next_move = after_rejection(subtask.fix_rounds, tx.job.settings.max_fix_rounds)
     if next_move == "fault" or not subtask.has_agent:  # a command would only do the same again

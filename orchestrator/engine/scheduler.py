@@ -157,6 +157,8 @@ def _end(tx: Tx) -> Next:
     if unfinished := [*_skipped(tx), *questions.unconfirmed(tx)]:
         final = tx.existing(Subtask, tx.job.id, FINAL)
         subtasks.end_job(tx, JobState.PARTIAL, " ".join([*unfinished, final.summary or ""]).strip())
+    elif not tx.job.evidence.changed and tx.job.lacks_change(tx.subtasks(~Subtask.is_step)):
+        subtasks.end_job(tx, JobState.PARTIAL, "The task asks for a change, and none was made. The result says why.")
     else:
         subtasks.end_job(tx, JobState.SUCCEEDED)
     return Stage.END

@@ -3,21 +3,31 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from tierwork.config.schema import Tier
 from tierwork.config.text import counted
-from tierwork.orchestrator.engine import fault_policy, jobs, routes, subtasks
+from tierwork.orchestrator.engine import fault_policy, jobs, questions, routes, subtasks
 from tierwork.orchestrator.engine.fencing import leased
 from tierwork.orchestrator.engine.outcomes import Rejection, StepResult, step_result
 from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.model.commands import Commands
-from tierwork.orchestrator.model.evidence import CheckResult, Verdict
-from tierwork.orchestrator.model.states import REWORK, AttemptOutcome, EventKind, Stage, SubtaskKind, SubtaskState
+from tierwork.orchestrator.model.evidence import CheckResult, Tests, Verdict
+from tierwork.orchestrator.model.states import (
+    REWORK,
+    AttemptOutcome,
+    EventKind,
+    JobState,
+    QuestionKind,
+    Stage,
+    SubtaskKind,
+    SubtaskState,
+    SubtaskWait,
+)
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import blobs
-from tierwork.orchestrator.store.tables import Event, Job, Subtask
+from tierwork.orchestrator.store.tables import CheckRun, Event, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx
 from tierwork.routing.risk import Rating
 from tierwork.routing.roles import find_role
@@ -92,6 +102,31 @@ def fail(tx: Tx, step: Subtask, cause: str) -> StepResult:
 
 
 @leased
+def cannot_test(tx: Tx, step: Subtask, cause: str) -> StepResult:
+    """Stops before any agent is paid for work that nothing could check. Only a person can let the job go on."""
+    reason = f"The project's tests cannot run: {cause}"
+    subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, reason)
+    tx.execute(delete(CheckRun).where(CheckRun.job_id == tx.job.id))  # they say nothing of a mended environment
+    if tx.job.request.unattended:
+        subtasks.stop(tx, step, SubtaskState.SKIPPED, reason)
+        subtasks.end_job(tx, JobState.PARTIAL, reason)
+    else:
+        fault_policy.hold(tx, step, SubtaskWait.FAULT, reason)
+    return step_result(tx, step)
+
+
+@leased
+def too_vague(tx: Tx, step: Subtask, question: str) -> StepResult:
+    """Ends an unattended job with its question, since a planner could only guess."""
+    reason = f"The task cannot be started as it is. {question}"
+    questions.raise_question(tx, QuestionKind.ASK, question, question)
+    subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, reason)
+    subtasks.stop(tx, step, SubtaskState.SKIPPED, reason)
+    subtasks.end_job(tx, JobState.PARTIAL, reason)
+    return step_result(tx, step)
+
+
+@leased
 def repair(tx: Tx, step: Subtask, rejection: Rejection, spec: SubtaskSpec) -> StepResult:
     """Adds `spec` as the next repair, under an id of its own. A job's repairs share `max_fix_rounds`."""
     subtasks.end_attempt(tx, step, AttemptOutcome.REJECTED, rejection.headline)
@@ -120,10 +155,12 @@ def note_verdict(tx: Tx, step: Subtask, subtask_id: str, tier: Tier) -> None:
 
 
 @leased
-def record_checks(tx: Tx, step: Subtask, commit: str, results: Mapping[str, CheckResult]) -> None:
+def record_checks(
+    tx: Tx, step: Subtask, commit: str, results: Mapping[str, CheckResult], tests: Tests | None = None
+) -> None:
     """They become the job's evidence if they ran on its head."""
     if commit == tx.job.head:
-        tx.job.evidence = tx.job.evidence.with_checks(results)
+        tx.job.evidence = tx.job.evidence.with_checks(results, tests)
 
 
 @leased

@@ -191,5 +191,7 @@ def end_job(tx: Tx, state: JobState, reason: str | None = None, **data: str) -> 
     if words := job.request.open_additions:
         reason = f"{reason or ''} What was added to the task is not worked in: {words}".strip()
     job.state, job.reason, job.waiting_for, job.ended_at = state, reason, None, tx.now
+    if state == JobState.SUCCEEDED and job.needs_a_look:
+        reason = f"It needs a look. {job.needs_a_look}"
     text = f"{state}, {dollars(job.spent_usd)}" + (f". {reason}" if reason else "")
     tx.announce(EventKind.JOB_DONE, text, state=state, cost_usd=job.spent_usd, **data)

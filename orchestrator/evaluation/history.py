@@ -135,7 +135,10 @@ class Evaluation:
         solved = False
         if patch := job_commits.patch(self._store, job):
             solved = (yield from self._test(task, job.id, task.commit.parent, patch)).state == JobState.SUCCEEDED
-        result = task.results[policy] = Result(policy, job.id, str(job.state), solved, round(job.spent_usd, 6))
+        review = job.evidence.review_of(job.head)
+        confidence = review.confidence if review and review.passed else None
+        result = Result(policy, job.id, str(job.state), solved, round(job.spent_usd, 6), confidence)
+        task.results[policy] = result
         done = sum(len(one.results) for one in self.tasks)
         self._say(f"{label}: {result.outcome}, {dollars(job.spent_usd)} [{done}/{len(self.tasks) * policies}]")
 

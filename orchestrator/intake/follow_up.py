@@ -3,7 +3,8 @@
 from tierwork.orchestrator.briefs import instructions
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.git.repository import Repository
-from tierwork.orchestrator.model.states import SubtaskState
+from tierwork.orchestrator.model.request import Carried
+from tierwork.orchestrator.model.states import JobState, SubtaskState
 from tierwork.orchestrator.reports.status import result_of
 from tierwork.orchestrator.store import blobs, job_commits, queries
 from tierwork.orchestrator.store.queries import JobView
@@ -23,7 +24,28 @@ def documents(store: Store, job: Job) -> dict[str, str]:
         **{name: theirs.get(name, "") for name in (instructions.GENERAL, instructions.SCOPED, "log")},
         "earlier": "\n".join([*_story(view), theirs.get("earlier", "")]),
         "unfinished": unfinished or not_taken_up,
+        "unreviewed": "\n".join([*_objections(view), theirs.get("unreviewed", "")]) if carried(job) else "",
     }
+
+
+def carried(job: Job) -> Carried | None:
+    """What a job that builds on this one has to answer for as well."""
+    earlier = job.request.carried
+    was_settled = job.state == JobState.SUCCEEDED and (job.request.task or not earlier)
+    if was_settled or (job.head == job.start and not earlier):
+        return None
+    return Carried(jobs=[*(earlier.jobs if earlier else []), job.id], since=job.unreviewed_since)
+
+
+def _objections(view: JobView) -> list[str]:
+    job, review = view.job, view.job.evidence.final_review
+    unmet = (
+        [f"not met: {one.text} {one.evidence}".strip() for one in review.requirements if not one.met] if review else []
+    )
+    return [
+        f"Job {job.id} ended {job.state}. It was asked: {job.request.task or job.plan_settings.goal}",
+        listing("Its last review found:", [*unmet, *review.findings] if review and not review.passed else []),
+    ]
 
 
 def _story(view: JobView) -> list[str]:

@@ -9,7 +9,7 @@ from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.briefs import fitting
 from tierwork.orchestrator.engine import jobs, notifications, permissions
 from tierwork.orchestrator.git.deliver_branch import check_branch
-from tierwork.orchestrator.intake import starting_files
+from tierwork.orchestrator.intake import follow_up, starting_files
 from tierwork.orchestrator.intake.options import (
     CommandFlags,
     Options,
@@ -89,7 +89,10 @@ def prepare(
     if files.source.is_repository:
         check_branch(Path(files.source.path), destination.branch)
     target = _pull_request_target(store, workspace, destination.branch, files, earlier) if options.get("pr") else None
-    request = request.but(destination=destination.but(pull_request=target), stays_on_tier=stays_on_tier)
+    carried = follow_up.carried(earlier) if earlier else None
+    request = request.but(
+        destination=destination.but(pull_request=target), carried=carried, stays_on_tier=stays_on_tier
+    )
     route = by_rules(rate_text(request.task), request.category, request.mode)
     if plan:
         plan = validation.with_settings(plan, settings, by_person=True)

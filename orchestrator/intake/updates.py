@@ -1,5 +1,6 @@
 """Makes a job that moves a branch forward: it merges another commit, works in the user's text, and checks both."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ from tierwork.orchestrator.model.states import JobState, SubtaskState
 from tierwork.orchestrator.ops.init import propose_for
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import queries
+from tierwork.orchestrator.store import job_commits, queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.project.paths import matches
@@ -126,6 +127,10 @@ def prepare_branch(
         read_destination(id, options).but(branch=branch.name, pull_request=branch.pull_request),
         store.person(branch.workspace),
     )
+    if last and (carried := follow_up.carried(last)):  # an update has only the branch's tip, so that work is a patch
+        request = request.but(carried=carried.but(since=None))
+        patches = [job_commits.patch(store, one) for one in _stored(store, carried.jobs)]
+        files.documents["carried"] = b"".join(patches).decode(errors="replace")[: follow_up.MAX_PATCH_CHARS]
     merge = files.source.merge
     paths = merge.conflicts if merge else []
     if barred := [path for path in paths if matches(path, validation.protected_paths(settings))]:
@@ -191,6 +196,12 @@ def _starting_files(
     base = taken.pack.commit
     head, packs = merge.merged if merge else base, [*taken.packs.values()]
     return StartingFiles(source, base, head, taken.files, packs, documents, [*warnings, *taken.warnings], commits)
+
+
+def _stored(store: Store, ids: Sequence[str]) -> list[Job]:
+    """Of jobs that follow each other, the last has the work of all."""
+    jobs = [job for id in ids for job in queries.jobs_with_prefix(store, id)]
+    return [job for job in jobs if job.id not in [one.request.follows for one in jobs]]
 
 
 def _last_on_branch(store: Store, job: Job) -> Job:

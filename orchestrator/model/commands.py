@@ -42,6 +42,9 @@ class Commands(Value):
     excuses_failures: bool = True  # whether a check that is not the user's may go on failing
     corrected: bool = False  # an agent's correction was put to the user, so no other agent gets a try
 
+    may_go_untested: bool = False  # a person has let the job go on, although the project's tests cannot run
+    untested: str | None = None  # why they cannot, if it did go on so
+
     # What was found in the project, from which each of a model's plans starts.
     proposed_setup: str | None = None
     proposed_checks: list[str] = Field(default=[])
@@ -119,7 +122,8 @@ class Commands(Value):
         known = {check.command: check for check in self.checks}
         written = {command: Check(command=command, origin=Origin.USER_PLAN) for command in checks}
         given = {command: check for command, check in known.items() if check.origin.is_user or command not in written}
-        return commands.but(checks=list((written | given).values()), excuses_failures=False)
+        dropped = [one for one in self.dropped if one.what not in (setup, *checks)]
+        return commands.but(checks=list((written | given).values()), dropped=dropped, excuses_failures=False)
 
     def with_edited_plan(self, setup: str | None, checks: Sequence[str]) -> Self:
         """With those of a plan that the user edited. What they left in it keeps its origin."""
@@ -143,7 +147,10 @@ class Commands(Value):
         found = self.proposed_checks if writes and not given else []
         origins = dict.fromkeys(checks, Origin.PLANNER) | dict.fromkeys(given, Origin.OPTION)
         origins |= dict.fromkeys(inherited, Origin.EARLIER_JOB) | dict.fromkeys(found, Origin.PROJECT)
-        return commands.but(checks=[Check(command=command, origin=origin) for command, origin in origins.items()])
+        return commands.but(
+            checks=[Check(command=command, origin=origin) for command, origin in origins.items()],
+            dropped=[one for one in self.dropped if one.what not in (setup, *origins)],
+        )
 
     def with_correction(self, setup: str | None, project_checks: Sequence[str]) -> Self:
         """With this setup unless the user's stands, and with these in place of the project's checks."""
@@ -158,7 +165,9 @@ class Commands(Value):
     def dropping(self, what: str, why: str) -> Self:
         """`what` may also be the check of a subtask or of a criterion."""
         kept = [check for check in self.checks if check.command != what]
-        return self.but(checks=kept, dropped=[*self.dropped, Dropped(what=what, why=why)])
+        return self.but(
+            checks=kept, dropped=[*(one for one in self.dropped if one.what != what), Dropped(what=what, why=why)]
+        )
 
     def with_baseline(self, failed: Collection[str]) -> Self:
         return self.but(checks=[check.but(failed_before=check.command in failed) for check in self.checks])
@@ -170,6 +179,8 @@ class Commands(Value):
             for check in self.checks
             if check.command not in leave_out
         ]
+        left_out = [Dropped(what=check, why="failed already in the job before this one") for check in leave_out]
+        commands = Commands(checks=checks, dropped=[*self.dropped, *left_out], untested=self.untested)
         if self.setup_is_users or not self.setup:
-            return Commands(checks=checks).with_options(self.setup, [])
-        return Commands(setup=self.setup, setup_origin=Origin.EARLIER_JOB, checks=checks, proposed_setup=self.setup)
+            return commands.with_options(self.setup, [])
+        return commands.but(setup=self.setup, setup_origin=Origin.EARLIER_JOB, proposed_setup=self.setup)

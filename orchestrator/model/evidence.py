@@ -12,6 +12,7 @@ class Requirement(Value):
     text: str
     met: bool
     evidence: str = ""  # what the reviewer ran or read, and saw
+    tried: bool = False  # as opposed to only read
 
 
 class Verdict(Value):
@@ -26,6 +27,8 @@ class Verdict(Value):
     passed: bool
     requirements: list[Requirement] = Field(default=[])
     findings: list[str] = Field(default=[])
+    confidence: float | None = None
+    open_points: list[str] = Field(default=[])
 
     @property
     def text(self) -> str:
@@ -35,7 +38,27 @@ class Verdict(Value):
 
 class CheckResult(Value):
     exit_code: int
-    fails_without_change: bool | None = None  # None if that is not known
+    tests_passed: int | None = None  # None if it reports no tests
+    fails_without_change: bool | None = None  # None if no run has shown either
+
+
+class Tests(Value):
+    """Over all the final checks."""
+
+    passed: int
+    failed: int
+    skipped: int
+    fixed: list[str] = Field(default=[])  # they ran and failed without the change, and pass with it
+    new: list[str] = Field(default=[])  # they pass, but could not be loaded without the change, which proves nothing
+    broken: list[str] = Field(default=[])  # they ran before and no longer pass, or are new and do not pass
+    removed: list[str] = Field(default=[])  # they no longer run, because the change openly edits or deletes them
+
+
+class Failures(Value):
+    """Why the checks sent a subtask's work back."""
+
+    checks: list[str]
+    tests: list[str]
 
 
 class Evidence(Value):
@@ -43,6 +66,8 @@ class Evidence(Value):
 
     changed: bool = False  # whether the files differ from those that the job found
     checks: dict[str, CheckResult] = Field(default={})  # by command, those that have run on these files
+    tests: Tests | None = None  # None until a final check has reported any
+    rejected: dict[str, Failures] = Field(default={})  # by subtask, for work that has not been accepted since
     flaky: list[str] = Field(default=[])  # the checks that have both failed and passed on the same files
     final_review: Verdict | None = None  # the latest, which may be of other files
 
@@ -55,11 +80,15 @@ class Evidence(Value):
     def proves(self, command: str) -> bool:
         """Whether this check passes with the change, and fails without it for another reason than chance."""
         is_sound = self.changed and self.passes(command) and command not in self.flaky
-        return is_sound and bool(self.checks[command].fails_without_change)
+        return is_sound and self.checks[command].tests_passed != 0 and bool(self.checks[command].fails_without_change)
 
     def review_of(self, commit: str) -> Verdict | None:
         """The final review of this very commit, whether it passed or not."""
         return self.final_review if self.final_review and self.final_review.commit == commit else None
 
-    def with_checks(self, checks: Mapping[str, CheckResult]) -> Self:
-        return self.but(checks={**self.checks, **checks})
+    def with_checks(self, checks: Mapping[str, CheckResult], tests: Tests | None = None) -> Self:
+        return self.but(checks={**self.checks, **checks}, tests=tests or self.tests)
+
+    def with_rejection(self, subtask: str, failures: Failures | None) -> Self:
+        others = {id: one for id, one in self.rejected.items() if id != subtask}
+        return self.but(rejected=others | ({subtask: failures} if failures else {}))

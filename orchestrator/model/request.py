@@ -33,6 +33,13 @@ class Update(Value):
     trusted: bool = True  # a pull request that no stored job opened may not name commands or settings
 
 
+class Carried(Value):
+    """Work on the job's branch that earlier jobs made, and that no review has passed."""
+
+    jobs: list[str]
+    since: str | None = None  # the commit before it, if this job has that
+
+
 class Task(Value):
     """The user's words. A model plans the work, and the job must show that it did what they ask."""
 
@@ -102,6 +109,7 @@ class JobRequest(Value):
     work: Annotated[Work, Field(discriminator="kind")]
     destination: Destination
 
+    carried: Carried | None = None
     additions: list[Addition] = Field(default=[])  # to the task, oldest first
     requirements: str | None = None
     issue: Issue | None = None

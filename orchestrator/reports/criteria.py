@@ -21,7 +21,7 @@ class Standing(StrEnum):
 
     FAILED = auto()
     UNVERIFIED = auto()
-    REVIEWED = auto()  # a reviewer passed the work, but did not confirm this criterion
+    REVIEWED = auto()  # a reviewer passed the work, but did not try this criterion
     VERIFIED = auto()
 
 
@@ -82,6 +82,8 @@ def _check(evidence: EvidenceView, command: str) -> Proof:
         return Proof(Standing.UNVERIFIED, "has not run on the result.", command)
     if code := run.exit_code:
         return Proof(Standing.FAILED, f"failed with {code} on the result.", command)
+    if run.tests_passed == 0:
+        return Proof(Standing.UNVERIFIED, "passed, but ran no test.", command)
     if not evidence.stored.changed:
         return Proof(Standing.UNVERIFIED, "ran only on files that the job did not change.", command)
     if run.fails_without_change is False:
@@ -111,7 +113,9 @@ def _read(verdict: Verdict, text: str) -> list[Proof]:
         return [Proof(Standing.FAILED, f"The {reviewer} found it unmet. {unmet[0].evidence}".strip())]
     if named and len(named) == len(parts):
         seen = " ".join(one.evidence for one in named)
-        return [Proof(Standing.VERIFIED, f"The {reviewer} confirmed it. {seen}".strip())]
+        if all(one.tried for one in named):
+            return [Proof(Standing.VERIFIED, f"The {reviewer} tried it. {seen}".strip())]
+        return [Proof(Standing.REVIEWED, f"The {reviewer} confirmed it by reading. {seen}".strip())]
     if verdict.passed:
         return [Proof(Standing.REVIEWED, f"The {verdict.text}, but did not confirm this.")]
     return []

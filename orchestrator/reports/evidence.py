@@ -15,6 +15,20 @@ class RequirementStatus:
     text: str
     met: bool
     evidence: str
+    tried: bool
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int
+    failed: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class NotRun:
+    what: str
+    why: str
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,13 @@ class EvidenceStatus:
     reviewed: bool
     requirements: list[RequirementStatus]
     notes: list[str]
+    tests: Counts | None
+    fixed: list[str]
+    broken: list[str]
+    not_run: list[NotRun]
+    confidence: float | None
+    open_points: list[str]
+    needs_a_look: str | None
 
 
 class EvidenceView:
@@ -40,6 +61,8 @@ class EvidenceView:
         listing = approvals or ([last] if last and not last.passed else [])
         requirements = {one.text: one for verdict in listing for one in verdict.requirements}
         passing = (one for row in (*self.view.subtasks, *self.view.steps) for one in row.verdicts if one.passed)
+        tests, review = stored.tests, self.final_verdict
+        rejected = (name for failures in stored.rejected.values() for name in failures.tests)
         return EvidenceStatus(
             passed=[] if self.work_is_missing else list(filter(stored.passes, self.commands)),
             proven_by=list(filter(stored.proves, self.commands)),
@@ -48,6 +71,32 @@ class EvidenceView:
             reviewed=bool(approvals),
             requirements=[RequirementStatus(**dict(one)) for one in requirements.values()],
             notes=list(dict.fromkeys(finding for verdict in passing for finding in verdict.findings)),
+            tests=Counts(tests.passed, tests.failed, tests.skipped) if tests and not self.work_is_missing else None,
+            fixed=tests.fixed if tests else [],
+            broken=list(dict.fromkeys([*(tests.broken if tests else []), *rejected])),
+            not_run=self._not_run(),
+            confidence=review.confidence if review else None,
+            open_points=review.open_points if review else [],
+            needs_a_look=self._job.needs_a_look,
+        )
+
+    def _not_run(self) -> list[NotRun]:
+        """Until the job ends, only what it has given up."""
+        causes = {one.what: f"It {one.why}." for one in self._job.commands.dropped}
+        if self._job.ended_at:
+            failed = {check for failures in self.stored.rejected.values() for check in failures.checks}
+            for one in (one for one in self.view.subtasks if one.state != SubtaskState.DONE):
+                left = (check for check in one.spec.checks if check not in failed and check not in self.commands)
+                causes = dict.fromkeys(left, f"Its subtask {one.id} was not done.") | causes
+            unrun = (check for check in self.commands if check not in self.stored.checks and check not in failed)
+            causes |= dict.fromkeys(unrun, "It has not run on the result.")
+        return [NotRun(what, why) for what, why in causes.items()]
+
+    @property
+    def all_checks(self) -> list[str]:
+        """All that the job was to pass, had it done all of its work."""
+        return list(
+            dict.fromkeys([*self._job.final_checks(self.view.subtasks), *(one.what for one in self.status.not_run)])
         )
 
     @cached_property
@@ -69,10 +118,10 @@ class EvidenceView:
     def _approvals(self) -> list[Verdict]:
         """The verdicts that passed the whole change as it stands."""
         planned = [subtask for subtask in self.view.subtasks if subtask.kind not in REWORK]
-        verdicts = []
+        verdicts, carried = [], self._job.request.carried
         if self.final_verdict:
             verdicts = [self.final_verdict]
-        elif len(planned) == 1 and planned[0].state == SubtaskState.DONE and planned[0].work == self._job.head:
+        elif len(planned) == 1 and planned[0] in self.done and planned[0].work == self._job.head and not carried:
             verdicts = planned[0].last_verdicts
         return verdicts if all(verdict.passed for verdict in verdicts) else []
 

@@ -78,10 +78,12 @@ def _page(name: str, values: dict[str, Any]) -> str:
 
 
 def _change(store: Store, job: Job) -> tuple[bytes, Sequence[object]]:
-    if job.head == job.start:
+    if job.head == job.unreviewed_since:
         return b"", []
     with job_commits.repository(store, job) as commits:
-        return commits.diff(job.start, job.head, binary=True), commits.changes(job.start, job.head)
+        return commits.diff(job.unreviewed_since, job.head, binary=True), commits.changes(
+            job.unreviewed_since, job.head
+        )
 
 
 def _values(view: JobView, events: Sequence[Event]) -> dict[str, Any]:

@@ -103,7 +103,7 @@ def _values(store: Store, view: JobView, events: Sequence[Event]) -> dict[str, A
             "Role": usage.summarize(store, "role", view.job.id),
         },
         "claims": claims(evidence),
-        "final_checks": evidence.commands,
+        "final_checks": evidence.all_checks,
         "detailed": sorted(detailed, key=lambda one: (one.layer, one.position)),
         "steps": sorted(steps, key=lambda step: view.attempts[step.id][0].started_at),
         "anchors": {one.id: f"subtask-{quote(one.id)}" for one in (*detailed, *steps)},
@@ -138,6 +138,6 @@ def _diffs(store: Store, view: JobView, subtasks: Sequence[Subtask]) -> tuple[Di
             )
             return _recent_diffs.setdefault((old, new, lines), diff)
 
-        return between(job.start, job.head, JOB_DIFF_LINES), {
+        return between(job.unreviewed_since, job.head, JOB_DIFF_LINES), {
             (id, number): between(old, new, ATTEMPT_DIFF_LINES) for id, number, old, new in changed[:MOST_ATTEMPT_DIFFS]
         }

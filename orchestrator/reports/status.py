@@ -147,7 +147,11 @@ def _rate_limited(view: JobView) -> str | None:
 
 
 def result_of(view: JobView) -> str | None:
-    """The reports of read-only subtasks that nothing depends on. The parts of a split stand in for it."""
+    """The reports of read-only subtasks that nothing depends on. The parts of a split stand in for it.
+
+    If a task asked for a change and none was made, it is what the agents said about that.
+    """
+    unchanged = view.job.lacks_change(view.subtasks)
     by_id = {subtask.id: subtask for subtask in view.subtasks}
     was_split = {subtask.parent for subtask in view.subtasks}
 
@@ -158,7 +162,7 @@ def result_of(view: JobView) -> str | None:
         subtask
         for subtask in view.subtasks
         if subtask.state == SubtaskState.DONE and subtask.id not in was_split and is_last(subtask)
-        if not view.job.role(subtask.spec).writes
+        if not view.job.role(subtask.spec).writes or (unchanged and subtask.has_agent)
     ]
     answers = [one for one in answers if one.kind in REWORK][-1:] or answers  # a corrected answer replaces all others
     heading = "## {}\n\n" if len(answers) > 1 else ""

@@ -20,7 +20,7 @@ def repository(store: Store, job: Job) -> Iterator[Repository]:
 
 def patch(store: Store, job: Job, subtask: Subtask | None = None) -> bytes:
     """What the job changed; or what one subtask changed, whether or not that was accepted."""
-    old, new = (subtask.base, subtask.work) if subtask else (job.start, job.head)
+    old, new = (subtask.base, subtask.work) if subtask else (job.unreviewed_since, job.head)
     if not old or not new or old == new:
         return b""
     with repository(store, job) as commits:

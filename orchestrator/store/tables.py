@@ -34,6 +34,7 @@ from tierwork.orchestrator.model.states import (
 )
 from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Base, Json, Mapped, by_value
+from tierwork.routing.project.suite_results import SuiteResults
 from tierwork.routing.roles import Role, find_role
 from tierwork.routing.route import Route
 
@@ -99,6 +100,23 @@ class Job(Base, table=True):
         return self.base if self.starting_merge else self.start
 
     @property
+    def unreviewed_since(self) -> str:
+        """Where the change that this job answers for begins. That is before its start if it carries earlier work."""
+        return (self.request.carried and self.request.carried.since) or self.start
+
+    @property
+    def needs_a_look(self) -> str | None:
+        """Why a person should not merge its result unread, even if it succeeded."""
+        review, least = self.evidence.review_of(self.head), self.settings.min_confidence
+        if self.commands.untested:
+            return f"The project's tests could not run, so this is untested: {self.commands.untested}"
+        if not review or not review.passed or (review.confidence is not None and review.confidence >= least):
+            return None
+        if review.confidence is None:
+            return "The final reviewer did not say how sure it is."
+        return f"The final reviewer is only {review.confidence:.0%} sure of it."
+
+    @property
     def has_conflicts(self) -> bool:
         """Whether its files may still hold conflict markers, and so must not reach the user."""
         return bool(self.source.merge and not self.source.merge.resolved)
@@ -123,6 +141,11 @@ class Job(Base, table=True):
         """Whether the job is meant to change files, as opposed to only reading them."""
         is_merge = bool(self.starting_merge) or isinstance(self.request.work, MergeOnly)
         return is_merge or any(self.role(one.spec).writes for one in subtasks)
+
+    def lacks_change(self, subtasks: Sequence["Subtask"]) -> bool:
+        """Whether its task asks for a change, and it has made none."""
+        agents = [one for one in subtasks if one.has_agent]
+        return bool(self.request.task) and not (self.evidence.changed or self.route.answers) and self.writes(agents)
 
     def additions_for(self, subtask: "Subtask") -> list[Addition]:
         """Steps and repairs deal with the whole job, so they also get those that are for one subtask."""
@@ -304,6 +327,8 @@ class CheckRun(Base, table=True):
     seconds: Mapped[float]
     timed_out: Mapped[bool]
     output: Mapped[str] = Field(sa_type=AnyText)
+    tests: Mapped[SuiteResults | None] = Field(default=None, sa_type=Json(SuiteResults, cached=False))
+    repeats: Mapped[bool] = Field(default=False)  # the run before it came to the same, test by test
 
 
 class WorkingCommands(Base, table=True):

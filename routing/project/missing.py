@@ -1,6 +1,7 @@
 """Reads in a failed check's output which program or dependency it lacked, if that is why it failed."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -17,6 +18,9 @@ _NOT_INSTALLED = re.compile(
     r"|no matching package named `([^`]+)`|missing go.sum entry for module providing package (\S+)",
     re.MULTILINE,
 )
+_NO_SERVICE = re.compile(r"connection refused|ECONNREFUSED|(could not|couldn't|can't|cannot) connect", re.IGNORECASE)
+_NAMES_TESTS = re.compile(r"test|jest|mocha|rspec|phpunit|\b[tn]ox\b")
+_ERROR = re.compile(r"^(?:E +| *)((?:[\w.]+(?:Error|Exception)|Error|error|panic)\b[^:\n]{0,20}: .+)", re.MULTILINE)
 
 
 class Need(Enum):
@@ -37,6 +41,21 @@ class Project:
     outputs: Collection[str]  # that the plan declares
     manifests: str  # their text
     task: str  # with the plan's briefs
+
+
+def runs_tests(command: str) -> bool:
+    """Whether a check is named as one that runs tests, for when its output does not tell."""
+    return bool(_NAMES_TESTS.search(command))
+
+
+def lacks_a_service(output: str) -> bool:
+    return bool(_NO_SERVICE.search(output))
+
+
+def common_cause(output: str) -> str:
+    """The error that a failed run names most often, or else its last line."""
+    errors = Counter(error.strip() for error in _ERROR.findall(output))
+    return (errors.most_common(1)[0][0] if errors else output.strip().rpartition("\n")[2].strip())[:300]
 
 
 def missing_program(exit_code: int, output: str) -> str | None:

@@ -1,7 +1,7 @@
 """Checks run on the files that are delivered, and what they find reaches the agent that must fix it."""
 
 import pytest
-from support.model import bash, finish, tool, verdict, write
+from support.model import bash, finish, tool, write
 from support.user import subtask
 
 MANY_TESTS = """\
@@ -67,18 +67,3 @@ def test_a_failure_among_thousands_of_passes_reaches_a_repair_once(user, model):
     assert job["state"] == "succeeded"
     for shown in (first.prompt, second.results[0]["content"]):
         assert (shown.count("no discount given"), "test_bulk" in shown, "test_fine" in shown) == (1, True, False)
-
-
-def test_the_final_reviewer_is_told_what_newly_fails_and_can_read_both_outputs_whole(user, model):
-    user.commit({"test_many.py": MANY_TESTS + "T.test_printer = lambda self: self.fail()\n", "fixed": ""})
-    check = IN_THE_MIDDLE.replace("-k bulk", "-k bulk -k printer")
-    model.plan(subtask("A"), subtask("B"), checks=[check])
-    model.script("A", bash("rm fixed"))
-    model.script("review of @final", bash("grep -c '^FAIL:' .tierwork/brief/check-*"), verdict(True))
-
-    user("run", "Tidy the shop", "--yes")
-
-    first, second = model.of("review of @final")
-    assert "did not fail before:\n- test_bulk" in first.prompt
-    assert "- test_printer" not in first.prompt
-    assert {line.rpartition("-")[2] for line in second.results[0]["content"].split()} == {"before.txt:1", "now.txt:2"}

@@ -71,7 +71,7 @@ def test_a_planners_setup_that_cannot_be_corrected_is_dropped_with_the_checks_th
     assert "Do not repeat them:\n- make test" in model.of("@plan")[0].prompt
     for command in ("exit 3", "no-such-linter", ".venv/bin/pytest"):
         assert f"`{command}`" in texts(user, job, "warning")
-        assert f"`{command}` " in model.of("review of A")[0].prompt
+        assert f"`{command}` " in model.of("review of A")[0].prompt.partition("<look_closely>")[2]
 
 
 def test_the_users_own_setup_is_never_corrected(user, model):

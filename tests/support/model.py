@@ -55,8 +55,10 @@ def finish(summary="Done.", **more):
     return tool("finish", summary=summary, **more)
 
 
-def verdict(passed, *findings):
-    return tool("submit_verdict", passed=passed, findings=list(findings))
+def verdict(passed, *findings, **more):
+    """A pass is a sure one, with one requirement that the reviewer read."""
+    usual = {"requirements": [{"text": "All that was asked", "met": True}], "confidence": 0.97} if passed else {}
+    return tool("submit_verdict", passed=passed, findings=list(findings), **usual | more)
 
 
 def declined(category="cyber", explanation="It could enable cyber harm."):

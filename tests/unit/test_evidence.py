@@ -94,8 +94,8 @@ def test_a_criterion_that_the_final_reviewer_confirmed_is_stated_once_with_what_
     plan = {"spec": {"criteria": [{"text": "It is fast."}]}}
     seen = evidence({"A": ["a"]}, verdict(FINAL, "A", listed={"it is fast": True, "It is small": True}), plan=plan)
     assert [(one.label, one.text, one.detail) for one in claims(seen) if one.text.lower().startswith("it is")] == [
+        ("Verified", "It is small", "I tried."),
         ("Verified", "It is fast.", "I tried."),
-        ("Met", "It is small", "I tried."),
     ]
 
 
@@ -113,6 +113,7 @@ def test_the_last_lines_end_with_what_is_open():
         commands=WITH_TEST.with_baseline([TEST]).dropping("make setup", "did not work here"),
     )
     assert list(evidence_lines(claims(seen))) == [
+        "  Tests:         No check reported its tests one by one, so only exit statuses count.",
         "  Note:          quality: long names are cut",
         "  STILL FAILING: `sh check.sh` failed before the job, and still does.",
         "  NOT MET:       No gift cards (I tried.)",

@@ -1,6 +1,6 @@
 import json
 
-from tierwork.workers.review.verdict import submit_verdict
+from tierwork.workers.review.verdict import verdict_tool
 from tierwork.workers.steps.plan import submit_plan
 from tierwork.workers.tools.tool import decode_json_strings
 
@@ -9,7 +9,7 @@ def test_a_verdict_may_hold_lists_and_objects_as_json_strings():
     requirement = {"text": '["stays text"]', "met": False}
     given = {"passed": True, "requirements": json.dumps([json.dumps(requirement)]), "findings": '["one\ntwo", "{}"]'}
 
-    verdict = submit_verdict.handler(given, None).value
+    verdict = verdict_tool(final=False).handler(given, None).value
 
     assert (verdict.passed, verdict.findings) == (False, ["one\ntwo", "{}"])
     assert verdict.requirements[0].text == '["stays text"]'

@@ -5,21 +5,25 @@ from functools import cached_property
 
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
+from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.model.attempt_result import AttemptResult
 from tierwork.orchestrator.model.commit_messages import compose, first_sentence, named_files, with_trailers
-from tierwork.orchestrator.model.evidence import CheckResult, Verdict
-from tierwork.orchestrator.model.states import REWORK, SubtaskState
+from tierwork.orchestrator.model.evidence import CheckResult, Tests, Verdict
+from tierwork.orchestrator.model.states import REWORK, SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.for_each import EACH_ITEM
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Subtask
+from tierwork.routing.project.diff.merges import lost_lines
 from tierwork.routing.project.diff.red_flags import red_flags
 from tierwork.routing.project.paths import matches
 from tierwork.routing.review_policy import Work, verdict_due
 from tierwork.routing.tier_choice import highest
 from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.context import TaskContext
+
+MOST_COMPARED = 200  # files
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Candidate:
         self.changes: dict[str, str] = {one.path: one.status for one in self.repository.changes(self.base, self.work)}
         self.merged: Pack | None = None  # the change on top of the job's head; None if there is no change
         self.checks: dict[str, CheckResult] = {}
+        self.tests: Tests | None = None
         self.final_review: Verdict | None = None
 
     @property
@@ -61,7 +66,12 @@ class Candidate:
 
     @property
     def report(self) -> str:
-        return "" if self.writes else self.result.report or self.result.text
+        """An agent's own words reach a reviewer only where they are its whole result."""
+        return (
+            ""
+            if self.changes or not self.subtask.has_agent or (self.writes and not self.job.request.task)
+            else self.result.report or self.result.text
+        )
 
     def files(self) -> list[str]:
         return self.repository.files(self.work, with_submodules=True)
@@ -126,6 +136,21 @@ class Candidate:
             commands += (check for one in self.all_subtasks for check in one.spec.checks)
         flags = red_flags(self.changes, self.diff, declared, scripts(set(commands)), versions)
         return flags + checks.doubtful_passes(self.context, self.commit, self.commands if self.changes else [])
+
+    @property
+    def lost_in_merge(self) -> list[str]:
+        """In an update, where it drops what the branch or the merged commit had changed."""
+        if not (merge := self.job.starting_merge):
+            return []
+        found, conflicts = [], merge.conflicts if self.subtask.kind == SubtaskKind.RESOLVER else []
+        for path in list(dict.fromkeys([*conflicts, *self.changes]))[:MOST_COMPARED]:
+            merged, result, ours, theirs = (
+                self.repository.text(commit, path) for commit in (self.base, self.work, self.job.base, merge.theirs)
+            )
+            for name, side, other in (("the branch", ours, theirs), (merge.name, theirs, ours)):
+                if lines := lost_lines(merged, result, side, other):
+                    found.append(listing(f"In {path}, this drops lines that came from {name}:", lines))
+        return found
 
     def merge(self, base: str, work: str, head: str) -> Conflict | None:
         """Puts the change from `base` to `work` on top of `head`."""

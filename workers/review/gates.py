@@ -1,7 +1,7 @@
 """The gates that finished work must pass, in order. The first that stops it sends it back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
@@ -14,8 +14,10 @@ from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.routing.project.diff import leaks
 from tierwork.routing.project.paths import is_a
+from tierwork.routing.project.suite_results import Outcome
 from tierwork.workers.review import scope_rules as rules
 from tierwork.workers.review.candidate import Candidate, Conflict
+from tierwork.workers.review.comparison import MOST_NAMES
 from tierwork.workers.review.proof import Proof
 from tierwork.workers.review.verdict import ReviewRequest, bring_in_specialists, judge, origin, rejection_by
 from tierwork.workers.runtime import checks
@@ -77,7 +79,7 @@ def join_locks(candidate: Candidate) -> Stop | None:
         return None
     with Workdir(candidate.context, "check", candidate.commit, head) as workdir:
         if failed := checks.set_up(workdir):
-            return checks.rejection([checks.Failure(setup, failed)], "setup")
+            return checks.rejection([checks.Run(setup, failed)], "setup")
         if locks := sorted(workdir.joining_locks(workdir.left_by_setup)):
             candidate.commit_tree(workdir.checkout.capture(locks), head)
     return None
@@ -95,19 +97,29 @@ def no_secrets(candidate: Candidate) -> Stop | None:
 
 
 def checks_pass(candidate: Candidate) -> Stop | None:
-    failures = checks.run_checks(candidate.context, candidate.commit, candidate.commands)
-    candidate.checks |= checks.results(candidate.commands, failures)
-    return checks.rejection(failures) if failures else None
+    runs = checks.run_checks(candidate.context, candidate.commit, candidate.commands)
+    candidate.checks |= checks.results(runs)
+    if not (failures := [run for run in runs if run.failed]):
+        return None
+    broken = (name for run in failures for name in _newly_failing(candidate, run))
+    return replace(checks.rejection(failures), tests=list(dict.fromkeys(broken))[:MOST_NAMES])
+
+
+def _newly_failing(candidate: Candidate, run: checks.Run) -> list[str]:
+    before = checks.earlier_run(candidate.context, candidate.job.baseline, run.command)
+    known = before.tests.tests if before and before.tests else {}
+    failing = run.tests.named(Outcome.FAILED, Outcome.UNLOADABLE) if run.tests else []
+    return [name for name in failing if known.get(name) not in (Outcome.FAILED, Outcome.UNLOADABLE)]
 
 
 def task_is_done(candidate: Candidate) -> Stop | None:
     """In a job of one subtask, its review is the final one, so that its own agent fixes what that finds."""
     context, subtask = candidate.context, candidate.subtask
     proof = Proof(context, candidate.commit, [subtask])
-    if failures := proof.check():
-        return checks.rejection(failures)
-    candidate.checks |= proof.evidence.checks
-    concerns = [*origin(context, subtask), *candidate.red_flags]
+    if rejection := proof.check():
+        return rejection
+    candidate.checks, candidate.tests = candidate.checks | proof.evidence.checks, proof.evidence.tests
+    concerns = [*origin(context, subtask), *candidate.red_flags, *candidate.lost_in_merge]
     verdict = proof.review(candidate.report, verdict_due=bool(candidate.verdict_tier), concerns=concerns)
     candidate.final_review = verdict
     if verdict and not verdict.passed:
@@ -132,7 +144,7 @@ def reviewers_pass(candidate: Candidate) -> Stop | None:
         diff=candidate.delivered_diff,
         report=candidate.report,
         passed=candidate.commands,
-        concerns=[*candidate.red_flags, *map(_must_still_hold, candidate.reviewed_before)],
+        concerns=[*candidate.red_flags, *candidate.lost_in_merge, *map(_must_still_hold, candidate.reviewed_before)],
         earlier_verdicts=queries.verdicts(candidate.lease.store, candidate.job.id, *ids, FINAL) if ids else [],
     )
     return judge(candidate.context, ReviewRequest(candidate.subtask, candidate.commit, tier, work, reviewers))

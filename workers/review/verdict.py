@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Never, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief, listing
 from tierwork.orchestrator.briefs.review_briefs import UnderReview, for_reviewer
-from tierwork.orchestrator.engine import steps
+from tierwork.orchestrator.engine import conversations, steps
 from tierwork.orchestrator.engine.outcomes import Rejection
 from tierwork.orchestrator.model.attempt_result import AttemptResult
 from tierwork.orchestrator.model.evidence import Verdict
@@ -24,7 +24,7 @@ from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.tools import registry
-from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolInput, tool
+from tierwork.workers.tools.tool import MalformedInput, Submitted, Tool, ToolContext, ToolInput, tool
 
 MAX_TURNS = 15
 
@@ -32,6 +32,7 @@ MAX_TURNS = 15
 class RequirementInput(ToolInput):
     text: str
     met: bool
+    tried: bool = Field(default=False, description="True only if you ran it; false if you only read.")
     evidence: str = Field(default="", description="What you ran or read, and what you saw.")
 
 
@@ -40,6 +41,8 @@ class VerdictInput(ToolInput):
         default=[], description="Each thing that was asked for, and how it stands."
     )
     findings: list[str] = Field(default=[], description="Each as `kind: place, what goes wrong, what would fix it`.")
+    open_points: list[str] = Field(default=[], description="The choices and doubts that a person should look at.")
+    confidence: float | None = Field(default=None, ge=0, le=1, description="The chance that your pass is right.")
     passed: bool
 
     @model_validator(mode="after")
@@ -48,10 +51,15 @@ class VerdictInput(ToolInput):
         return self
 
 
-@tool(VerdictInput, submits_result=True)
-def submit_verdict(args: VerdictInput, context: ToolContext) -> Submitted[VerdictInput]:
-    """Hands in your verdict."""
-    return Submitted(args)
+def verdict_tool(*, final: bool) -> Tool[VerdictInput]:
+    @tool(VerdictInput, submits_result=True)
+    def submit_verdict(args: VerdictInput, context: ToolContext) -> Submitted[VerdictInput]:
+        """Hands in your verdict."""
+        if final and args.passed and not args.requirements:
+            raise MalformedInput("bad input", "A pass must list the requirements, each with how you know it is met.")
+        return Submitted(args)
+
+    return submit_verdict
 
 
 class NoVerdict(Exception):
@@ -72,7 +80,7 @@ class Reviewer:
     name: str
     tier: Tier
     system: str
-    tools: Sequence[str] = ("read_file", "grep", "glob")
+    tools: Sequence[Tool[Never]]
     turns: int = MAX_TURNS
     final: bool = False  # it judges the job's whole change
 
@@ -85,7 +93,7 @@ def judge(context: TaskContext, request: ReviewRequest) -> Rejection | None:
     for role in {role.name: role for role in (_role(job, name) for name in request.reviewers)}.values():
         earlier = [*request.work.earlier_verdicts, *queries.verdicts(context.lease.store, job.id, subtask.id)]
         brief = for_reviewer(inputs, subtask, replace(work, earlier_verdicts=earlier))
-        reviewer = Reviewer(role.name, request.tier, system_prompt(role))
+        reviewer = Reviewer(role.name, request.tier, system_prompt(role), registry.named("read_file", "grep", "glob"))
         with Workdir(context, "check", request.commit) as workdir:
             verdict = ask(workdir, reviewer, subtask, brief, inputs.job.revision)
         if not verdict.passed:
@@ -138,12 +146,13 @@ def ask(workdir: Workdir, reviewer: Reviewer, judged: Subtask, brief: Brief, rev
     """Gets and records one verdict on the workdir's commit. For a whole change, `judged` may be the final step."""
     context, name, tier = workdir.context, reviewer.name, reviewer.tier
     lease, of = context.lease, judged.id
-    tools: list[Tool[VerdictInput]] = [*registry.named(*reviewer.tools), submit_verdict]
+    tools: list[Tool[VerdictInput]] = [*reviewer.tools, verdict_tool(final=reviewer.final)]
+    conversation = f"{name} on {of}, attempt {lease.subtask.attempt}, {tier}{' backup' if lease.on_backup else ''}"
     given = run_agent(
         context,
         tools,
         ToolContext(lease, workdir, tier),
-        conversation=f"{name} on {of}, attempt {lease.subtask.attempt}, {tier}{' backup' if lease.on_backup else ''}",
+        conversation=conversation,
         role=name,
         system=reviewer.system,
         brief=brief,
@@ -156,5 +165,12 @@ def ask(workdir: Workdir, reviewer: Reviewer, judged: Subtask, brief: Brief, rev
         raise NoVerdict(f"the {name} gave no verdict: {given.text}")
     about = {"of": of, "attempt": judged.attempt, "commit": workdir.commit, "final": reviewer.final}
     verdict = Verdict(reviewer=name, tier=tier, **about, **given.model_dump())
+    if any(one.tried for one in verdict.requirements) and not _ran_a_command(context, conversation):
+        verdict = verdict.but(requirements=[one.but(tried=False) for one in verdict.requirements])
     steps.record_verdict(lease, verdict)
     return verdict
+
+
+def _ran_a_command(context: TaskContext, conversation: str) -> bool:
+    messages = conversations.load(context.lease.store, context.job.id, context.subtask.id, conversation)
+    return any(call.tool == "bash" and call.error in (None, "failed") for one in messages for call in one.notes.calls)

@@ -10,6 +10,8 @@ from tierwork.orchestrator.model.evidence import CheckResult
 from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.tables import CheckRun
 from tierwork.routing.project.check_output import doubt_about_pass, summaries, without_repeats
+from tierwork.routing.project.suite_results import SuiteResults
+from tierwork.workers.runtime import suites
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe, event_data, event_text, needs_slot
 from tierwork.workers.sandbox.launch import shorten
@@ -21,10 +23,16 @@ TAIL_OF_A_PASS = 2_000  # characters
 
 
 @dataclass(frozen=True)
-class Failure:
+class Run:
     command: str
     result: CommandResult
-    in_setup: bool = False
+    tests: SuiteResults | None = None  # None if it reports none
+    in_setup: bool = False  # the setup failed, so `result` is the setup's
+    repeats: bool = False  # the run before it on these files came to the same
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.result.exit_code)
 
     def __str__(self) -> str:
         preface = "The setup before it failed:\n" if self.in_setup else ""
@@ -39,26 +47,28 @@ def run_checks(
     kind: EventKind = EventKind.CHECK,
     repeat_failures: bool = True,
     final: bool = False,
-) -> list[Failure]:
+) -> list[Run]:
     """Each distinct command runs once, unless it has passed on the same files before.
 
     No check sees what another, or an agent, left behind. With `final`, none counts on a build that may be stale.
     """
     setup = context.commands.setup
 
-    def check(command: str) -> Failure | None:
+    def check(command: str) -> Run:
         context.pause()
         tree = context.cache.repository.tree(commit)
         earlier = check_runs.latest(context.lease.store, context.job, tree, setup, command, final=final)
         if earlier and not (earlier.exit_code and repeat_failures):
-            result, key, reused = _as_result(earlier), earlier.key, True
+            result, tests, key, reused = _as_result(earlier), earlier.tests, earlier.key, True
+            repeats = earlier.repeats
         else:
             with Workdir(context, "check", commit) as workdir:
                 if failed := set_up(workdir, final=final):
-                    return Failure(command, failed, in_setup=True)
-                result, reused = workdir.run(command), False
+                    return Run(command, failed, in_setup=True)
+                (result, tests), reused = suites.run_check(workdir, command), False
                 key = check_runs.key(context.job, setup, command, final=workdir.suits_final_checks)
-        run = CheckRun(
+            repeats = bool(earlier and (earlier.exit_code, earlier.tests) == (result.exit_code, tests))
+        stored = CheckRun(
             job_id=context.job.id,
             tree=tree,
             key=key,
@@ -66,28 +76,32 @@ def run_checks(
             seconds=result.seconds,
             timed_out=result.timed_out,
             output=result.full_output if reused else _to_store(result),
+            tests=tests,
+            repeats=repeats,
         )
         data = event_data(command, result, commit, tree) | {"reused": reused}
-        check_runs.save(context.lease, run, kind, event_text(command, result, reused=reused), data)
-        return Failure(command, result) if result.exit_code else None
+        check_runs.save(context.lease, stored, kind, event_text(command, result, reused=reused), data)
+        return Run(command, result, tests, repeats=repeats)
 
     # Where each checkout needs a `setup` of its own, checks take turns, so that they can share one.
     with ThreadPoolExecutor(1 if needs_slot(context) else AT_ONCE) as pool:
-        return [failure for failure in pool.map(check, dict.fromkeys(commands)) if failure]
+        return list(pool.map(check, dict.fromkeys(commands)))
 
 
-def results(commands: Iterable[str], failures: Sequence[Failure]) -> dict[str, CheckResult]:
-    """What `run_checks` came to, as evidence. A check that the setup kept from running has shown nothing."""
-    codes = dict.fromkeys(commands, 0) | {failure.command: failure.result.exit_code for failure in failures}
-    unrun = [failure.command for failure in failures if failure.in_setup]
-    return {command: CheckResult(exit_code=code) for command, code in codes.items() if command not in unrun}
+def results(runs: Iterable[Run]) -> dict[str, CheckResult]:
+    """The runs as evidence. A check that the setup kept from running has shown nothing."""
+    return {
+        run.command: CheckResult(exit_code=run.result.exit_code, tests_passed=run.tests.passed if run.tests else None)
+        for run in runs
+        if not run.in_setup
+    }
 
 
-def earlier_result(context: TaskContext, commit: str, command: str) -> CommandResult | None:
+def earlier_run(context: TaskContext, commit: str, command: str) -> Run | None:
     """What the check came to when it last ran on these files."""
     tree = context.cache.repository.tree(commit)
     run = check_runs.latest(context.lease.store, context.job, tree, context.commands.setup, command)
-    return _as_result(run) if run else None
+    return Run(command, _as_result(run), run.tests) if run else None
 
 
 def _as_result(run: CheckRun) -> CommandResult:
@@ -99,8 +113,9 @@ def doubtful_passes(context: TaskContext, commit: str, commands: Iterable[str]) 
     """A red flag for each of these checks that passed on `commit` without showing that its tests did."""
     flags = []
     for command in dict.fromkeys(commands):
-        now, before = (earlier_result(context, one, command) for one in (commit, context.job.start))
-        if now and (doubt := doubt_about_pass(command, now.full_output, before.full_output if before else "")):
+        now, before = (earlier_run(context, one, command) for one in (commit, context.job.start))
+        earlier_output = before.result.full_output if before else ""
+        if now and (doubt := doubt_about_pass(command, now.result.full_output, earlier_output)):
             flags.append(doubt)
     return flags
 
@@ -120,14 +135,14 @@ def set_up(workdir: Workdir, *, final: bool = False) -> CommandResult | None:
     return result if result and result.exit_code else None
 
 
-def rejection(failures: Sequence[Failure], kind: str = "check") -> Rejection:
+def rejection(failures: Sequence[Run], kind: str = "check") -> Rejection:
     named = ", ".join(f"`{failure.command}`" for failure in failures[:3])
     more = f" and {len(failures) - 3} more" if len(failures) > 3 else ""
     headline = f"The {kind}{'s' if len(failures) > 1 else ''} {named}{more} failed."
-    return Rejection(headline, describe_failures(failures))
+    return Rejection(headline, describe_failures(failures), [failure.command for failure in failures])
 
 
-def describe_failures(failures: Sequence[Failure]) -> str:
+def describe_failures(failures: Sequence[Run]) -> str:
     """For a brief: each command with its failing tests and their causes. What two of them share is shown once."""
     text = ""
     for failure in failures[:MOST_DESCRIBED]:

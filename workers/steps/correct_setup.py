@@ -94,11 +94,12 @@ def _brief(trial: Trial) -> list[Part]:
     ]
     problems = [
         f"The setup failed:\n{describe(trial.setup_failure)[-OUTPUT_CHARS:]}" if trial.setup_failure else "",
+        f"The tests cannot run: {why}" if (why := trial.why_no_test_passes) else "",
         listing("Missing:", dict.fromkeys(one.name for one in trial.missing.values())),
         *(
             f"$ {failure.command}\n{describe(failure.result)[-OUTPUT_CHARS:]}"
             for failure in trial.failures
-            if failure.command in trial.missing
+            if failure.command in trial.missing or trial.why_no_test_passes
         ),
     ]
     return [

@@ -6,7 +6,8 @@ from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.review_briefs import UnderReview
 from tierwork.orchestrator.engine import outcomes, routes, steps
 from tierwork.orchestrator.engine.outcomes import Rejection, StepResult
-from tierwork.orchestrator.model.evidence import Verdict
+from tierwork.orchestrator.model.evidence import Evidence, Verdict
+from tierwork.orchestrator.model.request import MergeOnly
 from tierwork.orchestrator.model.states import SubtaskState
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.reports.status import result_of
@@ -17,8 +18,6 @@ from tierwork.routing.project.diff import scope
 from tierwork.routing.roles import specialists
 from tierwork.workers.review.proof import Proof
 from tierwork.workers.review.verdict import NoVerdict, ReviewRequest, judge, rejection_by
-from tierwork.workers.runtime import checks
-from tierwork.workers.runtime.checks import Failure
 from tierwork.workers.runtime.context import TaskContext
 
 _RISK_ROSE = (
@@ -33,12 +32,12 @@ def final_checks(context: TaskContext) -> StepResult:
     done = [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
     proof = Proof(context, job.head, done)
     complete = len(done) == len(view.subtasks)
-    failures = proof.check(retry=complete)
-    steps.record_checks(lease, job.head, proof.evidence.checks)
+    fault = proof.check(retry=complete)
+    steps.record_checks(lease, job.head, proof.evidence.checks, proof.evidence.tests)
     if not complete:  # the job is partial whatever the checks say
-        return steps.finish(lease, _summary(proof, failures))
-    if failures:
-        return _repair(context, view, checks.rejection(failures, "final check"), [one.command for one in failures])
+        return steps.finish(lease, fault.headline if fault else "")
+    if fault:
+        return _repair(context, view, fault)
     try:
         if rejection := _missing_outputs(context, done) or _judge_again(context, done):
             return _repair(context, view, rejection)
@@ -49,22 +48,26 @@ def final_checks(context: TaskContext) -> StepResult:
         return outcomes.give_up(lease, str(error))
     if final and not final.passed:
         return _repair_after_review(context, view, final)
-    return steps.finish(lease, _summary(proof, []))
+    return steps.finish(lease, _summary(proof.evidence))
 
 
-def _summary(proof: Proof, failures: Sequence[Failure]) -> str:
-    if failures:
-        return checks.rejection(failures, "final check").headline
-    if proof.still_failing:
-        return f"As before the job: {checks.rejection(proof.still_failing).headline}"
-    return "The final checks pass." if proof.binding else "There are no final checks."
+def _summary(evidence: Evidence) -> str:
+    if red := list(filter(evidence.fails, evidence.checks)):
+        return f"Still failing, as before the job: {', '.join(f'`{command}`' for command in red[:3])}."
+    return "The final checks pass." if evidence.checks else "There are no final checks."
 
 
-def _repair(context: TaskContext, view: JobView, rejection: Rejection, failed: Sequence[str] = ()) -> StepResult:
-    if not view.job.writes(view.subtasks):  # a job that only reads gets no writer to repair it
+def _repair(context: TaskContext, view: JobView, rejection: Rejection) -> StepResult:
+    job = view.job
+    if not job.writes(view.subtasks):  # a job that only reads gets no writer to repair it
         return outcomes.give_up(context.lease, rejection.headline)
-    brief = f"{prompt('repair')}\n\n{rejection}"
-    spec = SubtaskSpec(id="repair", name="Repair what the final checks found", brief=brief, checks=list(failed))
+    spec = SubtaskSpec(
+        id="repair",
+        name="Repair what the final checks found",
+        brief=f"{prompt('repair')}\n\n{rejection}",
+        checks=list(rejection.checks),
+        review="always" if isinstance(job.request.work, MergeOnly) else "auto",  # no final review follows there
+    )
     return steps.repair(context.lease, rejection, spec)
 
 

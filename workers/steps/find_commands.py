@@ -9,6 +9,7 @@ from tierwork.orchestrator.engine import project_memory
 from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.store.tables import WorkingCommands
 from tierwork.routing.project import project_commands
+from tierwork.routing.project.narrowing import left_out
 from tierwork.routing.project.paths import is_a
 from tierwork.routing.project.project_commands import Proposal
 from tierwork.routing.route import Profile
@@ -58,7 +59,11 @@ class CommandFinder:
             setup = (known and known.setup) or profile.setup or rules.setup_command
             checks = list(filter(None, profile.checks)) or rules.checks
         # A follow-up starts with the setup of the job that it follows.
-        return job.commands.but(proposed_setup=job.commands.proposed_setup or setup, proposed_checks=checks)
+        commands = job.commands
+        if not (known and known.checks) and not commands.user_checks:
+            for check, why in left_out(rules.checks, checks).items():
+                commands = commands.dropping(check, why)
+        return commands.but(proposed_setup=job.commands.proposed_setup or setup, proposed_checks=checks)
 
     @cached_property
     def _by_rules(self) -> Proposal:

@@ -34,6 +34,7 @@ from tierwork.workers.tools.tool import Finished, Submitted, Tool, ToolContext, 
 
 T = TypeVar("T")
 MAX_TURNS = 40
+WHAT_TO_DO = "What exactly should be done?"
 
 
 class ProfileInput(Profile, ToolInput):
@@ -44,11 +45,9 @@ class ProfileInput(Profile, ToolInput):
 def submit_profile(profile: ProfileInput, context: ToolContext) -> Submitted[Profile]:
     """Hands in your reading of the task."""
     job = context.lease.job
-    if profile.category == "needs_user_decision" and not job.request.category:
-        question = profile.question or "This task hangs on a decision of yours. What exactly should be done?"
-        ask.handler(
-            {"question": question, "fact": f"decision of {job.id}", "context": " ".join(profile.reasons)}, context
-        )
+    if profile.category == "needs_user_decision" and not job.request.category and not job.request.unattended:
+        about = {"fact": f"decision of {job.id}", "context": " ".join(profile.reasons)}
+        ask.handler({"question": profile.question or WHAT_TO_DO, **about}, context)
     return Submitted(profile)
 
 
@@ -94,6 +93,9 @@ def plan(context: TaskContext) -> StepResult:
         profile = _run(context, "profiler", "low", prompt("profile"), brief, [submit_profile])
         if isinstance(profile, AttemptResult):
             return outcomes.give_up(lease, profile.text)
+        is_vague = profile.category in ("needs_spec", "needs_user_decision") and not job.request.category
+        if is_vague and job.request.unattended:
+            return steps.too_vague(lease, profile.question or WHAT_TO_DO)
         if job.request.finds_commands:
             steps.set_commands(lease, finder.choose(profile))
         rated = queries.load(lease.store, job.id).route  # the user may have added to the task meanwhile

@@ -8,7 +8,8 @@ from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import queries
-from tierwork.routing.project.missing import Need
+from tierwork.routing.project.missing import Need, runs_tests
+from tierwork.routing.project.narrowing import left_out
 from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir, describe
@@ -31,7 +32,7 @@ def preflight(context: TaskContext) -> StepResult:
             return steps.finish(lease, "The setup works only after the merge, so no check could run before it.")
     if not job.request.task or trial.awaited:
         return _conclude(trial)
-    if _can_be_corrected(trial) and (corrected := correct(trial)):
+    if _can_be_corrected(trial, specs) and (corrected := correct(trial)):
         known = (job.commands.setup, *job.commands.project_checks)
         rating = rate_commands(one for one in (corrected.setup, *corrected.project_checks) if one not in known)
         if rating.reasons:
@@ -40,34 +41,47 @@ def preflight(context: TaskContext) -> StepResult:
         if _is_better(second, trial):
             trial = second
             steps.warn_once(lease, _correction_notice(corrected))
-    trial = _without_what_cannot_run(trial, specs)
+    trial = _without_failing_setup(trial, specs)
+    if (cause := _why_untestable(trial, specs)) and not job.commands.may_go_untested:
+        return steps.cannot_test(lease, cause)
+    trial = _without_what_cannot_run(trial, cause)
     _remember(trial, tried_checks=bool(job.commands.project_checks))
     steps.set_commands(lease, trial.context.commands)
     return _conclude(trial)
 
 
-def _can_be_corrected(trial: Trial) -> bool:
+def _why_untestable(trial: Trial, specs: Sequence[SubtaskSpec]) -> str | None:
+    job = trial.context.job
+    return trial.why_no_test_passes if any(job.role(spec).writes for spec in specs) else None
+
+
+def _can_be_corrected(trial: Trial, specs: Sequence[SubtaskSpec]) -> bool:
     commands = trial.context.commands
-    if commands.corrected or not trial.context.job.request.finds_commands:
+    if commands.corrected or commands.may_go_untested or not trial.context.job.request.finds_commands:
         return False
+    if _why_untestable(trial, specs):
+        return True
     if commands.setup_is_users:
         return any(check in commands.project_checks for check in trial.missing)
     return bool(trial.setup_failure or trial.missing)
 
 
 def _without_replaced(corrected: Commands, before: Commands, specs: Sequence[SubtaskSpec]) -> Commands:
-    """No subtask could pass a check of the project's that it repeats, and that had to be replaced."""
+    """No check vanishes in silence. And no subtask could pass one that it repeats, and that had to be replaced."""
     repeated = {check for spec in specs for check in spec.all_checks}
+    lost = left_out(before.project_checks, corrected.project_checks)
     for check in before.project_checks:
-        if check in repeated and check not in corrected.project_checks:
-            corrected = corrected.dropping(check, "did not work here")
+        if check in lost or (check in repeated and check not in corrected.project_checks):
+            corrected = corrected.dropping(check, f"did not work here, and {lost.get(check, 'was corrected')}")
     return corrected
 
 
 def _is_better(second: Trial, first: Trial) -> bool:
     if second.setup_failure or first.setup_failure:
         return not second.setup_failure
-    return (second.obstacles, len(second.missing)) < (first.obstacles, len(first.missing))
+    old, new = ((bool(one.why_no_test_passes), one.obstacles, len(one.missing)) for one in (first, second))
+    still_tests = not first.why_no_test_passes or any(run.tests or runs_tests(run.command) for run in second.runs)
+    return new < old and still_tests
 
 
 def _correction_notice(commands: Commands) -> str:
@@ -76,29 +90,38 @@ def _correction_notice(commands: Commands) -> str:
     return f"The commands in the plan did not work, and were corrected. Setup: {setup}.{found}"
 
 
-def _without_what_cannot_run(trial: Trial, specs: Sequence[SubtaskSpec]) -> Trial:
-    """Drops such commands, with a warning, unless they are the user's."""
-    context, job, commands = trial.context, trial.context.job, trial.context.commands
+def _without_failing_setup(trial: Trial, specs: Sequence[SubtaskSpec]) -> Trial:
+    """Drops it, with a warning, unless it is the user's."""
+    context, commands = trial.context, trial.context.commands
+    if not trial.setup_failure or commands.setup_is_users:
+        return trial
+    cause = trial.setup_failure.output.strip().rpartition("\n")[2][:300]
+    steps.warn_once(
+        context.lease, f"The setup `{commands.setup}` fails, so the job goes on without it. {cause}".strip()
+    )
+    commands = commands.without_setup().dropping(str(commands.setup), "did not work here")
+    # The planner's checks count on that setup, and no subtask could pass one that cannot run without it.
+    planned = [check for spec in specs for check in spec.all_checks]
+    also_run = list(dict.fromkeys([*context.job.final_checks(), *planned]))[:MAX_SUBTASK_CHECKS_TRIED]
+    return try_commands(context.trying(commands), specs, also_run)
+
+
+def _without_what_cannot_run(trial: Trial, untested: str | None) -> Trial:
+    """Drops such checks, with a warning, unless they are the user's."""
+    context, job, commands = trial.context, trial.context.job, trial.context.commands.but(untested=untested)
     if trial.setup_failure:
-        if commands.setup_is_users:
-            return trial
-        cause = trial.setup_failure.output.strip().rpartition("\n")[2][:300]
-        warning = f"The setup `{commands.setup}` fails, so the job goes on without it. {cause}"
-        steps.warn_once(context.lease, warning.strip())
-        commands = commands.without_setup().dropping(str(commands.setup), "did not work here")
-        # The planner's checks count on that setup, and no subtask could pass one that cannot run without it.
-        planned = [check for spec in specs for check in spec.all_checks]
-        also_run = list(dict.fromkeys([*job.final_checks(), *planned]))[:MAX_SUBTASK_CHECKS_TRIED]
-        trial = try_commands(context.trying(commands), specs, also_run)
+        return trial
+    causes = {run.command: "passes no test here" for run in trial.runs if untested and run.tests}
     for check, missing in trial.missing.items():
-        is_users = check in commands.user_checks or not (job.request.model_plans or check in commands.all_checks)
-        if missing.need != Need.UNCLEAR and not is_users:
-            why = f"needs {missing.name}, which is missing"
+        if missing.need != Need.UNCLEAR:
+            causes[check] = f"needs {missing.name}, which is missing"
+    for check, why in causes.items():
+        if check not in commands.user_checks and (job.request.model_plans or check in commands.all_checks):
             commands = commands.dropping(check, why)
             steps.warn_once(context.lease, f"`{check}` {why}, so the job goes on without it.")
     return Trial(
         context.trying(commands),
-        failures=[failure for failure in trial.failures if failure.command in commands.all_checks],
+        runs=[run for run in trial.runs if run.command in commands.all_checks],
         missing={check: trial.missing[check] for check in commands.runnable(trial.missing)},
     )
 
@@ -123,7 +146,7 @@ def _conclude(trial: Trial) -> StepResult:
     if lacking := sorted({one.name for one in trial.missing.values() if one.need == Need.PROGRAM}):
         advice = "Install it where the workers run, or in the plan's `setup`."
         return steps.fail(lease, f"the checks need the program {', '.join(lacking)}, which is missing. {advice}")
-    steps.record_checks(lease, trial.context.job.baseline, checks.results(commands.all_checks, failures))
+    steps.record_checks(lease, trial.context.job.baseline, checks.results(trial.runs))
     if not failures:
         without = ", ".join(f"`{one.what}`" for one in commands.dropped[:3])
         return steps.finish(lease, f"Going on without {without}." if without else "The setup and the checks work.")

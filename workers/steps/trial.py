@@ -8,11 +8,22 @@ from posixpath import basename
 
 from tierwork.orchestrator.plans.programs import programs
 from tierwork.orchestrator.plans.schema import SubtaskSpec
-from tierwork.routing.project.missing import NOT_FOUND, Missing, Need, Project, missing_dependency, missing_program
+from tierwork.routing.project.check_files import has_tests
+from tierwork.routing.project.missing import (
+    NOT_FOUND,
+    Missing,
+    Need,
+    Project,
+    common_cause,
+    lacks_a_service,
+    missing_dependency,
+    missing_program,
+    runs_tests,
+)
 from tierwork.routing.project.paths import is_a, matches
 from tierwork.routing.project.project_commands import sources
 from tierwork.workers.runtime import checks
-from tierwork.workers.runtime.checks import Failure
+from tierwork.workers.runtime.checks import Run
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.sandbox.sandbox import CommandResult
@@ -23,8 +34,30 @@ class Trial:
     context: TaskContext  # it has the setup and the checks that were tried
     setup_failure: CommandResult | None = None
     awaited: str | None = None  # the file that the failed setup needs, and that the plan has yet to write
-    failures: list[Failure] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     missing: dict[str, Missing] = field(default_factory=dict)  # by the check that cannot run without it
+
+    @property
+    def failures(self) -> list[Run]:
+        return [run for run in self.runs if run.failed]
+
+    @property
+    def why_no_test_passes(self) -> str | None:
+        """In one line, if Tierwork's own checks were to run the project's tests and not one passes."""
+        commands, job = self.context.commands, self.context.job
+        found = [run for run in self.runs if run.command not in commands.user_checks]
+        if any(run.tests.passed if run.tests else not run.failed and runs_tests(run.command) for run in self.runs):
+            return None
+        if not has_tests(self.context.cache.repository.files(job.baseline)):
+            return None
+        for run in found:
+            missing = self.missing.get(run.command)
+            if missing and missing.need != Need.UNCLEAR and (run.tests or runs_tests(run.command)):
+                return f"`{run.command}` needs {missing.name}, which is missing."
+            if run.tests or (run.failed and runs_tests(run.command) and lacks_a_service(run.result.output)):
+                cause = common_cause(run.result.full_output) if run.failed else "It skips every test, or finds none."
+                return f"no test passes in `{run.command}`. {cause}".strip()
+        return None
 
     @property
     def obstacles(self) -> int:
@@ -42,7 +75,8 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
             return Trial(context, failed, _awaited(writers, files, f"{commands.setup} {failed.output}"))
         absent = _absent(workdir, set().union(*own.values()))
     missing = {check: Missing(name, Need.PROGRAM) for check, names in own.items() for name in sorted(names & absent)}
-    failures = checks.run_checks(context, job.baseline, [*commands.all_checks, *also_run], repeat_failures=False)
+    runs = checks.run_checks(context, job.baseline, [*commands.all_checks, *also_run], repeat_failures=False)
+    failures = [run for run in runs if run.failed]
     project = _project(context, writers) if failures and job.request.task else None
     for failure in failures:
         result = failure.result
@@ -62,7 +96,7 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
         if (check in commands.project_checks or not installs) and not _may_be_written(one, writers)
         if not ("/" in one.name and one.name.removeprefix("./") in merged)  # a script that an update's merge brings
     }
-    return Trial(context, failures=failures, missing=lacking)
+    return Trial(context, runs=runs, missing=lacking)
 
 
 def _project(context: TaskContext, writers: Sequence[SubtaskSpec]) -> Project:

@@ -53,6 +53,9 @@ def upgrade() -> None:
     op.add_column("job", sa.Column("evidence", sa.Text(), nullable=False, server_default="{}"))
     op.add_column("subtask", sa.Column("kind", sa.String(), nullable=False, server_default="agent"))
     op.add_column("subtask", sa.Column("verdicts", sa.Text(), nullable=False, server_default="[]"))
+    op.execute("DELETE FROM checkrun")  # only a cache, and one without its tests would pass for a suite that has none
+    op.add_column("checkrun", sa.Column("tests", sa.Text()))
+    op.add_column("checkrun", sa.Column("repeats", sa.Boolean(), nullable=False, server_default=sa.false()))
     connection, tables = op.get_bind(), sa.MetaData()
     tables.reflect(connection, only=("job", "subtask", "event", "message"))
     for id in connection.scalars(sa.select(tables.tables["job"].c.id)).all():
