@@ -112,6 +112,7 @@ class JobSettings(StrictModel):
     setup: str | None = None
     cache_setup: bool = True
     checks: Strings = Field(default=[])
+    test_reports: Strings = Field(default=[])  # globs of the JUnit XML files that the checks write
     protected: Strings = Field(default=[])
     allow_secrets: Strings = Field(default=[])  # the paths, such as test fixtures, at which a change may add a key
     network: bool = False

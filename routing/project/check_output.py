@@ -89,7 +89,7 @@ class _Block:
 
 def failing_tests(output: str) -> list[str]:
     """Their names as the runner gives them, once each."""
-    lines = _lines(output)
+    lines = plain_lines(output)
     found = (_NAMES_FAILURE.match(line) or _ALSO_NAMES_FAILURE.match(line) for line in lines)
     mocha = (" ".join(name.split()) for name in _MOCHA_FAILURE.findall("\n".join(lines)))
     return list(dict.fromkeys([*(_name(match) for match in found if match), *mocha]))
@@ -97,7 +97,7 @@ def failing_tests(output: str) -> list[str]:
 
 def condense(output: str, limit: int = LIMIT) -> str:
     """The output without colours, progress, passes and repeated failures, in about `limit` characters at most."""
-    lines = _TAP_PASS.sub("", "\n".join(_lines(output)) + "\n").split("\n")
+    lines = _TAP_PASS.sub("", "\n".join(plain_lines(output)) + "\n").split("\n")
     causes = {line[1:].strip() for line in lines if line.startswith("E  ")}
     blocks = _blocks([_without_repeated_cause(line, causes) for line in lines if not _NOISE.match(line)])
     distinct: dict[str, _Block] = {}
@@ -105,7 +105,7 @@ def condense(output: str, limit: int = LIMIT) -> str:
         distinct.setdefault(block.key if block.test else str(number), block)
     text = _join([line for block in distinct.values() for line in block.lines])
     if len(text) <= limit:
-        return text or _join(_lines(output)[-5:])[-limit:]
+        return text or _join(plain_lines(output)[-5:])[-limit:]
     names = failing_tests(output)
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     heading = f"Failing: {', '.join(names[:_MOST_NAMED])[: limit // 3]}{more}\n" if names else ""
@@ -126,7 +126,7 @@ def without_repeats(text: str, earlier: str) -> str:
 
 def summaries(output: str) -> list[str]:
     """The totals that test runners printed."""
-    return [match[0] for match in _SUMMARY.finditer("\n".join(_lines(output)))]
+    return [match[0] for match in _SUMMARY.finditer("\n".join(plain_lines(output)))]
 
 
 def doubt_about_pass(command: str, output: str, output_before: str) -> str | None:
@@ -141,7 +141,7 @@ def doubt_about_pass(command: str, output: str, output_before: str) -> str | Non
     return None
 
 
-def _lines(output: str) -> list[str]:
+def plain_lines(output: str) -> list[str]:
     """As a terminal would leave them. Very long ones lose their middle, which also keeps the patterns fast."""
     half = _LONGEST_LINE // 2
     lines = (line.rstrip().rpartition("\r")[2] for line in _ESCAPE.sub("", output).split("\n"))

@@ -30,7 +30,7 @@ from tierwork.workers.runtime.setup_cache import Built, Entry, Record, SetupCach
 from tierwork.workers.runtime.setup_inputs import Watch
 from tierwork.workers.sandbox.environment import with_cargo_links
 from tierwork.workers.sandbox.launch import CUT_ADVICE
-from tierwork.workers.sandbox.sandbox import Command, CommandResult
+from tierwork.workers.sandbox.sandbox import Command, CommandResult, Listener
 
 _RESTORED = (
     "The setup changed tracked files: {}. They were put back, so that the checks run on what is delivered. "
@@ -109,6 +109,12 @@ class Workdir(ExitStack):
         folder = Path(tempfile.mkdtemp(prefix="tierwork-"))  # short, as the path of a socket must be
         self.callback(cleaning.remove, folder)
         return folder
+
+    @property
+    def temp(self) -> Path:
+        """The folder that holds the commands' own HOME and TMPDIR."""
+        self.checkout  # noqa: B018 - a checkout in a slot brings its own
+        return self._temp
 
     def touch(self) -> None:
         """Says that files may have changed."""
@@ -240,7 +246,13 @@ class Workdir(ExitStack):
         return {path for path in locks if is_lock_of(path, changed, "manifests", "locks")}
 
     def run(
-        self, text: str, timeout: float | None = None, *, setup: Packages | None = None, cut_advice: str = CUT_ADVICE
+        self,
+        text: str,
+        timeout: float | None = None,
+        *,
+        setup: Packages | None = None,
+        cut_advice: str = CUT_ADVICE,
+        listener: Listener | None = None,
     ) -> CommandResult:
         """`setup` makes it a setup, with the package cache that it may write."""
         context, job = self.context, self.context.job
@@ -259,6 +271,7 @@ class Workdir(ExitStack):
             setup=bool(setup),
             cut_advice=cut_advice,
             lower=(self.mounted, self._entry.temp) if self._entry and self.mounted else None,
+            listener=listener,
         )
         with disk.Watch() as watch:
             result = context.worker.sandbox.run(command, context.lease.stop)

@@ -27,13 +27,22 @@ CUT_ADVICE = 'To see them, run the command again with `> "$TMPDIR/out" 2>&1` and
 
 
 class Output:
-    """Takes any amount of bytes in constant memory."""
+    """Takes any amount of bytes in constant memory. `edit` gets them in whole lines, and returns what to keep."""
 
-    def __init__(self) -> None:
+    def __init__(self, edit: Callable[[bytes], bytes] | None = None) -> None:
         self._ends = bytearray()
         self._size = 0
+        self._edit, self._open_line = edit, bytearray()
 
     def add(self, chunk: bytes) -> None:
+        """An empty chunk marks the end."""
+        if self._edit:
+            self._open_line += chunk
+            if chunk and b"\n" not in chunk and len(self._open_line) < KEPT:
+                return
+            end = self._open_line.rfind(b"\n") + 1 or len(self._open_line)
+            chunk = self._edit(bytes(self._open_line[:end]))
+            del self._open_line[:end]
         self._size += len(chunk)
         self._ends += chunk
         del self._ends[KEPT:-KEPT]
@@ -62,8 +71,10 @@ def shorten(text: str, size: int, cut_advice: str = CUT_ADVICE) -> str:
     return f"{head}\n[About {cut:,} of {size:,} bytes were cut here. {cut_advice}]\n{tail}"
 
 
-def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[int], bool]) -> tuple[int, Output]:
-    """The exit code and output of the command that `arguments`, those of `launcher.main`, describe.
+def launch(
+    arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[int], bool], output: Output
+) -> int:
+    """The exit code of the command that `arguments`, those of `launcher.main`, describe. It prints to `output`.
 
     `must_end` is asked again and again, with the launcher's process id.
     """
@@ -81,18 +92,18 @@ def launch(arguments: dict[str, Any], variables: dict[str, str], must_end: Calla
         with suppress(BrokenPipeError):  # it has died, and says why below
             message = arguments | {"psutil_folder": str(Path(psutil.__file__).parents[1])}
             cast(IO[bytes], launcher.stdin).write(marshal.dumps(message))
-        output, stderr = _follow(launcher, must_end)
+        stderr = _follow(launcher, must_end, output)
     if launcher.returncode < 0 or (launcher.returncode and stderr):
         _kill_session(launcher.pid)
         cause = stderr.strip().rpartition("\n")[2] or f"its launcher died of signal {-launcher.returncode}"
         raise TierworkError("sandbox-failed", redact(f"The sandbox could not run a command: {cause}."))
-    return launcher.returncode, output
+    return launcher.returncode
 
 
-def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[int], bool]) -> tuple[Output, str]:
+def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[int], bool], output: Output) -> str:
     """Reads both streams until standard error closes, which only the launcher holds. Closing its input stops it."""
     stdin, stdout, stderr = cast(list[IO[bytes]], [launcher.stdin, launcher.stdout, launcher.stderr])
-    streams = {stdout.fileno(): Output(), stderr.fileno(): Output()}
+    streams = {stdout.fileno(): output, stderr.fileno(): Output()}
     give_up = float("inf")
     with selectors.DefaultSelector() as selector:
         for descriptor in streams:
@@ -108,8 +119,9 @@ def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[int], bool]) 
                 streams[key.fd].add(chunk := os.read(key.fd, LARGEST_PIPE))
                 if not chunk:
                     selector.unregister(key.fd)
-    streams[stdout.fileno()].add(stdout.read(LARGEST_PIPE) or b"")
-    return streams[stdout.fileno()], streams[stderr.fileno()].text()
+    output.add(stdout.read(LARGEST_PIPE) or b"")
+    output.add(b"")
+    return streams[stderr.fileno()].text()
 
 
 def _kill_session(leader: int) -> None:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from tierwork.config.files import home
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.git import cleaning
 from tierwork.workers.sandbox import environment
-from tierwork.workers.sandbox.launch import CUT_ADVICE, launch
+from tierwork.workers.sandbox.launch import CUT_ADVICE, Output, launch
 from tierwork.workers.sandbox.limits import Limits
 from tierwork.workers.sandbox.read_paths import readable
 from tierwork.workers.sandbox.toolchains import import_roots, links_to, real, versions
@@ -39,6 +40,15 @@ TCP_NOTE = (
 
 
 @dataclass(frozen=True)
+class Listener:
+    """How a caller learns more about a command than its capped output."""
+
+    # Given where the command sees the folder `tmp` of its `temp`, and its variables, returns those to set as well.
+    variables: Callable[[Path, dict[str, str]], dict[str, str]]
+    edit: Callable[[bytes], bytes]  # gets all the output in whole lines, not yet redacted, and returns what to keep
+
+
+@dataclass(frozen=True)
 class Command:
     text: str  # run by `bash -c`, or `sh -c` where there is no bash, with no input
     checkout: Path  # the working folder; writable
@@ -53,6 +63,7 @@ class Command:
     # Folders that show through the checkout and through `temp`, and stay as they are. Only with `Backend.overlays`.
     lower: tuple[Path, Path] | None = None
     lower_packages: Path | None = None  # likewise, through `packages`
+    listener: Listener | None = None
 
 
 @dataclass(frozen=True)
@@ -188,12 +199,14 @@ class Sandbox:
             pass_env = self._settings.sandbox.pass_env
             arguments |= {"argv": _argv(command, view, backend, network, pass_env), "cwd": str(view.checkout)}
             variables = environment.inherited(pass_env, network=network, setup=command.setup)
-            code, printed = launch(
+            printed = Output(command.listener.edit if command.listener else None)
+            code = launch(
                 arguments,
                 variables,
                 lambda launcher: (
                     stop.is_set() or time.monotonic() - started > command.timeout or limits.passed(launcher)
                 ),
+                printed,
             )
         output, full_output = printed.text(command.cut_advice), printed.full_text()
         note = limits.note if code == KILLED else ""
@@ -253,5 +266,9 @@ def _argv(command: Command, view: View, backend: Backend, network: bool, pass_en
     )
     if backend.landlock:
         variables |= environment.confined(view.temp, view.home, pass_env, namespaces=backend.namespaces)
+    if command.listener:
+        inherited = environment.inherited(pass_env, network=network, setup=command.setup)
+        tmp = view.temp if backend.namespaces else command.temp / "tmp"
+        variables |= command.listener.variables(tmp, inherited | variables)
     shell = "bash" if shutil.which("bash") else "/bin/sh"
     return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]
