@@ -7,7 +7,12 @@ from pathlib import Path
 
 _HOOKS = Path(__file__).with_name("hooks")
 # What the runners print only because they were asked.
-_ADDED = re.compile(rb"^plugins: tierwork-0\n|(?<=^plugins: )tierwork-0, |, tierwork-0(?=,|$)", re.MULTILINE)
+_ADDED = (
+    rb"^plugins: tierwork-0\n|(?<=^plugins: )tierwork-0, |, tierwork-0(?=,|$)",
+    rb"^(Test results written to:|JSON report written to) .*/\.reports-.*\n",
+    rb"^(=== (RUN|PAUSE|CONT|NAME) .*| *--- (PASS|SKIP): \S+ \([\d.]+s\))\n|^PASS\n(?=ok  \t)",
+)
+_UNASKED = re.compile(b"|".join(_ADDED), re.MULTILINE)
 
 
 def install(folder: Path) -> None:
@@ -17,6 +22,7 @@ def install(folder: Path) -> None:
     (package / "METADATA").write_text("Metadata-Version: 2.1\nName: pytest-tierwork\nVersion: 0\n")
     (package / "entry_points.txt").write_text("[pytest11]\ntierwork = tierwork_pytest\n")
     shutil.copy(_HOOKS / "tierwork_pytest.py", package.parent)
+    shutil.copy(_HOOKS / "tierwork_node.cjs", folder)
 
 
 def variables(folder: Path, present: dict[str, str]) -> dict[str, str]:
@@ -24,8 +30,11 @@ def variables(folder: Path, present: dict[str, str]) -> dict[str, str]:
     return {
         "TIERWORK_TEST_REPORTS": str(folder),
         "PYTHONPATH": os.pathsep.join(filter(None, (present.get("PYTHONPATH"), f"{folder}/python"))),
+        "NODE_OPTIONS": f'{present.get("NODE_OPTIONS", "")} --require "{folder}/tierwork_node.cjs"'.lstrip(),
+        # Unlike -json and -v, this flag means nothing to Go's other commands.
+        "GOFLAGS": f"-test.v=true {present.get('GOFLAGS', '')}".rstrip(),
     }
 
 
 def as_unasked(printed: bytes) -> bytes:
-    return _ADDED.sub(b"", printed)
+    return _UNASKED.sub(b"", printed)

@@ -9,7 +9,7 @@ from typing import IO
 from tierwork.config.secrets import redact
 from tierwork.routing.project.check_output import plain_lines
 from tierwork.routing.project.paths import matches
-from tierwork.routing.project.runners import junit, printed, pytest
+from tierwork.routing.project.runners import jest, junit, printed, pytest
 from tierwork.routing.project.runners.tally import all_runs, one_run
 from tierwork.routing.project.suite_results import SuiteResults
 from tierwork.workers.runtime import report_requests
@@ -49,7 +49,7 @@ def run_check(workdir: Workdir, command: str) -> tuple[CommandResult, SuiteResul
     globs = [*_MAVEN_AND_GRADLE, *workdir.context.job.settings.test_reports]
     reports = (path for path in written_since(checkout, start) if matches(str(path.relative_to(checkout)), globs))
     runs += read_all(reports, junit.from_report)
-    return result, all_runs([_portable(run, workdir.visible_path) for run in runs]) if runs else None
+    return result, _portable(all_runs(runs), workdir.visible_path) if runs else None
 
 
 def _asked_or_printed(files: Sequence[Path], log: IO[bytes]) -> list[SuiteResults]:
@@ -58,8 +58,9 @@ def _asked_or_printed(files: Sequence[Path], log: IO[bytes]) -> list[SuiteResult
         while chunk := log.read(_CHUNK):
             yield from plain_lines((chunk + log.readline(_CHUNK)).decode(errors="replace").removesuffix("\n"))
 
-    reports = read_all((path for path in files if path.suffix == ".pytest"), pytest.from_report)
-    return [*reports, *printed.runs_in(lines, reports)]
+    of_pytest = read_all((path for path in files if path.suffix == ".pytest"), pytest.from_report)
+    of_jest = read_all((path for path in files if path.suffix == ".json"), jest.from_report)
+    return [*of_pytest, *of_jest, *printed.runs_in(lines, of_pytest, of_jest)]
 
 
 def _portable(run: SuiteResults, checkout: Path) -> SuiteResults:

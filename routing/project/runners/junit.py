@@ -9,6 +9,7 @@ from junitparser import TestCase
 from tierwork.routing.project.runners.tally import Result, one_run
 from tierwork.routing.project.suite_results import Outcome, SuiteResults
 
+MOST_NAMED = 100_000  # in one report; further passes are only counted
 _CHUNK = 2**20
 _LONGEST_TAG = 16 * _CHUNK  # the parser holds a whole tag in memory, several times over
 
@@ -18,6 +19,7 @@ class _Cases:
 
     def __init__(self) -> None:
         self.results: list[Result] = []
+        self.unnamed_passed = 0
         self.is_report = False
         self.unparsed = 0
         self._case: Element | None = None
@@ -35,7 +37,10 @@ class _Cases:
 
     def end(self, tag: str) -> None:
         if tag == "testcase" and self._case is not None:
-            self.results.append(_result(TestCase.fromelem(self._case), self._case.get("file")))
+            if len(self.results) < MOST_NAMED or len(self._case):
+                self.results.append(_result(TestCase.fromelem(self._case), self._case.get("file")))
+            else:
+                self.unnamed_passed += 1
             self._case = None
 
 
@@ -54,7 +59,7 @@ def from_report(file: IO[bytes]) -> SuiteResults:
         raise ValueError(error) from error
     if not cases.is_report:
         raise ValueError("it is not JUnit XML")
-    return one_run(cases.results)
+    return one_run(cases.results, cases.unnamed_passed)
 
 
 def _result(case: TestCase, file: str | None) -> Result:

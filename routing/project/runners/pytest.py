@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
 
 from tierwork.routing.project.runners.tally import Result, count, one_run
 from tierwork.routing.project.suite_results import Outcome, SuiteResults
 
 REPORTED = "[The end of a run that has a report.]"
+_LONGEST_LINE = 2**20
 _TOTALS = re.compile(
     r"(?:=+ )?(no tests ran|\d+ (?:passed|failed|skipped|deselected|errors?|x\w+ed|warnings?)\b.*) in [\d.]+ ?s"
 )
@@ -17,10 +19,10 @@ _CONFTEST = re.compile(r"ImportError while loading conftest '(.+)'\.$")
 _CAPTURED = re.compile(r"-+ Captured \w+ \w+ -+$")
 
 
-def from_report(lines: Iterable[bytes]) -> SuiteResults:
+def from_report(file: IO[bytes]) -> SuiteResults:
     """Raises ValueError or TypeError for a broken one."""
     root, started, results = "", [], []
-    for event, name in map(json.loads, lines):
+    for event, name in map(json.loads, iter(lambda: file.readline(_LONGEST_LINE), b"")):
         if event == "root":
             root = name + "/"
         elif event == "started":
