@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from support.checks import workdir_at
@@ -28,15 +27,15 @@ def time_added(checkout: Path, repeats: int) -> str:
     with workdir_at(checkout) as workdir:
         workdir.run(f"{PYTEST} --collect-only")  # compiles the tests
         for _ in range(repeats):
-            started = time.monotonic()
+            started = _cpu_seconds()
             workdir.run(PYTEST)
-            between = time.monotonic()
+            between = _cpu_seconds()
             _, results = run_check(workdir, PYTEST)
             plain.append(between - started)
-            read.append(time.monotonic() - between)
+            read.append(_cpu_seconds() - between)
     ratios = [with_reading / without for with_reading, without in zip(read, plain, strict=True)]
     return (
-        f"{results.passed:,} tests: {statistics.median(plain):.1f} s without reading, and "
+        f"{results.passed:,} tests: {statistics.median(plain):.1f} s of CPU without reading, and "
         f"{statistics.median(ratios):.3f} times that with it ({min(ratios):.3f} to {max(ratios):.3f})"
     )
 
@@ -56,6 +55,11 @@ def peak_memory(checkout: Path, tests: int) -> str:
         before = _peak_mb()
         _, results = run_check(workdir, "mv large report.xml")
     return f"A report of 100 MB with {results.passed:,} tests: a peak of {_peak_mb():.0f} MB, from {before:.0f} MB"
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its commands. Unlike the time that passes, it holds on a busy machine."""
+    return sum(os.times()[:4])
 
 
 def _peak_mb() -> float:

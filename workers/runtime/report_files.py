@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
-from tierwork.routing.project.suite_results import SuiteResults
-
+T = TypeVar("T")
 _NOT_SEARCHED = (".git", "node_modules", ".venv")
 
 
@@ -23,7 +22,7 @@ def written_since(folder: Path, stamp: int) -> Iterator[Path]:
                     yield Path(entry.path)
 
 
-def read_all(paths: Iterable[Path], read: Callable[[IO[bytes]], SuiteResults]) -> list[SuiteResults]:
+def read_all(paths: Iterable[Path], read: Callable[[IO[bytes]], T]) -> list[T]:
     """Leaves out those that are broken. The check's processes are gone, so nothing can swap a file for a link."""
     reports = []
     for path in sorted(paths):

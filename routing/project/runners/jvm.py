@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tierwork.routing.project.runners.tally import one_run
 from tierwork.routing.project.suite_results import Outcome, SuiteResults
 
-_UNCOMPILED = re.compile(r"\[ERROR\] (/.+\.java):\[\d+,\d+\] |(/.+\.java):\d+: error: |e: file://(/.+\.kt):\d+")
+_UNCOMPILED = re.compile(r"\[ERROR\] (/.+\.java):\[\d+,\d+\] | *(/.+\.java):\d+: error: |e: file://(/.+\.kt):\d+")
 
 
 def from_text(lines: Iterable[str]) -> Iterator[SuiteResults]:

@@ -8,7 +8,7 @@ from tierwork.routing.project.suite_results import SuiteResults
 
 def runs_in(
     lines: Callable[[], Iterable[str]],
-    pytest_reports: Sequence[SuiteResults] = (),
+    pytest_reports: Sequence[pytest.Report] = (),
     jest_reports: Sequence[SuiteResults] = (),
 ) -> Iterator[SuiteResults]:
     """`lines` gives the output from its start each time, since it may be too long to hold."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import IO
 
 from tierwork.routing.project.runners.tally import Result, count, one_run
@@ -19,7 +20,12 @@ _CONFTEST = re.compile(r"ImportError while loading conftest '(.+)'\.$")
 _CAPTURED = re.compile(r"-+ Captured \w+ \w+ -+$")
 
 
-def from_report(file: IO[bytes]) -> SuiteResults:
+@dataclass(frozen=True)
+class Report(SuiteResults):
+    printed_passed: int = 0  # pytest also counts a test that failed only in a subtest or in its teardown
+
+
+def from_report(file: IO[bytes]) -> Report:
     """Raises ValueError or TypeError for a broken one."""
     root, started, results = "", [], []
     for event, name in map(json.loads, iter(lambda: file.readline(_LONGEST_LINE), b"")):
@@ -30,23 +36,20 @@ def from_report(file: IO[bytes]) -> SuiteResults:
         else:
             results.append((root + name, Outcome(event)))
     ended = {name for name, _ in results}
-    return one_run([*results, *((name, Outcome.FAILED) for name in started if name not in ended)])  # a crash or a hang
+    run = one_run([*results, *((name, Outcome.FAILED) for name in started if name not in ended)])  # a crash or a hang
+    return Report(run.tests, printed_passed=sum(outcome is Outcome.PASSED for _, outcome in results))
 
 
-def without_reported(lines: Iterable[str], reports: Sequence[SuiteResults]) -> Iterator[str]:
+def without_reported(lines: Iterable[str], reports: Sequence[Report]) -> Iterator[str]:
     """Leaves out the totals of runs that have a report, and what their tests printed, such as another run's totals."""
-    quoting, left = False, [report.passed for report in reports]
-    failing = sum(bool(report.failed) for report in reports)
+    quoting, left = False, [(report.printed_passed, bool(report.failed)) for report in reports]
     for line in lines:
         if left and (totals := _TOTALS.match(line)):
-            passed = count(totals[1], "passed")
-            # A test that passes and then fails in its teardown counts as both.
-            if fitting := [one for one in left if 0 <= passed - one <= count(totals[1], "errors?")]:
-                left.remove(max(fitting))
-                failing -= bool(count(totals[1], "failed", "errors?"))
+            if (run := (count(totals[1], "passed"), bool(count(totals[1], "failed", "errors?")))) in left:
+                left.remove(run)
                 quoting, line = False, REPORTED
-        elif failing > 0 and _CAPTURED.match(line):
-            quoting = True
+        elif _CAPTURED.match(line):
+            quoting = bool(left)
         if not quoting:
             yield line
 
