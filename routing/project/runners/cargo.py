@@ -27,7 +27,7 @@ def from_text(lines: Iterable[str]) -> Iterator[SuiteResults]:
             results.append((place + _LINE_NUMBER.sub("", failure[1]), Outcome.FAILED))
         elif line.startswith("test result: "):
             yield with_totals(results, count(line, "passed"), count(line, "ignored"))
-            results = []
+            results, place = [], ""
         elif _CRASHED.match(line):
             yield one_run([*results, (place.rstrip(": ") or "cargo test", Outcome.FAILED)])
         elif crate := _UNCOMPILED.match(line):
