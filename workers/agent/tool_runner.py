@@ -113,7 +113,8 @@ class ToolRunner(Generic[T]):
             output = redact(output).encode(errors="replace").decode() or "(no output)"
         turn.content.append(_result(call, output, is_error=bool(error)))
         error_text = str(output)[:600] if error else ""
-        turn.notes.calls.append(ToolCall(tool=call["name"], text=summarize(call), error=error, error_text=error_text))
+        record = ToolCall(tool=call["name"], text=summarize(call), error=error, error_text=error_text)
+        turn.notes.calls = [*turn.notes.calls, record]  # only a field that was assigned is stored
 
     def _call_handler(self, tool: Tool[T] | None, call: Block, reply: Message, turn: Turn[T]) -> Output | Submitted[T]:
         if turn.value is not None:
