@@ -18,6 +18,11 @@ _NOT_INSTALLED = re.compile(
     r"|no matching package named `([^`]+)`|missing go.sum entry for module providing package (\S+)",
     re.MULTILINE,
 )
+_NAME = re.compile(r"cannot import name '\w+' from '([\w.]+)'")
+_UNWRITTEN = re.compile(
+    r"\b(?:Assertion|NotImplemented)Error\b|^E +assert |Cannot find module '\.|: undefined: |error\[E04(?:25|32|33)\]",
+    re.MULTILINE,
+)
 _NO_SERVICE = re.compile(r"connection refused|ECONNREFUSED|(could not|couldn't|can't|cannot) connect", re.IGNORECASE)
 _NAMES_TESTS = re.compile(r"test|jest|mocha|rspec|phpunit|\b[tn]ox\b")
 _ERROR = re.compile(r"^(?:E +| *)((?:[\w.]+(?:Error|Exception)|Error|error|panic)\b[^:\n]{0,20}: .+)", re.MULTILINE)
@@ -71,6 +76,14 @@ def missing_dependency(output: str, project: Project) -> Missing | None:
     names = list(dict.fromkeys(map("".join, _MODULE.findall(output))))[:20]
     missing = [Missing(name, need) for name in names if (need := _need(name, project))]
     return min(missing, key=lambda one: one.need.value, default=None)
+
+
+def awaits_the_task(output: str, project: Project) -> bool:
+    """Whether tests fail for lack of the project's own code, as they do when they were written first."""
+    modules = {re.split(r"[./]", "".join(names))[0] for names in (*_MODULE.findall(output), *_NAME.findall(output))}
+    if not modules:
+        return bool(_UNWRITTEN.search(output)) and not lacks_a_service(output)
+    return all(_has([*project.files, *project.outputs], one) or _mentions(project.task, one) for one in modules)
 
 
 def _need(module: str, project: Project) -> Need | None:

@@ -52,7 +52,7 @@ def test_passing_errors_repeat_the_call_and_nothing_else(user, model):
 
     job = user("run", "Tidy the shop", "--yes", "--set=stream_timeout=2", "--set=max_fix_rounds=0")
 
-    assert (job["state"], job["branch"]) == ("succeeded", None)
+    assert (job["state"], job["branch"]) == ("partial", None)  # no agent changed a file
     assert {id: job.attempts(id) for id in job.states} == {id: ["low accepted"] for id in job.states}
     assert all(model.of(id)[0].body == model.of(id)[1].body for id in (*troubles, "@plan", "review of judged"))
     estimated = {event["subtask"] for event in user.events(job.id, "api_error") if event["estimated"]}

@@ -33,7 +33,7 @@ def test_the_plan_to_approve_names_every_command_and_an_edit_is_never_passed_ove
     assert f"--plan {file}" in user("approve", job.id).error
     assert user("approve", job.id, "--plan", file).code == 0
     resumed = user.shell("resume", job.id)
-    assert (resumed.code, "\nNo file was changed.\n" in resumed.stdout) == (0, True)
+    assert (resumed.code, "\nNo file was changed.\n" in resumed.stdout) == (1, True)
     assert "**No file was changed.**" in file.with_name("SUMMARY.md").read_text()
     assert "Do it by hand." in model.of("A.1")[0].prompt
 

@@ -1,6 +1,6 @@
 """A person changes their mind about a job that is under way."""
 
-from support.model import Reply, finish, tool, write
+from support.model import Reply, tool, write
 from support.user import subtask
 
 
@@ -18,7 +18,7 @@ def test_skipping_a_subtask_takes_its_question_and_its_parts_along(user, model):
 def test_a_budget_that_equals_the_default_still_lifts_a_strategys_lower_one(user, model):
     model.profile(category="simple")
     dear = Reply(tool("todo", items=[]).content, usage={"input_tokens": 5_000_000})
-    model.script("T-1", dear, finish())
+    model.script("T-1", dear, write("title.txt"))
     job = user("run", "Fix the title", "--yes")
     assert job["waiting_for"] == "budget"
 

@@ -47,8 +47,7 @@ def test_the_fixed_test_is_named_on_a_red_baseline_and_an_unsure_pass_says_so_fi
     assert summary(job).startswith("**Needs a look.** The final reviewer is only 70% sure")
     assert summary(job).index("Nine is no bulk order") < summary(job).index("## Done")
     assert "Verified: Ten cost less" in summary(job)
-    without = [event for event in user("log", job.id)["events"] if event["kind"] == "check_without_change"]
-    assert sum("before" not in event["text"] for event in without) == 2
+    assert [event["reused"] for event in user.events(job.id, "check_without_change")].count(False) == 2
 
 
 def test_a_newly_failing_test_goes_back_by_name_and_the_failed_job_shows_it(user, model):

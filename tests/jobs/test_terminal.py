@@ -7,7 +7,7 @@ import tty
 
 import pexpect
 import pytest
-from support.model import Gate, finish, tool
+from support.model import Gate, finish, tool, write
 from support.processes import until
 from support.user import subtask
 
@@ -45,7 +45,9 @@ def status(child):
 def test_a_plan_is_rejected_then_edited_then_approved_and_a_question_answered(user, model, terminal):
     model.interject("@plan", tool("submit_plan", goal="Paint", subtasks=[subtask("red", name="Paint <b>it</b> red")]))
     model.plan(subtask("blue"))
-    model.script("green", tool("ask", question="Which shade?\x1b]0;owned\x07", context="There are two."))
+    model.script(
+        "green", tool("ask", question="Which shade?\x1b]0;owned\x07", context="There are two."), write("door.txt")
+    )
     editor = user.folder / "my editor"
     editor.write_text('#!/bin/sh\nread change\nsed -i.bak "$change" "$1"\n')
     editor.chmod(0o755)

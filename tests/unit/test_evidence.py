@@ -3,9 +3,11 @@
 import pytest
 
 from tierwork.cli.job_summary import evidence_lines
+from tierwork.config.settings import JobSettings
 from tierwork.config.text import whole_sentences
 from tierwork.orchestrator.model.commands import Commands, Origin
 from tierwork.orchestrator.model.evidence import CheckResult, Evidence, Requirement, Verdict
+from tierwork.orchestrator.model.request import Destination, JobRequest, UserPlan
 from tierwork.orchestrator.model.states import FINAL, SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
 from tierwork.orchestrator.reports.claims import claims
@@ -31,12 +33,15 @@ def evidence(changes, *verdicts, check=None, acceptance="", plan=None, commands=
         head = id
     final = next((one for one in verdicts if one.final), None)
     stored = Evidence(**{"changed": True, "checks": {TEST: check} if check else {}, "final_review": final} | stored)
-    job = Job(id="j", plan_settings=PlanSettings(**plan or {}), commands=commands, evidence=stored, head=head)
+    request = JobRequest(work=UserPlan(), destination=Destination(branch="b", output_dir="o"))
+    about = {"request": request, "settings": JobSettings(), "plan_settings": PlanSettings(**plan or {})}
+    job = Job(id="j", commands=commands, evidence=stored, head=head, **about)
     return EvidenceView(JobView(job, subtasks, [], {}, [], [], 0, 0))
 
 
-def verdict(of, commit, passed=True, listed=None, findings=(), attempt=1):
-    requirements = [Requirement(text=text, met=met, evidence="I tried.") for text, met in (listed or {}).items()]
+def verdict(of, commit, passed=True, listed=None, findings=(), attempt=1, tried=True):
+    seen = {"evidence": "I tried.", "tried": tried}
+    requirements = [Requirement(text=text, met=met, **seen) for text, met in (listed or {}).items()]
     said = {"passed": passed, "findings": findings, "requirements": requirements}
     return Verdict(reviewer="reviewer", tier="high", of=of, attempt=attempt, commit=commit, final=of == FINAL, **said)
 
@@ -69,6 +74,7 @@ def test_a_check_on_untouched_files_is_no_evidence():
         (["b"], verdict("A", "A", listed={"it is fast; it is SMALL": True}), "verified"),
         (["b"], verdict("A", "A", listed={"It is fast": True, "It is small": True}), "verified"),
         (["b"], verdict("A", "A", listed={"It is fast": True}), "reviewed"),
+        (["b"], verdict("A", "A", listed={"It is fast": True, "It is small": True}, tried=False), "reviewed"),
         (["b"], verdict("A", "A", attempt=0), "unverified"),
         (["a"], verdict("A", "A", listed={"It is fast": True, "It is small": True}), "unverified"),
         (["a"], verdict(FINAL, "B", listed={"It is fast": True, "It is small": True}), "verified"),

@@ -3,6 +3,7 @@
 import pytest
 
 from tierwork.routing.project.diff.merges import lost_lines
+from tierwork.routing.project.missing import Project, awaits_the_task
 from tierwork.routing.project.narrowing import left_out
 from tierwork.routing.project.regressions import ChangedTests, now_passing, regressions, union
 from tierwork.routing.project.suite_results import Outcome, SuiteResults
@@ -113,3 +114,21 @@ def test_a_check_that_is_only_started_another_way_is_not_lost(after, lost):
 def test_a_resolution_loses_the_lines_of_a_side_that_it_neither_keeps_nor_rewrites(result, lost):
     merged = "a\n<<<<<<<\nours\n=======\ntheirs\n>>>>>>>\n"
     assert lost_lines(merged, result, side="a\ntheirs\n", other="a\nours\n") == lost
+
+
+@pytest.mark.parametrize(
+    ("output", "awaits"),
+    [
+        ("ModuleNotFoundError: No module named 'shop.discount'", True),
+        ("ImportError: cannot import name 'discount' from 'shop' (shop/__init__.py)", True),
+        ("ModuleNotFoundError: No module named 'receipt'", True),
+        ("E       assert 100 == 90", True),
+        ("./cart_test.go:6:9: undefined: Discount", True),
+        ("ModuleNotFoundError: No module named 'psycopg'", False),
+        ("ImportError: cannot import name 'url' from 'django.conf.urls'", False),
+        ("OSError: no db", False),
+        ("AssertionError: connection refused", False),
+    ],
+)
+def test_tests_that_were_written_first_are_no_fault_of_the_environment(output, awaits):
+    assert awaits_the_task(output, Project(["shop/__init__.py"], [], "", "Print a receipt.")) == awaits

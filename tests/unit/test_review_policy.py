@@ -67,7 +67,7 @@ def test_a_users_check_that_one_clean_change_made_pass_waives_the_final_review()
         {"red_flags": True},
         {"all_checks_sound": False},
         {"verdict_due": True},
-        {"added_to": True},
+        {"goes_beyond_task": True},
     ],
     ids=str,
 )

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from posixpath import basename
 
@@ -14,6 +14,7 @@ from tierwork.routing.project.missing import (
     Missing,
     Need,
     Project,
+    awaits_the_task,
     common_cause,
     lacks_a_service,
     missing_dependency,
@@ -36,6 +37,7 @@ class Trial:
     awaited: str | None = None  # the file that the failed setup needs, and that the plan has yet to write
     runs: list[Run] = field(default_factory=list)
     missing: dict[str, Missing] = field(default_factory=dict)  # by the check that cannot run without it
+    awaiting_task: Collection[str] = ()  # the checks that fail for lack of the code that is to be written
 
     @property
     def failures(self) -> list[Run]:
@@ -45,7 +47,7 @@ class Trial:
     def why_no_test_passes(self) -> str | None:
         """In one line, if Tierwork's own checks were to run the project's tests and not one passes."""
         commands, job = self.context.commands, self.context.job
-        found = [run for run in self.runs if run.command not in commands.user_checks]
+        found = [run for run in self.runs if run.command not in (*commands.user_checks, *self.awaiting_task)]
         if any(run.tests.passed if run.tests else not run.failed and runs_tests(run.command) for run in self.runs):
             return None
         if not has_tests(self.context.cache.repository.files(job.baseline)):
@@ -96,7 +98,9 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
         if (check in commands.project_checks or not installs) and not _may_be_written(one, writers)
         if not ("/" in one.name and one.name.removeprefix("./") in merged)  # a script that an update's merge brings
     }
-    return Trial(context, runs=runs, missing=lacking)
+    red = (run for run in failures if run.command not in lacking)
+    awaiting = [run.command for run in red if project and awaits_the_task(run.result.full_output, project)]
+    return Trial(context, runs=runs, missing=lacking, awaiting_task=awaiting)
 
 
 def _project(context: TaskContext, writers: Sequence[SubtaskSpec]) -> Project:
