@@ -113,7 +113,7 @@ def _tests(evidence: EvidenceView) -> Iterator[Claim]:
 def _gaps(evidence: EvidenceView) -> Iterator[Claim]:
     for command in evidence.status.flaky:
         yield Claim(Label.FLAKY, "has both failed and passed on the same files.", command)
-    yield from (Claim(Label.NOT_RUN, one.why, one.what) for one in evidence.status.not_run)
+    yield from (Claim(Label.NOT_RUN, one.why.removeprefix("It "), one.what) for one in evidence.status.not_run)
     if evidence.work_is_missing:
         yield Claim(Label.NOT_CHECKED, "There is no change to check.")
     elif not evidence.commands and evidence.stored.changed:

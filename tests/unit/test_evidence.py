@@ -123,7 +123,7 @@ def test_the_last_lines_end_with_what_is_open():
         "  Note:          quality: long names are cut",
         "  STILL FAILING: `sh check.sh` failed before the job, and still does.",
         "  NOT MET:       No gift cards (I tried.)",
-        "  NOT RUN:       `make setup` did not work here, so the job went on without it.",
+        "  NOT RUN:       `make setup` did not work here.",
         "  NOT REVIEWED:  No reviewer passed the whole change.",
     ]
 
