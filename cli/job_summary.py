@@ -13,7 +13,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars, whole_sentences
 from tierwork.orchestrator import Delivery, JobDetails, JobStatus, JobSummary
 from tierwork.orchestrator.git import workspaces
-from tierwork.orchestrator.model.states import JOB_ENDED, PREFLIGHT, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.model.states import JOB_ENDED, JobState, JobWait, SubtaskState
 from tierwork.orchestrator.reports.claims import Claim, Label
 
 _MOST_ALIKE, _MOST_POINTS = 3, 10
@@ -167,7 +167,7 @@ def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
             yield _Step(f"tierwork resume {id} --retry {subtask}", "try it again")
             yield _Step(
                 f"tierwork resume {id} --skip {subtask}",
-                "go on untested" if subtask == PREFLIGHT else "go on without it",
+                "go on untested" if details.cannot_test else "go on without it",
             )
         case _:
             yield resume

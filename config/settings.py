@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from tierwork.config.environment import Environment, Package
 from tierwork.config.prices import Price
 from tierwork.config.providers import Provider
 from tierwork.config.schema import AnyCase, Family, OneOrMany, StrictModel, Strings, Tier, listed
@@ -51,6 +52,8 @@ class SandboxSettings(StrictModel):
     pass_env: Strings = Field(default=[])
     read_paths: Strings = Field(default=[])
     allow_network: bool = True
+    install_tools: bool = True
+    tools_mirror: str | None = None  # in place of conda-forge's own address
     memory_gb: PositiveFloat | None = None  # for one command with all that it started; unset is half of what there is
     max_processes: PositiveInt = 2048
 
@@ -106,7 +109,7 @@ class McpServerSettings(StrictModel):
         return self
 
 
-class JobSettings(StrictModel):
+class JobSettings(Environment):
     """Fixed when a job is submitted and stored with it. The other settings are each worker's own."""
 
     setup: str | None = None
@@ -114,6 +117,7 @@ class JobSettings(StrictModel):
     checks: Strings = Field(default=[])
     test_reports: Strings = Field(default=[])  # globs of the JUnit XML files that the checks write
     protected: Strings = Field(default=[])
+    packages: list[Package] = Field(default=[])
     allow_secrets: Strings = Field(default=[])  # the paths, such as test fixtures, at which a change may add a key
     network: bool = False
     web: bool = False

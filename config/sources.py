@@ -51,7 +51,7 @@ def from_table(table: dict[str, Any], source: str) -> list[Entry]:
 
 def _leaves(table: dict[str, Any], above: Place) -> Iterator[tuple[Place, Any]]:
     for key, value in table.items():
-        place = (*above, key if above in (("prices",), ("serve", "tokens")) else plain_key(key))
+        place = (*above, key if above in (("prices",), ("serve", "tokens"), ("job", "env")) else plain_key(key))
         if isinstance(value, dict) and len(place) < MAX_DEPTH:
             yield from _leaves(value, place)
         else:

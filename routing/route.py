@@ -37,6 +37,7 @@ class Profile(StrictModel):
     reasons: Strings = Field(default=[])
     assumptions: Strings = Field(default=[], description="What you take for granted; the user sees these.")
     question: str | None = Field(default=None, description="What the user must say before work can start.")
+    packages: Strings = Field(default=[], description="If you are shown packages: the folders of those it will change.")
     setup: _Command | None = Field(default=None, description="Only if the proposed setup is wrong or lacking.")
     checks: Annotated[list[_Command], OneOrMany] = Field(default=[], description="Only if the proposed ones are.")
 

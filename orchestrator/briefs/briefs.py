@@ -177,6 +177,14 @@ def _result(dependency: Subtask) -> str:
     return f"{dependency.id}: {dependency.summary or '(not done yet)'}\n{dependency.report or ''}"
 
 
+def about_services(job: Job) -> str:
+    environment = job.commands.environment.under(job.settings)
+    services = [f"{name}: {service.description}" for name, service in environment.services.items()]
+    heading = "These services run on localhost during each command. Each command starts them with fresh data:"
+    variables = f"These variables are set: {', '.join(environment.env)}." if environment.env else ""
+    return "\n".join(filter(None, [listing(heading, services), variables]))
+
+
 def _about_git(job: Job) -> list[str]:
     """Where the checkout differs from what an agent would expect of a clone."""
     notes = [] if job.source.history else [prompt("no_history")]
@@ -209,9 +217,11 @@ def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
         listing("Each must pass in a fresh checkout of your work:", commands.binding(spec.all_checks)),
         prompt("keep_tests") if inputs.job.request.task and commands.checks and inputs.job.role(spec).writes else "",
         listing("These must pass once the whole job is done:", commands.binding(commands.all_checks)),
+        "A package's checks run only if the change touches it, or what it needs." if commands.packages else "",
         listing(
             "These fail already. Break nothing more in them, and fix only what your task asks for:", commands.excused
         ),
         prepared if commands.setup else "",
+        about_services(inputs.job),
         without_repeats(inputs.documents.get("baseline", ""), f"{spec.brief}\n{subtask.handoff or ''}"),
     ]

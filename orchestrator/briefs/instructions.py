@@ -13,6 +13,7 @@ import yaml
 from pydantic import BaseModel, TypeAdapter
 
 from tierwork.config.secrets import redact
+from tierwork.orchestrator.briefs.conventions import conventions
 from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.git.clone import around
 from tierwork.orchestrator.store.queries import BriefInputs
@@ -90,7 +91,10 @@ def collect(workspace: Path, files: Sequence[str]) -> dict[str, str]:
             room -= len(one.text)
             kept = one if room > 0 else one.model_copy(update={"text": f"There is no room here for {one.path}."})
             (scoped if one.scope else general).append(kept)
-    return {GENERAL: "\n\n".join(_sections(general)), SCOPED: _LIST.dump_json(scoped).decode()}
+    return {
+        GENERAL: "\n\n".join([*_sections(general), *project.conventions()]),
+        SCOPED: _LIST.dump_json(scoped).decode(),
+    }
 
 
 class _Project:
@@ -119,6 +123,9 @@ class _Project:
                 yield from self._of_folder(folder, ())
             elif folder.is_relative_to(workspace):
                 yield from self._of_folder(folder, (f"{folder}/**",))
+
+    def conventions(self) -> list[str]:
+        return [redact(text) for text in conventions(sorted(self._files), self._read)]
 
     def _of_folder(self, folder: PurePosixPath, scope: tuple[str, ...]) -> Iterator[Instruction]:
         loaded: set[str] = set()

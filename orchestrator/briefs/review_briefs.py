@@ -9,7 +9,13 @@ from itertools import filterfalse
 
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs import instructions
-from tierwork.orchestrator.briefs.briefs import settled_facts, subtask_requirement, user_additions, user_words
+from tierwork.orchestrator.briefs.briefs import (
+    about_services,
+    settled_facts,
+    subtask_requirement,
+    user_additions,
+    user_words,
+)
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
 from tierwork.orchestrator.model.evidence import Evidence, Tests, Verdict
 from tierwork.orchestrator.model.request import Addition
@@ -80,6 +86,7 @@ def for_final_reviewer(
     ]
     checks = [
         f"Your checkout is prepared with `{job.commands.setup}`." if job.commands.setup else "",
+        about_services(job),
         listing("These pass, and fail without the change:", filter(evidence.proves, work.passed)),
         listing("These pass, which does not show that the change works:", filterfalse(evidence.proves, work.passed)),
         *(_tests(evidence.tests) if evidence.tests else []),

@@ -5,25 +5,27 @@ import json
 from typing import Any
 
 from tierwork.orchestrator.engine.fencing import leased
+from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.tables import CheckRun, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 
-def key(job: Job, setup: str | None, command: str, *, final: bool) -> str:
+def key(job: Job, commands: Commands, command: str, *, final: bool) -> str:
     """Two runs on the same files can be compared if this is the same. `final`: its build suits the final checks."""
-    parts = [command, setup, job.plan_settings.network, *(["final"] if final else [])]
+    environment = commands.environment.under(job.settings).model_dump()
+    parts = [command, commands.setup, environment, job.plan_settings.network, *(["final"] if final else [])]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 @fleet_query
-def latest(tx: Tx, job: Job, tree: str, setup: str | None, command: str, *, final: bool = False) -> CheckRun | None:
+def latest(tx: Tx, job: Job, tree: str, commands: Commands, command: str, *, final: bool = False) -> CheckRun | None:
     """The job's own latest run; or else one that passed in the job that it follows.
 
     One whose build suits the final checks comes first, and with `final` no other counts.
     """
-    run = _latest(tx, job, tree, key(job, setup, command, final=True))
-    return run if run or final else _latest(tx, job, tree, key(job, setup, command, final=False))
+    run = _latest(tx, job, tree, key(job, commands, command, final=True))
+    return run if run or final else _latest(tx, job, tree, key(job, commands, command, final=False))
 
 
 def _latest(tx: Tx, job: Job, tree: str, run_key: str) -> CheckRun | None:

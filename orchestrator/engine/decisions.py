@@ -24,10 +24,10 @@ from tierwork.orchestrator.engine.versions import Seen
 from tierwork.orchestrator.model.request import Task
 from tierwork.orchestrator.model.states import (
     ACTIVE,
+    FAULTS,
     FINAL,
     JOB_ENDED,
     PLAN,
-    PREFLIGHT,
     UNFINISHED,
     AttemptOutcome,
     EventKind,
@@ -198,7 +198,7 @@ def resume(
 
 
 def _retry(tx: Tx, subtask: Subtask) -> None:
-    if subtask.waiting_for in (SubtaskWait.FAULT, SubtaskWait.DISK):
+    if subtask.waiting_for in (*FAULTS, SubtaskWait.DISK):
         # An attempt that waits for the disk is still open, and its own command may be what fills that.
         subtasks.end_attempt(tx, subtask, AttemptOutcome.CANCELLED)
         subtask.fix_rounds = subtask.conflicts = subtask.losses = subtask.review_losses = 0
@@ -210,10 +210,10 @@ def _retry(tx: Tx, subtask: Subtask) -> None:
 
 
 def _skip(tx: Tx, subtask: Subtask) -> None:
-    """To skip a task's preflight is to let the job go on without the tests that cannot run."""
+    """To skip a step that found that the tests cannot run is to let the job go on without them."""
     job = tx.job
-    if subtask.id == PREFLIGHT and subtask.waiting_for == SubtaskWait.FAULT and job.request.task:
-        permissions.refuse(tx.store, "let a job go on untested", f"resume {job.id} --skip {PREFLIGHT}")
+    if subtask.waiting_for == SubtaskWait.ENVIRONMENT:
+        permissions.refuse(tx.store, "let a job go on untested", f"resume {job.id} --skip {subtask.id}")
         job.commands = job.commands.but(may_go_untested=True)
         fault_policy.wake(tx, subtask)
     else:

@@ -1,6 +1,6 @@
 """How review ends an attempt: one transition per outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tierwork.config.schema import TIERS, Tier
@@ -8,7 +8,7 @@ from tierwork.orchestrator.engine import additions, conversations, fault_policy,
 from tierwork.orchestrator.engine.fencing import leased
 from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.git.packs import Pack
-from tierwork.orchestrator.model.evidence import CheckResult, Failures, Tests
+from tierwork.orchestrator.model.evidence import Evidence, Failures
 from tierwork.orchestrator.model.states import AttemptOutcome, SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.store import blobs
@@ -53,8 +53,7 @@ class Judged:
 
     commit: str  # the one that its checks ran on
     paths: Sequence[str] = ()
-    checks: Mapping[str, CheckResult] = field(default_factory=dict)
-    tests: Tests | None = None
+    evidence: Evidence = field(default_factory=Evidence)
     verdict_tier: Tier | None = None
 
 
@@ -70,9 +69,9 @@ def accept(
     if merged:
         blobs.save(tx, merged)
         job.head, subtask.changed_paths = merged.commit, judged.paths
-        job.evidence = job.evidence.but(changed=not undoes_all, checks={}, tests=None)
+        job.evidence = job.evidence.but(changed=not undoes_all, checks={}, tests=None, left_out={})
     if judged.commit == job.head:
-        job.evidence = job.evidence.with_checks(judged.checks, judged.tests)
+        job.evidence = job.evidence.with_checks(judged.evidence)
     if subtask.id in job.evidence.rejected:
         job.evidence = job.evidence.with_rejection(subtask.id, None)
     subtask.work, subtask.verdict_tier = job.head, judged.verdict_tier

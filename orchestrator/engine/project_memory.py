@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from tierwork.orchestrator.engine.fencing import leased
+from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.store.tables import Subtask, WorkingCommands
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
@@ -17,9 +18,16 @@ recall = fleet_query(_latest)
 
 
 @leased
-def remember(tx: Tx, step: Subtask, fingerprint: str, setup: str | None, checks: Sequence[str] | None) -> None:
+def remember(tx: Tx, step: Subtask, fingerprint: str, commands: Commands, checks: Sequence[str] | None) -> None:
     """`checks` is None if this job tried none of the project's. Then those that worked after the same setup stay."""
-    if checks is None:
-        earlier = _latest(tx, fingerprint)
-        checks = earlier.checks if earlier and earlier.setup == setup else []
-    tx.merge(WorkingCommands(job_id=tx.job.id, fingerprint=fingerprint, setup=setup, checks=checks, at=tx.now))
+    setup, environment = commands.found_setup, commands.environment
+    if checks is None and (earlier := _latest(tx, fingerprint)) and earlier.setup == setup:
+        checks, environment = earlier.checks, earlier.environment
+    row = WorkingCommands(job_id=tx.job.id, fingerprint=fingerprint, at=tx.now, setup=setup, checks=checks or [])
+    row.environment = environment
+    tx.merge(row)
+
+
+@leased
+def remember_broken(tx: Tx, step: Subtask, fingerprint: str) -> None:
+    tx.merge(WorkingCommands(job_id=tx.job.id, fingerprint=fingerprint, at=tx.now, setup=None, checks=[], broken=True))

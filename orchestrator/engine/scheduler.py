@@ -124,7 +124,8 @@ def _facts(tx: Tx) -> Next:
 def _preflight(tx: Tx) -> Next:
     commands = tx.job.commands
     specs = tx.all(select(Subtask.spec).where(Subtask.job_id == tx.job.id))
-    if commands.setup or commands.checks or programs(check for spec in specs for check in spec.all_checks):
+    needs = commands.setup or commands.checks or tx.job.settings.services or tx.job.settings.tools
+    if needs or programs(check for spec in specs for check in spec.all_checks):
         return _step(tx, PREFLIGHT, "review", then=Stage.WORK)
     return Stage.WORK
 

@@ -1,6 +1,6 @@
 """How a job's own steps end: planning, preflight and the final checks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import delete, select
@@ -12,7 +12,7 @@ from tierwork.orchestrator.engine.fencing import leased
 from tierwork.orchestrator.engine.outcomes import Rejection, StepResult, step_result
 from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.model.commands import Commands
-from tierwork.orchestrator.model.evidence import CheckResult, Tests, Verdict
+from tierwork.orchestrator.model.evidence import Evidence, Verdict
 from tierwork.orchestrator.model.states import (
     REWORK,
     AttemptOutcome,
@@ -111,7 +111,7 @@ def cannot_test(tx: Tx, step: Subtask, cause: str) -> StepResult:
         subtasks.stop(tx, step, SubtaskState.SKIPPED, reason)
         subtasks.end_job(tx, JobState.PARTIAL, reason)
     else:
-        fault_policy.hold(tx, step, SubtaskWait.FAULT, reason)
+        fault_policy.hold(tx, step, SubtaskWait.ENVIRONMENT, reason)
     return step_result(tx, step)
 
 
@@ -155,12 +155,10 @@ def note_verdict(tx: Tx, step: Subtask, subtask_id: str, tier: Tier) -> None:
 
 
 @leased
-def record_checks(
-    tx: Tx, step: Subtask, commit: str, results: Mapping[str, CheckResult], tests: Tests | None = None
-) -> None:
+def record_checks(tx: Tx, step: Subtask, commit: str, seen: Evidence) -> None:
     """They become the job's evidence if they ran on its head."""
     if commit == tx.job.head:
-        tx.job.evidence = tx.job.evidence.with_checks(results, tests)
+        tx.job.evidence = tx.job.evidence.with_checks(seen)
 
 
 @leased

@@ -97,7 +97,7 @@ class Evaluation:
             return git.run("cat-file", "blob", f"{commit.parent}:./{path}", ok=(0, 128)).stdout.decode(errors="replace")
 
         found = project_commands.propose(files, read)
-        return Commands(self._given.setup or found.setup_command, self._given.checks or found.checks)
+        return Commands(self._given.setup or found.setup_command, self._given.checks or found.all_checks)
 
     def _try_out(self, task: Task) -> Waiting[None]:
         commit = task.commit

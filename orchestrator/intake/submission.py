@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tierwork.config.environment import package_checks, whole_setup
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.briefs import fitting
@@ -119,6 +120,11 @@ def assemble(
     """What all kinds of job share. `goal` is for one that has neither a task nor a plan."""
     plan_settings = plan.settings if plan else validation.with_settings(PlanSettings(), settings, request.task or goal)
     validation.check_provider(plan_settings, store.settings.provider)
+    for package in commands.packages:
+        if link := next((path for path in files.paths if f"{package.path}/".startswith(f"{path}/")), None):
+            raise TierworkError(
+                "invalid-settings", f"The package {package.path} is no folder: {link} is a file or a link."
+            )
     files.documents["layout"] = fitting.folder_overview(files.paths)
     files.warnings += notifications.warnings(store, settings.status_channel)
     output_dir = output_folder.writable(request.destination.output_dir, settings, files.warnings)
@@ -171,8 +177,9 @@ def _commands(settings: JobSettings, flags: CommandFlags, earlier: Job | None, p
 
 
 def given_commands(inherited: Commands, settings: JobSettings, flags: CommandFlags) -> Commands:
-    setup = flags.setup or inherited.user_setup or settings.setup
-    return inherited.with_options(setup, [*settings.checks, *flags.checks])
+    setup = flags.setup or inherited.user_setup or whole_setup(settings.setup, settings.packages)
+    commands = inherited.with_options(setup, [*settings.checks, *package_checks(settings.packages), *flags.checks])
+    return commands.but(packages=settings.packages or inherited.packages)
 
 
 def with_network_of(earlier: Job, settings: JobSettings) -> JobSettings:

@@ -141,7 +141,11 @@ def prepare_branch(
     # With no text there is nothing to plan, and with no conflict either there is nothing to approve.
     route = raise_risk(by_rules(Rating("R1"), request.category), rate_paths(paths))
     goal = f"Merge {merge.name} into {branch.name}." if merge else f"Check {branch.name} as it is now."
-    resolver = Plan(subtasks=[conflicts.resolver(merge, commands.all_checks)]) if merge and paths else None
+    resolver = (
+        Plan(subtasks=[conflicts.resolver(merge, commands.outside_packages(commands.all_checks))])
+        if merge and paths
+        else None
+    )
     plan = validation.with_settings(resolver, settings, goal) if resolver else None
     request = request.but(yes=request.yes or not plan)
     return submission.assemble(store, id, request, settings, commands, route, files, plan, goal)
@@ -225,8 +229,11 @@ def _commands(store: Store, earlier: Job | None, settings: JobSettings, options:
     flags = read_commands(options)
     if not earlier:
         found = propose_for(home)
-        checks = [] if settings.checks or flags.checks else found.checks
-        inherited = Commands().with_correction(found.setup_command, checks).inherited()
+        inherited = Commands().with_correction(found.setup_command, [])
+        if not (settings.checks or settings.packages or flags.checks):
+            about = {"environment": found.environment, "packages": found.packages}
+            inherited = inherited.with_correction(found.setup_command, found.all_checks).but(**about)
+        inherited = inherited.inherited()
         return submission.given_commands(inherited, settings, flags)
     done = [subtask for subtask in queries.subtasks(store, earlier.id) if subtask.state == SubtaskState.DONE]
     origin = Origin.EARLIER_JOB if earlier.request.model_plans else Origin.OPTION

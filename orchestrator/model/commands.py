@@ -6,7 +6,9 @@ from typing import Self
 
 from pydantic import Field
 
+from tierwork.config.environment import Environment, Package
 from tierwork.config.schema import Value
+from tierwork.routing.project.packages import package_of, unaffected_checks
 
 
 class Origin(StrEnum):
@@ -42,6 +44,9 @@ class Commands(Value):
     excuses_failures: bool = True  # whether a check that is not the user's may go on failing
     corrected: bool = False  # an agent's correction was put to the user, so no other agent gets a try
 
+    environment: Environment = Environment()  # what was found in the project; the job's settings go over it
+    packages: list[Package] = Field(default=[])  # of a monorepo; their commands are among those above
+    expected: list[str] = Field(default=[])  # the folders of the packages that the task is likely to change
     may_go_untested: bool = False  # a person has let the job go on, although the project's tests cannot run
     untested: str | None = None  # why they cannot, if it did go on so
 
@@ -72,8 +77,17 @@ class Commands(Value):
     @property
     def excused(self) -> list[str]:
         """The checks that may fail on the result, because they failed before and no person asked for them."""
-        red = (check for check in self.checks if check.failed_before and not check.origin.is_user)
-        return [check.command for check in red if self.excuses_failures]
+        return [check for check in self.failed_before if self.may_excuse(check)]
+
+    def may_excuse(self, check: str) -> bool:
+        return self.excuses_failures and check in self.all_checks and check not in self.user_checks
+
+    def unaffected_by(self, paths: Collection[str]) -> dict[str, str]:
+        """The checks of packages that a change to these paths cannot affect, each with the reason."""
+        return unaffected_checks(self.packages, self.all_checks, paths) if self.packages else {}
+
+    def outside_packages(self, checks: Iterable[str]) -> list[str]:
+        return [check for check in checks if not package_of(self.packages, check)]
 
     @property
     def setup_is_users(self) -> bool:
@@ -180,7 +194,13 @@ class Commands(Value):
             if check.command not in leave_out
         ]
         left_out = [Dropped(what=check, why="failed already in the job before this one") for check in leave_out]
-        commands = Commands(checks=checks, dropped=[*self.dropped, *left_out], untested=self.untested)
+        commands = Commands(
+            checks=checks,
+            dropped=[*self.dropped, *left_out],
+            untested=self.untested,
+            environment=self.environment,
+            packages=self.packages,
+        )
         if self.setup_is_users or not self.setup:
             return commands.with_options(self.setup, [])
         return commands.but(setup=self.setup, setup_origin=Origin.EARLIER_JOB, proposed_setup=self.setup)

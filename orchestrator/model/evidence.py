@@ -1,6 +1,5 @@
 """What the runtime saw of a job's result, and what counts as proof. An agent's word on its own work is no evidence."""
 
-from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field
@@ -38,6 +37,7 @@ class Verdict(Value):
 
 class CheckResult(Value):
     exit_code: int
+    failed_before: bool = False
     tests_passed: int | None = None  # None if it reports no tests
     fails_without_change: bool | None = None  # None if no run has shown either
 
@@ -67,6 +67,7 @@ class Evidence(Value):
     changed: bool = False  # whether the files differ from those that the job found
     checks: dict[str, CheckResult] = Field(default={})  # by command, those that have run on these files
     tests: Tests | None = None  # None until a final check has reported any
+    left_out: dict[str, str] = Field(default={})  # by the check of a package that the change cannot affect, why
     rejected: dict[str, Failures] = Field(default={})  # by subtask, for work that has not been accepted since
     flaky: list[str] = Field(default=[])  # the checks that have both failed and passed on the same files
     final_review: Verdict | None = None  # the latest, which may be of other files
@@ -86,8 +87,10 @@ class Evidence(Value):
         """The final review of this very commit, whether it passed or not."""
         return self.final_review if self.final_review and self.final_review.commit == commit else None
 
-    def with_checks(self, checks: Mapping[str, CheckResult], tests: Tests | None = None) -> Self:
-        return self.but(checks={**self.checks, **checks}, tests=tests or self.tests)
+    def with_checks(self, seen: "Evidence") -> Self:
+        """With what further checks have shown of the same files."""
+        checks = self.checks | seen.checks
+        return self.but(checks=checks, tests=seen.tests or self.tests, left_out=seen.left_out or self.left_out)
 
     def with_rejection(self, subtask: str, failures: Failures | None) -> Self:
         others = {id: one for id, one in self.rejected.items() if id != subtask}

@@ -82,10 +82,14 @@ class SubtaskWait(StrEnum):
     BUDGET = auto()
     ANSWER = auto()
     FAULT = auto()  # the fault policy has asked a person to retry or skip it
+    ENVIRONMENT = auto()  # the project's tests cannot run, so a person must retry it or let the job go on untested
 
     @property
     def for_job(self) -> JobWait:
-        return JobWait.ADMIN if self in (SubtaskWait.ACCOUNT, SubtaskWait.DISK, SubtaskWait.FAULT) else JobWait(self)
+        return JobWait(self) if self in (SubtaskWait.BUDGET, SubtaskWait.ANSWER) else JobWait.ADMIN
+
+
+FAULTS = (SubtaskWait.FAULT, SubtaskWait.ENVIRONMENT)  # a person must retry or skip it
 
 
 class AttemptOutcome(StrEnum):

@@ -6,7 +6,7 @@ from typing import Any, Self
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.model.answers import is_yes, starts_like_yes
 from tierwork.orchestrator.model.request import MergeOnly
-from tierwork.orchestrator.model.states import FACTUAL, FINAL, JOB_MOVING, QuestionKind, SubtaskWait
+from tierwork.orchestrator.model.states import FACTUAL, FAULTS, FINAL, JOB_MOVING, QuestionKind, SubtaskWait
 from tierwork.orchestrator.reports.claims import Claim, claims
 from tierwork.orchestrator.reports.evidence import EvidenceView
 from tierwork.orchestrator.reports.status import JobStatus, QuestionStatus, as_stopped, status_of
@@ -137,6 +137,7 @@ class JobDetails:
     person_answers: list[str]  # the questions that no agent can answer
     taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
     needs_retry_or_skip: list[str]
+    cannot_test: bool  # then to skip is to go on untested
     waits_for_daily_budget: bool
     claims: list[Claim]  # the evidence in words; empty while the job moves
 
@@ -177,7 +178,8 @@ def details_of(view: JobView) -> JobDetails:
         person_approves=job.route.needs_person,
         person_answers=[one.id for one in view.questions if one.kind not in FACTUAL],
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
-        needs_retry_or_skip=[row.id for row in rows if row.waiting_for == SubtaskWait.FAULT],
+        needs_retry_or_skip=[row.id for row in rows if row.waiting_for in FAULTS],
+        cannot_test=any(row.waiting_for == SubtaskWait.ENVIRONMENT for row in rows),
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),
         claims=[] if job.state in JOB_MOVING else claims(EvidenceView(view)),
     )

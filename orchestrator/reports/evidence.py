@@ -53,7 +53,7 @@ class EvidenceView:
     def __init__(self, view: JobView) -> None:
         self.view, self._job, self.stored = view, view.job, view.job.evidence
         self.done = [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
-        self.commands = view.job.final_checks(self.done)
+        self.commands = [check for check in view.job.final_checks(self.done) if check not in self.stored.left_out]
 
     @cached_property
     def status(self) -> EvidenceStatus:
@@ -66,7 +66,7 @@ class EvidenceView:
         return EvidenceStatus(
             passed=[] if self.work_is_missing else list(filter(stored.passes, self.commands)),
             proven_by=list(filter(stored.proves, self.commands)),
-            already_failing=list(filter(stored.fails, self._job.commands.failed_before)),
+            already_failing=[check for check in filter(stored.fails, self.commands) if self._failed_before(check)],
             flaky=stored.flaky,
             reviewed=bool(approvals),
             requirements=[RequirementStatus(**dict(one)) for one in requirements.values()],
@@ -80,9 +80,13 @@ class EvidenceView:
             needs_a_look=self._job.needs_a_look,
         )
 
+    def _failed_before(self, check: str) -> bool:
+        return self.stored.checks[check].failed_before or check in self._job.commands.failed_before
+
     def _not_run(self) -> list[NotRun]:
         """Until the job ends, only what it has given up."""
         causes = {one.what: f"It {one.why}." for one in self._job.commands.dropped}
+        causes |= {check: f"It {why}." for check, why in self.stored.left_out.items()}
         if self._job.ended_at:
             failed = {check for failures in self.stored.rejected.values() for check in failures.checks}
             for one in (one for one in self.view.subtasks if one.state != SubtaskState.DONE):
@@ -95,9 +99,8 @@ class EvidenceView:
     @property
     def all_checks(self) -> list[str]:
         """All that the job was to pass, had it done all of its work."""
-        return list(
-            dict.fromkeys([*self._job.final_checks(self.view.subtasks), *(one.what for one in self.status.not_run)])
-        )
+        checks = [*self._job.final_checks(self.view.subtasks), *(one.what for one in self.status.not_run)]
+        return [check for check in dict.fromkeys(checks) if check not in self.stored.left_out]
 
     @cached_property
     def work_is_missing(self) -> bool:

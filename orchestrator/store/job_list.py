@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, or_, select, tuple_, union_all
 
-from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState, SubtaskWait
+from tierwork.orchestrator.model.states import FAULTS, JOB_ENDED, JOB_MOVING, JobState, SubtaskState, SubtaskWait
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
-_NEEDS_PERSON = (Subtask.state == SubtaskState.WAITING) & Subtask.waiting_for.in_(
-    (SubtaskWait.ANSWER, SubtaskWait.FAULT)
-)
+_NEEDS_PERSON = (Subtask.state == SubtaskState.WAITING) & Subtask.waiting_for.in_((SubtaskWait.ANSWER, *FAULTS))
 
 
 @dataclass(frozen=True)

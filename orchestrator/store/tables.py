@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, Index, Integer
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlmodel import Field
 
+from tierwork.config.environment import Environment
 from tierwork.config.schema import Tier
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.git.command import IDENTITY
@@ -338,6 +339,8 @@ class WorkingCommands(Base, table=True):
     fingerprint: Mapped[str] = Field(index=True)  # of the project's path and the files that were read
     setup: Mapped[str | None] = Field(sa_type=AnyText)
     checks: Mapped[Sequence[str]] = Field(sa_type=Json())
+    environment: Mapped[Environment] = Field(default=Environment(), sa_type=Json(Environment))
+    broken: Mapped[bool] = Field(default=False)  # nothing worked, so the next job finds out before it pays a planner
     at: Mapped[float]
 
 

@@ -16,6 +16,7 @@ from tierwork.config.files import bad_override, entries
 Kind = Literal["caches", "secrets", "manifests", "locks", "tests", "test_settings"]
 MAX_ALTERNATIVES = 1000
 _WILDCARD = re.compile(r"[*?]")
+_FILE = re.compile(r"[^/]\.(?!d$)[A-Za-z]\w*$")
 # The first braces with a comma and no such braces inside. Others are literal, as in `{{cookiecutter.name}}`.
 _BRACES = re.compile(r"\{((?:[^{},]|\{[^{},]*\})*,(?:[^{}]|\{[^{},]*\})*)\}")
 
@@ -87,13 +88,27 @@ def overlap(some: Iterable[str], others: list[str]) -> bool:
 
 
 def _may_meet(one: str, other: str) -> bool:
-    if _WILDCARD.search(one) and _WILDCARD.search(other):
-        a, b = _WILDCARD.split(one), _WILDCARD.split(other)
-        same_start = a[0].startswith(b[0]) or b[0].startswith(a[0])
-        may_be_folder = "." not in a[-1] or "." not in b[-1]  # as in `packages/*/src`, which holds files of any ending
-        return same_start and (may_be_folder or a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
-    plain, pattern = (other, one) if _WILDCARD.search(one) else (one, other)
-    return _matches(plain.rstrip("/"), pattern) or _matches(pattern.rstrip("/"), plain)
+    """Each pattern also names all below it, unless its ending says that it names files."""
+    if not (_WILDCARD.search(one) or _WILDCARD.search(other)):
+        return _matches(one.rstrip("/"), other) or _matches(other.rstrip("/"), one)
+    a, b = ([*pattern.strip("/").split("/"), *([] if _FILE.search(pattern) else ["**"])] for pattern in (one, other))
+
+    @cache
+    def meet(i: int, j: int) -> bool:
+        if a[i : i + 1] == ["**"] or b[j : j + 1] == ["**"]:
+            return (i < len(a) and meet(i + 1, j)) or (j < len(b) and meet(i, j + 1))
+        if i == len(a) or j == len(b):
+            return i == len(a) and j == len(b)
+        return _names_may_meet(a[i], b[j]) and meet(i + 1, j + 1)
+
+    return meet(0, 0)
+
+
+def _names_may_meet(one: str, other: str) -> bool:
+    if not (_WILDCARD.search(one) and _WILDCARD.search(other)):
+        return _matches(one, other) or _matches(other, one)
+    a, b = _WILDCARD.split(one), _WILDCARD.split(other)
+    return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (a[-1].endswith(b[-1]) or b[-1].endswith(a[-1]))
 
 
 @cache

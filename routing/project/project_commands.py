@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from tierwork.config.environment import Environment, Package, package_checks, whole_setup
+
 Read = Callable[[str], str]
 
 # The rules look at the files that match these, and at no others.
@@ -53,10 +55,16 @@ EXCERPT_CHARS, MAX_EXCERPTS = 600, 6
 class Proposal:
     setup: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
+    environment: Environment = field(default_factory=Environment)
+    packages: list[Package] = field(default_factory=list)  # of a monorepo, beside what holds for all of it
 
     @property
     def setup_command(self) -> str | None:
-        return " && ".join(self.setup) or None
+        return whole_setup(" && ".join(self.setup), self.packages)
+
+    @property
+    def all_checks(self) -> list[str]:
+        return [*self.checks, *package_checks(self.packages)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
+import itertools
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from tierwork.orchestrator.plans.for_each import expand
@@ -65,3 +68,35 @@ def test_for_each_takes_braces():
 def test_braces_that_multiply_without_bound_are_refused():
     with pytest.raises(ValidationError, match="use a wildcard"):
         PlanSettings(protected=["{a,b}" * 40])
+
+
+FOLDERS = st.lists(st.sampled_from(["src", "lib", ".github", "v1.2", "*", "s*", "**"]), max_size=3)
+PATTERNS = st.builds(
+    lambda folders, last: "/".join([*folders, last]), FOLDERS, st.sampled_from(["src", "**", "*", "*.py", "a.py"])
+)
+PATHS = [
+    "/".join([*folders, name])
+    for depth in range(4)
+    for folders in itertools.product(["src", "lib", ".github", "v1.2"], repeat=depth)
+    for name in ("a.py", "b.md")
+]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(PATTERNS, PATTERNS)
+def test_two_patterns_that_match_one_path_overlap(one, other):
+    if any(matches(path, [one]) and matches(path, [other]) for path in PATHS):
+        assert overlap([one], [other])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "meet"),
+    [
+        ("src", "**/*.py", True),
+        ("src", "*/tests/*.py", True),
+        ("src", "lib/**", False),
+        ("README.md", "**/*.py", False),
+    ],
+)
+def test_a_folder_meets_a_glob_that_could_match_inside_it(one, other, meet):
+    assert overlap([one], [other]) == overlap([other], [one]) == meet

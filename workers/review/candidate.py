@@ -9,7 +9,7 @@ from tierwork.orchestrator.briefs.fitting import listing
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.model.attempt_result import AttemptResult
 from tierwork.orchestrator.model.commit_messages import compose, first_sentence, named_files, with_trailers
-from tierwork.orchestrator.model.evidence import CheckResult, Tests, Verdict
+from tierwork.orchestrator.model.evidence import Evidence, Verdict
 from tierwork.orchestrator.model.states import REWORK, SubtaskKind, SubtaskState
 from tierwork.orchestrator.plans.for_each import EACH_ITEM
 from tierwork.orchestrator.plans.programs import scripts
@@ -42,8 +42,7 @@ class Candidate:
         self.commands = context.commands.binding(self.subtask.spec.all_checks)
         self.changes: dict[str, str] = {one.path: one.status for one in self.repository.changes(self.base, self.work)}
         self.merged: Pack | None = None  # the change on top of the job's head; None if there is no change
-        self.checks: dict[str, CheckResult] = {}
-        self.tests: Tests | None = None
+        self.evidence = Evidence()
         self.final_review: Verdict | None = None
 
     @property

@@ -10,16 +10,21 @@ from tierwork.orchestrator.model.evidence import CheckResult, Tests
 from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.plans.programs import scripts
 from tierwork.routing.project import regressions
-from tierwork.routing.project.check_files import is_test_code, touches_tests
+from tierwork.routing.project.check_files import has_tests, is_test_code, touches_tests
 from tierwork.routing.project.diff.red_flags import only_gains_tests
+from tierwork.routing.project.packages import package_of
 from tierwork.routing.project.regressions import ChangedTests, Regressions
 from tierwork.routing.project.suite_results import Outcome, SuiteResults
 from tierwork.workers.runtime import checks
-from tierwork.workers.runtime.checks import Run
+from tierwork.workers.runtime.checks import Run, no_test_passes
 from tierwork.workers.runtime.context import TaskContext
 
 MOST_NAMES = 1000  # of each list of tests that is stored
 _MOST_TOLD = 40
+
+
+class CannotTest(Exception):
+    """The tests of a package that the change affects run neither with it nor without it."""
 
 
 @dataclass
@@ -42,14 +47,20 @@ class Comparison:
         self.test_files = [path for path in self.changes if is_test_code(path)]
         self.scripts = scripts({*commands, context.commands.setup or ""})
         self.checks: dict[str, Compared] = {}
+        changed = self._changes_since(self._job.baseline) if self._job.starting_merge else self.changes
+        self.left_out = context.commands.unaffected_by(changed)
 
     def run(self, *, retry: bool) -> Rejection | None:
         """What keeps the result from passing. With `retry`, a check runs again: that is cheaper than a repair."""
         commands = self._context.commands
-        self._compare(commands.binding(self._commands), repeat_failures=True)
+        due = [command for command in self._commands if command not in self.left_out]
+        self._compare(commands.binding(due), repeat_failures=True)
         if not self._faults():
-            self._compare(commands.excused, repeat_failures=False)
-        again = [one.now for one in self._faults() if one.now.failed and (retry or one.now.command in commands.excused)]
+            self._compare([command for command in due if command in commands.excused], repeat_failures=False)
+        self._require_tests_to_run()
+        again = [
+            one.now for one in self._faults() if one.now.failed and (retry or commands.may_excuse(one.now.command))
+        ]
         if not any(run.result.timed_out or run.in_setup for run in again):
             self._compare([run.command for run in again], repeat_failures=True)
         if faults := self._faults():
@@ -64,7 +75,10 @@ class Comparison:
     def results(self) -> dict[str, CheckResult]:
         ran = checks.results([one.now for one in self.checks.values()])
         return {
-            command: result.but(fails_without_change=self.checks[command].fails_without_change)
+            command: result.but(
+                failed_before=self._failed_before(self.checks[command]),
+                fails_without_change=self.checks[command].fails_without_change,
+            )
             for command, result in ran.items()
         }
 
@@ -86,12 +100,25 @@ class Comparison:
         listed = {kind: list(dict.fromkeys(found))[:MOST_NAMES] for kind, found in names.items()}
         return Tests(passed=total.passed, failed=total.failed, skipped=total.skipped, **listed)
 
+    def _failed_before(self, one: Compared) -> bool:
+        return one.before.failed if one.before else one.now.command in self._context.commands.failed_before
+
+    def _require_tests_to_run(self) -> None:
+        """Preflight does not know for sure which packages a task will change, so it may have let one pass."""
+        commands = self._context.commands
+        for package in commands.packages if self._job.request.task else []:
+            own = [one for command, one in self.checks.items() if package_of(commands.packages, command) == package]
+            runs = [run for one in own for run in (one.now, one.before) if run]
+            files = (path for path in self._repository.files(self._commit) if path.startswith(f"{package.path}/"))
+            if (cause := no_test_passes(runs, commands.user_checks)) and has_tests(files):
+                raise CannotTest(f"the tests of {package.path} cannot run: {cause}")
+
     def _faults(self) -> list[Compared]:
         """The user's own plan says itself what must hold, so there the tests are only reported."""
 
         def is_fault(one: Compared) -> bool:
-            was_red = one.now.command in self._context.commands.excused and (not one.before or one.before.failed)
-            return (one.now.failed and not was_red) or bool(self._job.request.task and one.regressions.broken)
+            is_excused = self._context.commands.may_excuse(one.now.command) and self._failed_before(one)
+            return (one.now.failed and not is_excused) or bool(self._job.request.task and one.regressions.broken)
 
         return list(filter(is_fault, self.checks.values()))
 
@@ -129,7 +156,7 @@ class Comparison:
             return earlier
         is_project_wide = now.command in self._context.commands.all_checks
         is_open = now.tests and (is_project_wide or now.tests.skipped or now.tests.failed)
-        if not job.request.task or not (is_open or (is_project_wide and now.failed)):
+        if not self._context.commands.excuses_failures or not (is_open or (is_project_wide and now.failed)):
             return None
         (before,) = checks.run_checks(self._context, commit, [now.command], kind=EventKind.CHECK_WITHOUT_CHANGE)
         return None if before.in_setup else before

@@ -9,6 +9,7 @@ from tierwork.orchestrator.engine import agent_requests, routes
 from tierwork.orchestrator.engine.agent_requests import AwaitsAnswer, Denied
 from tierwork.orchestrator.engine.outcomes import Rejection
 from tierwork.orchestrator.git import filters
+from tierwork.orchestrator.model.evidence import Evidence
 from tierwork.orchestrator.model.states import FINAL, REWORK, SubtaskKind
 from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Subtask
@@ -98,7 +99,7 @@ def no_secrets(candidate: Candidate) -> Stop | None:
 
 def checks_pass(candidate: Candidate) -> Stop | None:
     runs = checks.run_checks(candidate.context, candidate.commit, candidate.commands)
-    candidate.checks |= checks.results(runs)
+    candidate.evidence = Evidence(checks=checks.results(runs))
     if not (failures := [run for run in runs if run.failed]):
         return None
     broken = (name for run in failures for name in _newly_failing(candidate, run))
@@ -118,7 +119,7 @@ def task_is_done(candidate: Candidate) -> Stop | None:
     proof = Proof(context, candidate.commit, [subtask])
     if rejection := proof.check():
         return rejection
-    candidate.checks, candidate.tests = candidate.checks | proof.evidence.checks, proof.evidence.tests
+    candidate.evidence = candidate.evidence.with_checks(proof.evidence)
     concerns = [*origin(context, subtask), *candidate.red_flags, *candidate.lost_in_merge]
     verdict = proof.review(candidate.report, verdict_due=bool(candidate.verdict_tier), concerns=concerns)
     candidate.final_review = verdict

@@ -11,7 +11,7 @@ def land(candidate: Candidate) -> StepResult:
     """If the head has moved since the checks, a clean second merge is accepted as it is."""
     job, tree, review = candidate.job, candidate.repository.tree, candidate.final_review
     tier = review.tier if review else candidate.verdict_tier
-    judged = Judged(candidate.commit, list(candidate.changes), candidate.checks, candidate.tests, tier)
+    judged = Judged(candidate.commit, list(candidate.changes), candidate.evidence, tier)
     with candidate.context.cache.landing if candidate.merged else nullcontext():
         while True:
             merged = candidate.merged

@@ -39,7 +39,9 @@ class Proof:
         rejection = compared.run(retry=retry)
         flaky = queries.load(self._context.lease.store, self._job.id).evidence.flaky
         changed = bool(compared.changes)
-        self.evidence = Evidence(changed=changed, checks=compared.results, tests=compared.tests, flaky=flaky)
+        self.evidence = Evidence(
+            changed=changed, checks=compared.results, tests=compared.tests, left_out=compared.left_out, flaky=flaky
+        )
         return rejection
 
     def review(self, answer: str, *, verdict_due: bool = False, concerns: Sequence[str] = ()) -> Verdict | None:

@@ -1,6 +1,6 @@
 """Runs checks, each in a fresh checkout of one commit, and keeps the evidence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from tierwork.orchestrator.model.evidence import CheckResult
 from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.tables import CheckRun
 from tierwork.routing.project.check_output import doubt_about_pass, summaries, without_repeats
+from tierwork.routing.project.missing import Missing, Need, common_cause, lacks_a_service, runs_tests
 from tierwork.routing.project.suite_results import SuiteResults
 from tierwork.workers.runtime import suites
 from tierwork.workers.runtime.context import TaskContext
@@ -52,12 +53,11 @@ def run_checks(
 
     No check sees what another, or an agent, left behind. With `final`, none counts on a build that may be stale.
     """
-    setup = context.commands.setup
 
     def check(command: str) -> Run:
         context.pause()
         tree = context.cache.repository.tree(commit)
-        earlier = check_runs.latest(context.lease.store, context.job, tree, setup, command, final=final)
+        earlier = check_runs.latest(context.lease.store, context.job, tree, context.commands, command, final=final)
         if earlier and not (earlier.exit_code and repeat_failures):
             result, tests, key, reused = _as_result(earlier), earlier.tests, earlier.key, True
             repeats = earlier.repeats
@@ -66,7 +66,7 @@ def run_checks(
                 if failed := set_up(workdir, final=final):
                     return Run(command, failed, in_setup=True)
                 (result, tests), reused = suites.run_check(workdir, command), False
-                key = check_runs.key(context.job, setup, command, final=workdir.suits_final_checks)
+                key = check_runs.key(context.job, context.commands, command, final=workdir.suits_final_checks)
             repeats = bool(earlier and (earlier.exit_code, earlier.tests) == (result.exit_code, tests))
         stored = CheckRun(
             job_id=context.job.id,
@@ -97,10 +97,24 @@ def results(runs: Iterable[Run]) -> dict[str, CheckResult]:
     }
 
 
+def no_test_passes(runs: Sequence[Run], users_own: Collection[str], missing: Mapping[str, Missing] = {}) -> str | None:
+    """Why, in one line, if checks that are not the user's own were to run tests, and not one passes."""
+    if any(run.tests.passed if run.tests else not run.failed and runs_tests(run.command) for run in runs):
+        return None
+    for run in (run for run in runs if run.command not in users_own):
+        lacking = missing.get(run.command)
+        if lacking and lacking.need != Need.UNCLEAR and (run.tests or runs_tests(run.command)):
+            return f"`{run.command}` needs {lacking.name}, which is missing."
+        if run.tests or (run.failed and runs_tests(run.command) and lacks_a_service(run.result.output)):
+            cause = common_cause(run.result.full_output) if run.failed else "It skips every test, or finds none."
+            return f"no test passes in `{run.command}`. {cause}".strip()
+    return None
+
+
 def earlier_run(context: TaskContext, commit: str, command: str) -> Run | None:
     """What the check came to when it last ran on these files."""
     tree = context.cache.repository.tree(commit)
-    run = check_runs.latest(context.lease.store, context.job, tree, context.commands.setup, command)
+    run = check_runs.latest(context.lease.store, context.job, tree, context.commands, command)
     return Run(command, _as_result(run), run.tests) if run else None
 
 

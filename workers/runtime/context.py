@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from tierwork.config.environment import Environment
 from tierwork.orchestrator.engine.fencing import Interrupted, Lease
 from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.model.states import SubtaskKind
@@ -48,6 +49,10 @@ class TaskContext:
     @property
     def subtask(self) -> Subtask:
         return self.lease.subtask
+
+    @property
+    def environment(self) -> Environment:
+        return self.commands.environment.under(self.job.settings)
 
     @property
     def bounds(self) -> Bounds:

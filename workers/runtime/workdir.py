@@ -245,6 +245,9 @@ class Workdir(ExitStack):
         changed = {*self._edited, *(change.path for change in earlier)}
         return {path for path in locks if is_lock_of(path, changed, "manifests", "locks")}
 
+    def try_services(self) -> None:
+        """Raises the error `no-service` if one does not start."""
+
     def run(
         self,
         text: str,

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from tierwork.config.environment import Environment
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief, listing
 from tierwork.orchestrator.model.attempt_result import AttemptResult
@@ -13,6 +14,7 @@ from tierwork.orchestrator.store import queries
 from tierwork.workers.agent.launch import run_agent
 from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.workdir import Workdir, describe
+from tierwork.workers.steps.find_commands import CommandFinder
 from tierwork.workers.steps.trial import Trial
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolError, ToolInput, tool
@@ -20,19 +22,25 @@ from tierwork.workers.tools.tool import Submitted, Tool, ToolContext, ToolError,
 MAX_TURNS = 12
 MAX_USD, BUDGET_SHARE = 0.5, 0.15
 OUTPUT_CHARS = 3000
+_ENVIRONMENT = "All the found tools, variables and services, if any of them must change."
 
 
 class TryInput(ToolInput):
     setup: ShellCommand = Field(description="It has the network.")
     checks: ShellCommands = Field(default=[], max_length=6, description="Run after it, with no network.")
+    environment: Environment | None = Field(default=None, description=_ENVIRONMENT)
 
 
 @tool(TryInput)
 def try_setup(args: TryInput, context: ToolContext) -> str:
     """Runs a setup in a fresh checkout, and then the checks. Nothing of it is kept."""
-    if rate_commands([args.setup, *args.checks]).reasons:
+    tried = context.workdir.context
+    environment = args.environment or tried.commands.environment
+    services = (text for one in environment.services.values() for text in (one.start, one.ready))
+    if rate_commands([args.setup, *args.checks, *services]).reasons:
         raise ToolError("denied", "This acts outside the workspace. Only install dependencies and run tests.")
-    candidate = context.workdir.context.trying(Commands(setup=args.setup))
+    commands = Commands(setup=args.setup, environment=environment)
+    candidate = tried.trying(CommandFinder(tried).with_tools(commands, args.checks))
     with Workdir(candidate, "check", candidate.job.baseline) as workdir:
         result = workdir.set_up()
         if result and result.exit_code:
@@ -45,6 +53,7 @@ class Correction(ToolInput):
     summary: str = Field(description="What was wrong, in a sentence.")
     setup: str | None = Field(default=None, pattern=r"^[^\x00]*$", description="The whole setup; empty for none.")
     checks: ShellCommands | None = Field(default=None, description="All the found checks, if any of them must change.")
+    environment: Environment | None = Field(default=None, description=_ENVIRONMENT)
 
 
 @tool(Correction, submits_result=True)
@@ -59,6 +68,8 @@ def correct(trial: Trial) -> Commands | None:
     tools: list[Tool[Correction]] = [*registry.named("read_file", "grep", "glob", "bash"), try_setup, finish]
     # A setup that fails would run again before the agent's first command, only to fail again.
     shell = context.trying(commands.without_setup()) if trial.setup_failure else context
+    if trial.fault:
+        shell = context.trying(Commands())
     with Workdir(shell, "work", job.baseline) as workdir:
         answer = run_agent(
             context,
@@ -76,10 +87,9 @@ def correct(trial: Trial) -> Commands | None:
         return None
     setup = commands.setup if answer.setup is None else answer.setup.strip() or None
     found = answer.checks if answer.checks and commands.project_checks else commands.project_checks
-    corrected = commands.with_correction(setup, found)
-    return (
-        None if (corrected.setup, corrected.project_checks) == (commands.setup, commands.project_checks) else corrected
-    )
+    corrected = commands.with_correction(setup, found).but(environment=answer.environment or commands.environment)
+    is_same = corrected.but(checks=[]) == commands.but(checks=[]) and found == commands.project_checks
+    return None if is_same else corrected
 
 
 def _brief(trial: Trial) -> list[Part]:
@@ -89,6 +99,7 @@ def _brief(trial: Trial) -> list[Part]:
     others = [check for check in (*tried.all_checks, *trial.missing) if check not in tried.project_checks]
     commands = [
         f"{whose}: {tried.setup or '(none)'}",
+        f"The found environment, which you may correct: {tried.environment.model_dump_json(exclude_defaults=True)}",
         listing("The found checks, which you may correct:", tried.project_checks),
         listing("Other checks, which stay as they are and must be able to run:", list(dict.fromkeys(others))[:20]),
     ]

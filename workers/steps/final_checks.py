@@ -16,6 +16,7 @@ from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.routing.project.diff import scope
 from tierwork.routing.roles import specialists
+from tierwork.workers.review.comparison import CannotTest
 from tierwork.workers.review.proof import Proof
 from tierwork.workers.review.verdict import NoVerdict, ReviewRequest, judge, rejection_by
 from tierwork.workers.runtime.context import TaskContext
@@ -32,8 +33,11 @@ def final_checks(context: TaskContext) -> StepResult:
     done = [subtask for subtask in view.subtasks if subtask.state == SubtaskState.DONE]
     proof = Proof(context, job.head, done)
     complete = len(done) == len(view.subtasks)
-    fault = proof.check(retry=complete)
-    steps.record_checks(lease, job.head, proof.evidence.checks, proof.evidence.tests)
+    try:
+        fault = proof.check(retry=complete)
+    except CannotTest as error:
+        return outcomes.give_up(lease, str(error))
+    steps.record_checks(lease, job.head, proof.evidence)
     if not complete:  # the job is partial whatever the checks say
         return steps.finish(lease, fault.headline if fault else "")
     if fault:

@@ -28,6 +28,7 @@ from tierwork.workers.agent.loop import Limits
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.steps.find_commands import CommandFinder
+from tierwork.workers.steps.preflight import why_still_broken
 from tierwork.workers.tools import registry
 from tierwork.workers.tools.control import ask
 from tierwork.workers.tools.tool import Finished, Submitted, Tool, ToolContext, ToolInput, tool
@@ -104,11 +105,21 @@ def plan(context: TaskContext) -> StepResult:
         routes.decide(lease, job.route)
     if not job.route.needs_planner and not context.subtask.handoff:
         return steps.planned(lease, _single_subtask(job))
+    if cause := _known_fault(context):
+        return steps.cannot_test(lease, cause)
     inputs = queries.brief_inputs(lease.store, job.id)
     tools: list[Tool[Plan]] = [*registry.named("read_file", "grep", "glob", "ask"), submit_plan, give_up]
     system, brief = system_prompt(find_role("planner")), briefs.for_planner(inputs, context.subtask)
     result = _run(context, "planner", job.route.strategy.planner_tier, system, brief, tools)
     return outcomes.give_up(lease, result.text) if isinstance(result, AttemptResult) else steps.planned(lease, result)
+
+
+def _known_fault(context: TaskContext) -> str | None:
+    job = queries.load(context.lease.store, context.job.id)
+    if job.route.answers or job.commands.may_go_untested or context.subtask.handoff or not job.request.finds_commands:
+        return None
+    known = CommandFinder(context).remembered
+    return why_still_broken(context, job.commands) if known and known.broken else None
 
 
 def _run(
@@ -139,5 +150,7 @@ def _single_subtask(job: Job) -> Plan:
     route, task = job.route, job.request.task
     role = "investigator" if route.answers or "executor" not in route.families else "executor"
     name = safe_subject(route.title) or safe_subject(first_sentence(task))
-    spec = SubtaskSpec(id="T-1", name=name, role=role, brief=task, checks=job.commands.user_checks)
+    spec = SubtaskSpec(
+        id="T-1", name=name, role=role, brief=task, checks=job.commands.outside_packages(job.commands.user_checks)
+    )
     return Plan(**dict(job.plan_settings), subtasks=[spec])

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from tierwork.config.environment import Environment
 from tierwork.orchestrator.engine import project_memory, steps
 from tierwork.orchestrator.engine.outcomes import StepResult
 from tierwork.orchestrator.model.commands import Commands
+from tierwork.orchestrator.model.evidence import Evidence
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import queries
-from tierwork.routing.project.missing import Need, runs_tests
+from tierwork.routing.project.missing import Need, common_cause, runs_tests
 from tierwork.routing.project.narrowing import left_out
 from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.context import TaskContext
@@ -26,16 +28,16 @@ def preflight(context: TaskContext) -> StepResult:
     with context.worker.provider.loading():
         trial = try_commands(context, specs)
     if trial.setup_failure and job.starting_merge:
-        with Workdir(context, "check", job.start) as workdir:
+        with Workdir(trial.context, "check", job.start) as workdir:
             failed = checks.set_up(workdir)
         if not failed:
+            steps.set_commands(lease, trial.context.commands)
             return steps.finish(lease, "The setup works only after the merge, so no check could run before it.")
     if not job.request.task or trial.awaited:
         return _conclude(trial)
     if _can_be_corrected(trial, specs) and (corrected := correct(trial)):
-        known = (job.commands.setup, *job.commands.project_checks)
-        rating = rate_commands(one for one in (corrected.setup, *corrected.project_checks) if one not in known)
-        if rating.reasons:
+        known = _found_commands(job.commands)
+        if (rating := rate_commands(one for one in _found_commands(corrected) if one not in known)).reasons:
             return steps.await_approval_of_commands(lease, corrected, rating)
         second = try_commands(context.trying(_without_replaced(corrected, job.commands, specs)), specs)
         if _is_better(second, trial):
@@ -43,16 +45,39 @@ def preflight(context: TaskContext) -> StepResult:
             steps.warn_once(lease, _correction_notice(corrected))
     trial = _without_failing_setup(trial, specs)
     if (cause := _why_untestable(trial, specs)) and not job.commands.may_go_untested:
+        project_memory.remember_broken(lease, CommandFinder(context).fingerprint)
         return steps.cannot_test(lease, cause)
+    if trial.fault:
+        trial = try_commands(context.trying(_without_environment(trial.context.commands, trial.fault)), specs)
     trial = _without_what_cannot_run(trial, cause)
     _remember(trial, tried_checks=bool(job.commands.project_checks))
-    steps.set_commands(lease, trial.context.commands)
     return _conclude(trial)
+
+
+def why_still_broken(context: TaskContext, commands: Commands) -> str | None:
+    """Before a planner is paid in a project whose tests could not run in the last job: whether they still cannot."""
+    trial = try_commands(context.trying(commands.with_model_plan(None, [], writes=True)), [])
+    if trial.setup_failure:
+        return f"the setup `{trial.context.commands.setup}` fails. {common_cause(trial.setup_failure.full_output)}"
+    return trial.why_no_test_passes
+
+
+def _found_commands(commands: Commands) -> list[str | None]:
+    services = commands.environment.services.values()
+    return [commands.setup, *commands.project_checks, *(text for one in services for text in (one.start, one.ready))]
+
+
+def _without_environment(commands: Commands, fault: str) -> Commands:
+    """What was found counts on its environment, so it goes with that."""
+    for check in commands.all_checks:
+        if check not in commands.user_checks:
+            commands = commands.dropping(check, f"cannot run here: {fault.partition(chr(10))[0].rstrip('.')}")
+    return (commands if commands.setup_is_users else commands.without_setup()).but(environment=Environment())
 
 
 def _why_untestable(trial: Trial, specs: Sequence[SubtaskSpec]) -> str | None:
     job = trial.context.job
-    return trial.why_no_test_passes if any(job.role(spec).writes for spec in specs) else None
+    return trial.why_no_test_passes if trial.fault or any(job.role(spec).writes for spec in specs) else None
 
 
 def _can_be_corrected(trial: Trial, specs: Sequence[SubtaskSpec]) -> bool:
@@ -60,7 +85,7 @@ def _can_be_corrected(trial: Trial, specs: Sequence[SubtaskSpec]) -> bool:
     if commands.corrected or commands.may_go_untested or not trial.context.job.request.finds_commands:
         return False
     if _why_untestable(trial, specs):
-        return True
+        return not (trial.fault and trial.context.job.settings.services)  # no agent may change the user's own
     if commands.setup_is_users:
         return any(check in commands.project_checks for check in trial.missing)
     return bool(trial.setup_failure or trial.missing)
@@ -109,9 +134,11 @@ def _without_failing_setup(trial: Trial, specs: Sequence[SubtaskSpec]) -> Trial:
 def _without_what_cannot_run(trial: Trial, untested: str | None) -> Trial:
     """Drops such checks, with a warning, unless they are the user's."""
     context, job, commands = trial.context, trial.context.job, trial.context.commands.but(untested=untested)
-    if trial.setup_failure:
+    if trial.setup_failure or trial.fault:
         return trial
-    causes = {run.command: "passes no test here" for run in trial.runs if untested and run.tests}
+    causes = {
+        run.command: "passes no test here" for run in trial.runs if untested and run.tests and not run.tests.passed
+    }
     for check, missing in trial.missing.items():
         if missing.need != Need.UNCLEAR:
             causes[check] = f"needs {missing.name}, which is missing"
@@ -129,24 +156,29 @@ def _without_what_cannot_run(trial: Trial, untested: str | None) -> Trial:
 def _remember(trial: Trial, *, tried_checks: bool) -> None:
     """If a command was dropped, the next job looks for the checks again: the cause may have passed by then."""
     context, commands = trial.context, trial.context.commands
-    if trial.setup_failure or not context.job.request.finds_commands:
+    if trial.setup_failure or trial.fault or not context.job.request.finds_commands:
         return
     worked = [] if commands.dropped or trial.missing else commands.project_checks
     fingerprint = CommandFinder(context).fingerprint
-    project_memory.remember(context.lease, fingerprint, commands.found_setup, worked if tried_checks else None)
+    project_memory.remember(context.lease, fingerprint, commands, worked if tried_checks else None)
 
 
 def _conclude(trial: Trial) -> StepResult:
     commands, lease, failures = trial.context.commands, trial.context.lease, trial.failures
+    steps.set_commands(lease, commands)
+    if trial.fault:
+        return steps.fail(lease, trial.fault)
     if trial.awaited:
         return steps.finish(lease, f"The setup needs {trial.awaited}, which the plan has yet to write.")
     if trial.setup_failure:
         output = describe(trial.setup_failure)[-1500:]
+        if trial.context.job.request.task:
+            project_memory.remember_broken(lease, CommandFinder(trial.context).fingerprint)
         return steps.fail(lease, f"the setup `{commands.setup}` fails on the untouched workspace:\n{output}")
     if lacking := sorted({one.name for one in trial.missing.values() if one.need == Need.PROGRAM}):
         advice = "Install it where the workers run, or in the plan's `setup`."
         return steps.fail(lease, f"the checks need the program {', '.join(lacking)}, which is missing. {advice}")
-    steps.record_checks(lease, trial.context.job.baseline, checks.results(trial.runs))
+    steps.record_checks(lease, trial.context.job.baseline, Evidence(checks=checks.results(trial.runs)))
     if not failures:
         without = ", ".join(f"`{one.what}`" for one in commands.dropped[:3])
         return steps.finish(lease, f"Going on without {without}." if without else "The setup and the checks work.")

@@ -7,6 +7,7 @@ from tierwork.orchestrator.model.states import SubtaskKind
 from tierwork.orchestrator.store import queries
 from tierwork.workers.agent.launch import keep_cache_for_fix
 from tierwork.workers.review.candidate import Candidate, Conflict
+from tierwork.workers.review.comparison import CannotTest
 from tierwork.workers.review.gates import gates_for
 from tierwork.workers.review.landing import land
 from tierwork.workers.review.verdict import NoVerdict
@@ -32,7 +33,7 @@ def review(context: TaskContext) -> StepResult:
             return outcomes.give_up(lease, result.text, inconclusive=result.kind == "error")
     try:
         return _judge(Candidate(context, result))
-    except NoVerdict as error:
+    except (NoVerdict, CannotTest) as error:
         return outcomes.give_up(lease, str(error), inconclusive=True)
 
 

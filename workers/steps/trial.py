@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from posixpath import basename
 
+from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.plans.programs import programs
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.routing.project.check_files import has_tests
@@ -15,12 +16,10 @@ from tierwork.routing.project.missing import (
     Need,
     Project,
     awaits_the_task,
-    common_cause,
-    lacks_a_service,
     missing_dependency,
     missing_program,
-    runs_tests,
 )
+from tierwork.routing.project.packages import package_of
 from tierwork.routing.project.paths import is_a, matches
 from tierwork.routing.project.project_commands import sources
 from tierwork.workers.runtime import checks
@@ -28,6 +27,7 @@ from tierwork.workers.runtime.checks import Run
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.sandbox.sandbox import CommandResult
+from tierwork.workers.steps.find_commands import CommandFinder
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Trial:
     context: TaskContext  # it has the setup and the checks that were tried
     setup_failure: CommandResult | None = None
     awaited: str | None = None  # the file that the failed setup needs, and that the plan has yet to write
+    fault: str | None = None  # a tool that could not be installed, or a service that does not start
     runs: list[Run] = field(default_factory=list)
     missing: dict[str, Missing] = field(default_factory=dict)  # by the check that cannot run without it
     awaiting_task: Collection[str] = ()  # the checks that fail for lack of the code that is to be written
@@ -45,20 +46,17 @@ class Trial:
 
     @property
     def why_no_test_passes(self) -> str | None:
-        """In one line, if Tierwork's own checks were to run the project's tests and not one passes."""
-        commands, job = self.context.commands, self.context.job
-        found = [run for run in self.runs if run.command not in (*commands.user_checks, *self.awaiting_task)]
-        if any(run.tests.passed if run.tests else not run.failed and runs_tests(run.command) for run in self.runs):
-            return None
-        if not has_tests(self.context.cache.repository.files(job.baseline)):
-            return None
-        for run in found:
-            missing = self.missing.get(run.command)
-            if missing and missing.need != Need.UNCLEAR and (run.tests or runs_tests(run.command)):
-                return f"`{run.command}` needs {missing.name}, which is missing."
-            if run.tests or (run.failed and runs_tests(run.command) and lacks_a_service(run.result.output)):
-                cause = common_cause(run.result.full_output) if run.failed else "It skips every test, or finds none."
-                return f"no test passes in `{run.command}`. {cause}".strip()
+        """Of a project that has tests, or of a package that the task is likely to change."""
+        if self.fault:
+            return self.fault
+        commands, files = self.context.commands, self.context.cache.repository.files(self.context.job.baseline)
+        groups = {"": self.runs}
+        for package in (one for one in commands.packages if one.path in commands.expected):
+            groups[f"{package.path}/"] = [run for run in self.runs if package_of([package], run.command)]
+        for folder, runs in groups.items():
+            cause = checks.no_test_passes(runs, [*commands.user_checks, *self.awaiting_task], self.missing)
+            if cause and has_tests(path for path in files if path.startswith(folder)):
+                return cause
         return None
 
     @property
@@ -68,16 +66,29 @@ class Trial:
 
 def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: Sequence[str] = ()) -> Trial:
     """Of the subtasks' checks, only those in `also_run` are run. For the others, their programs are looked for."""
+    own = {check: programs([check]) for spec in specs for check in spec.all_checks}
+    context = context.trying(
+        CommandFinder(context).with_tools(context.commands, [*own, *(one.run or "" for one in specs)])
+    )
     job, commands = context.job, context.commands
     writers = [spec for spec in specs if job.role(spec).writes]
-    own = {check: programs([check]) for spec in specs for check in spec.all_checks}
-    with Workdir(context, "check", job.baseline) as workdir:
-        if failed := checks.set_up(workdir):
-            files = context.cache.repository.files(job.baseline)
-            return Trial(context, failed, _awaited(writers, files, f"{commands.setup} {failed.output}"))
-        absent = _absent(workdir, set().union(*own.values()))
+    try:
+        with Workdir(context, "check", job.baseline) as workdir:
+            if failed := checks.set_up(workdir):
+                files = context.cache.repository.files(job.baseline)
+                return Trial(context, failed, _awaited(writers, files, f"{commands.setup} {failed.output}"))
+            workdir.try_services()
+            absent = _absent(workdir, set().union(*own.values()))
+    except TierworkError as error:
+        if error.code not in ("no-tool", "no-service"):
+            raise
+        return Trial(context, fault=str(error))
     missing = {check: Missing(name, Need.PROGRAM) for check, names in own.items() for name in sorted(names & absent)}
-    runs = checks.run_checks(context, job.baseline, [*commands.all_checks, *also_run], repeat_failures=False)
+    # The other packages are run on the baseline only if the change turns out to affect them.
+    declared = [path for spec in writers for path in spec.outputs] if all(spec.outputs for spec in writers) else []
+    later = commands.unaffected_by(declared or commands.expected)
+    due = [check for check in (*commands.all_checks, *also_run) if check not in later]
+    runs = checks.run_checks(context, job.baseline, due, repeat_failures=False)
     failures = [run for run in runs if run.failed]
     project = _project(context, writers) if failures and job.request.task else None
     for failure in failures:

@@ -56,6 +56,8 @@ def upgrade() -> None:
     op.execute("DELETE FROM checkrun")  # only a cache, and one without its tests would pass for a suite that has none
     op.add_column("checkrun", sa.Column("tests", sa.Text()))
     op.add_column("checkrun", sa.Column("repeats", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("workingcommands", sa.Column("environment", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("workingcommands", sa.Column("broken", sa.Boolean(), nullable=False, server_default=sa.false()))
     connection, tables = op.get_bind(), sa.MetaData()
     tables.reflect(connection, only=("job", "subtask", "event", "message"))
     for id in connection.scalars(sa.select(tables.tables["job"].c.id)).all():
