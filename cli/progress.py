@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ROUTINE = (EventKind.JOB, EventKind.HANDED_IN, EventKind.ACCEPTED)
 _NOTABLE = (
     EventKind.WARNING,
+    EventKind.INSTALLING,
     EventKind.SETUP,
     EventKind.FLAKY,
     EventKind.REJECTED,

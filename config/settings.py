@@ -53,7 +53,7 @@ class SandboxSettings(StrictModel):
     read_paths: Strings = Field(default=[])
     allow_network: bool = True
     install_tools: bool = True
-    tools_mirror: str | None = None  # in place of conda-forge's own address
+    tools_mirror: SecretStr | None = None  # in place of conda-forge's own address
     memory_gb: PositiveFloat | None = None  # for one command with all that it started; unset is half of what there is
     max_processes: PositiveInt = 2048
 

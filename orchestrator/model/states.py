@@ -145,6 +145,7 @@ class EventKind(StrEnum):
 
     # A subtask on its way
     CLAIMED = auto()
+    INSTALLING = auto()
     TOOL_STARTED = auto()  # only for a call that must not be repeated
     TOOL = auto()
     API_ERROR = auto()

@@ -46,6 +46,24 @@ def setups_of(workspace: str) -> Path:
     return setups_folder() / packages_of(workspace).name
 
 
+def tools_folder() -> Path:
+    return home() / "cache" / "tools"
+
+
+def tool_lock(folder: Path) -> Path:
+    """Shared by all who use or install that tool."""
+    return Path(f"{folder}.lock")
+
+
+def remove_tool(folder: Path, *, dry_run: bool = False) -> bool:
+    """False if it is in use."""
+    with suppress(BlockingIOError), locked(tool_lock(folder), fcntl.LOCK_EX | fcntl.LOCK_NB, create=True):
+        if not dry_run:
+            remove_whole(folder)
+        return True
+    return False
+
+
 def _trash_folder() -> Path:
     return home() / "cache" / "trash"
 
@@ -102,6 +120,7 @@ def make_room(*, dry_run: bool = False) -> list[Path]:
     if not dry_run:
         for folder in folders:
             remove_whole(folder)
+    folders += [folder for folder in tools_folder().glob("*/") if remove_tool(folder, dry_run=dry_run)]
     projects = {folder.name for parent in (setups_folder(), packages_folder()) for folder in parent.glob("*/")}
     return [*folders, *(folder for one in sorted(projects) for folder in remove_caches(one, dry_run=dry_run))]
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import count
@@ -29,6 +29,9 @@ class JobCache:
     users: int = 0
     last_used: float = 0
     landing: threading.Lock = field(default_factory=threading.Lock)  # so that reviews here do not race for the head
+    locks: ExitStack = field(default_factory=ExitStack)  # on `held_tools`, until the last user has left
+    held_tools: set[Path] = field(default_factory=set)
+    unavailable_tools: set[str] = field(default_factory=set)  # the job goes on with another version of each
     _idle: dict[str, list[Checkout]] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=count)
 
@@ -76,6 +79,9 @@ class Cache:
             with self._lock:
                 cache.users, cache.last_used = cache.users - 1, time.monotonic()
                 discarded = not cache.users and self._jobs.get(job.id) is not cache
+                if not cache.users:
+                    cache.held_tools.clear()
+                    cache.locks.close()
             if discarded:
                 cleaning.remove(cache.folder)
 
