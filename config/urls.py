@@ -14,12 +14,14 @@ _SCHEMES = {
     "broker_url": ("redis", "rediss"),
     "notify.webhook_url": ("https", "http"),
     "notify.smtp_url": ("smtp", "smtps"),
+    "sandbox.tools_mirror": ("https", "http"),
 }
 _FORMS = {
     "database_url": "sqlite:///path/to/file.db or postgresql://user:password@host/name",
     "broker_url": "redis://host:6379/0, or rediss:// for TLS",
     "notify.webhook_url": "https://host/path",
     "notify.smtp_url": "smtp://user:password@host:587, or smtps:// for TLS",
+    "sandbox.tools_mirror": "https://host/conda-forge",
 }
 
 

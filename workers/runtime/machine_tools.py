@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tierwork.workers.sandbox import toolchains
 
-BACKWARD_COMPATIBLE = ("go", "rust")  # a project states the oldest version that builds it
 # These run outside the sandbox, so a package that is not listed is never asked for its version.
 _VERSION_COMMANDS = {
     **{name: f"{name} --version" for name in ("bun", "deno", "pnpm", "yarn", "uv", "poetry", "pdm", "ruby", "php")},

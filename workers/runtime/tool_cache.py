@@ -11,7 +11,7 @@ from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.ops import cleanup
 from tierwork.workers.runtime import conda
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.runtime.machine_tools import BACKWARD_COMPATIBLE, on_machine
+from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.setup_cache import digest, waiting_for
 
 _RUNS_ON = {"pnpm": "nodejs", "yarn": "nodejs", "maven": "openjdk", "gradle": "openjdk"}
@@ -34,12 +34,13 @@ def _provide(context: TaskContext, tool: str) -> Path | None:
     name, _, version = tool.partition("=")
     settings = context.job.settings
     is_binding = tool in settings.tools or any(one.version == version for one in settings.services.values())
-    if on_machine(tool, or_newer=name in BACKWARD_COMPATIBLE and not is_binding):
+    is_minimum = name == "go" and not is_binding  # go.mod states the oldest version that builds the module
+    if on_machine(tool, or_newer=is_minimum):
         return None
     if tool in context.cache.unavailable_tools:
         return _provide(context, name)
     try:
-        return _hold(context, tool)
+        return _hold(context, name if is_minimum else tool)
     except conda.Unavailable as error:
         if version and not is_binding and (isinstance(error, conda.NoSuchPackage) or on_machine(name)):
             other = _provide(context, name)
