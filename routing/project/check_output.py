@@ -86,6 +86,14 @@ class _Block:
     def key(self) -> str:
         return _INCIDENTAL.sub("", "\n".join(self.lines))
 
+    @property
+    def shared_error(self) -> str | None:
+        """pytest reports a broken fixture or import once for each test or file, under a header of its own."""
+        if not (self.test or "").startswith(("ERROR at ", "ERROR collecting ")):
+            return None
+        body = self.lines[1:]
+        return "ERROR" + _INCIDENTAL.sub("", "".join([line for line in body if line.startswith("E ")] or body))
+
 
 def failing_tests(output: str) -> list[str]:
     """Their names as the runner gives them, once each."""
@@ -100,10 +108,15 @@ def condense(output: str, limit: int = LIMIT) -> str:
     lines = _TAP_PASS.sub("", "\n".join(plain_lines(output)) + "\n").split("\n")
     causes = {line[1:].strip() for line in lines if line.startswith("E  ")}
     blocks = _blocks([_without_repeated_cause(line, causes) for line in lines if not _NOISE.match(line)])
-    distinct: dict[str, _Block] = {}
+    alike: dict[str, list[_Block]] = {}
     for number, block in enumerate(blocks):
-        distinct.setdefault(block.key if block.test else str(number), block)
-    text = _join([line for block in distinct.values() for line in block.lines])
+        alike.setdefault(block.shared_error or (block.key if block.test else str(number)), []).append(block)
+    kept = []
+    for first, *others in alike.values():
+        kept += first.lines
+        if others and first.shared_error:
+            kept.append(f"[The same error in {len(others):,} more.]")
+    text = _join(kept)
     if len(text) <= limit:
         return text or _join(plain_lines(output)[-5:])[-limit:]
     names = failing_tests(output)
@@ -181,8 +194,8 @@ def _around_causes(lines: Sequence[str], room: int) -> str:
     last, seen = len(lines) - 1, set()
     distance = [min(number, last - number) + 1 for number in range(len(lines))]
     for number, line in enumerate(lines):
-        # A cause that comes back with other numbers in it must not crowd out a different one.
-        if _CAUSE.search(line) and (shape := re.sub(r"\d+", "", line)) not in seen:
+        # A cause that comes back with other numbers, or another test's header, must not crowd out a different one.
+        if _CAUSE.search(line) and (shape := re.sub(r"\d+|^_+ .* _+$", "", line)) not in seen:
             seen.add(shape)
             for near in range(max(number - 10, 0), min(number + 10, last) + 1):
                 distance[near] = min(distance[near], abs(near - number))

@@ -95,3 +95,14 @@ def test_a_pass_needs_the_runners_own_word(runner):
 )
 def test_a_pass_is_doubted_if_no_test_is_seen_to_run(command, output, doubted):
     assert bool(doubt_about_pass(command, output, "")) == doubted
+
+
+def test_a_broken_fixture_is_shown_once():
+    report = "_____ ERROR at setup of test_{0} _____\nrequest = <Function test_{0}>\nE   OSError: {1}\n"
+    output = "".join(report.format(letter * 9, "no database") for letter in "abcdefgh") + report.format("z", "no disk")
+
+    assert condense(output).splitlines() == [
+        *report.format("a" * 9, "no database").splitlines(),
+        "[The same error in 7 more.]",
+        *report.format("z", "no disk").splitlines(),
+    ]
