@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Collection
 from functools import cache
@@ -60,10 +61,28 @@ def read_text(path: Path, code: str) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, "invalid-settings")
     try:
-        return tomllib.loads(read_text(path, "invalid-settings"))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise TierworkError("invalid-settings", f"{path} is not valid TOML: {error}.") from error
+        raise TierworkError(
+            "invalid-settings", f"{path} is not valid TOML: {_pasted(text, error) or error}."
+        ) from error
+
+
+def _pasted(text: str, error: Exception) -> str | None:
+    """Names the character at fault if it only looks like TOML's own, as those from a web page or a chat do."""
+    lines, place = text.split("\n"), re.search(r"line (\d+), column (\d+)", str(error))
+    number, column = map(int, place.groups()) if place else (len(lines), len(lines[-1]))
+    outside_strings = re.sub(r""""[^"]*"|'[^']*'""", "", lines[number - 1][:column])
+    for character in reversed(outside_strings):
+        if character in "\u2018\u2019\u201a\u201c\u201d\u201e":
+            return f"line {number} has a curly quote ({character}). Type a straight one in its place"
+        if character in "\u00a0\u2007\u202f":
+            return f"line {number} has a no-break space. Type a plain space in its place"
+        if character in "\u200b\u2060\ufeff":
+            return f"line {number} has an invisible character (U+{ord(character):04X}). Type the line again"
+    return None
 
 
 def overlay(*layers: dict[str, Any]) -> dict[str, Any]:

@@ -238,3 +238,22 @@ def test_the_operator_may_trust_the_workspaces_file_by_naming_it(project, monkey
     monkeypatch.setenv("TIERWORK_CONFIG", str(project))
 
     assert load_settings(project.parent).job.auto_execute
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("setup = \u201cnpm ci\u201d", "line 2 has a curly quote"),
+        ('setup = "npm ci\u201d', "line 2 has a curly quote"),
+        ('checks = [\r\n\u00a0 "npm test"]', "line 3 has a no-break space"),
+        ('setup\u00a0= "npm ci"', "line 2 has a no-break space"),
+        ('setup = \u200b"npm ci"', "line 2 has an invisible character"),
+        ('setup = "echo \u201chi\u201d" and  # \u2019', "Expected newline"),
+    ],
+)
+@pytest.mark.parametrize("end", ["", "\r\n"])
+def test_a_pasted_character_is_named_with_its_line(project, line, named, end):
+    project.write_bytes(f"[job]\r\n{line}{end}".encode())
+
+    with pytest.raises(TierworkError, match=named):
+        load_settings(project.parent)
