@@ -24,6 +24,12 @@ _UNWRITTEN = re.compile(
     re.MULTILINE,
 )
 _NO_SERVICE = re.compile(r"connection refused|ECONNREFUSED|(could not|couldn't|can't|cannot) connect", re.IGNORECASE)
+_REFUSED = re.compile(
+    r"code E40[13]\b|ERR_PNPM_FETCH_40[13]|\b40[13]:? \(?(Unauthorized|Forbidden|Client Error)|\bENEEDAUTH\b"
+    r"|(HTTP error|status code:?|got|GET \S+ -) 40[13]\b|^User for \S+:"
+    r"|Invalid authentication|could not read Username for",
+    re.MULTILINE,
+)
 _NAMES_TESTS = re.compile(r"test|jest|mocha|rspec|phpunit|\b[tn]ox\b")
 _ERROR = re.compile(r"^(?:E +| *)((?:[\w.]+(?:Error|Exception)|Error|error|panic)\b[^:\n]{0,20}: .+)", re.MULTILINE)
 
@@ -55,6 +61,13 @@ def runs_tests(command: str) -> bool:
 
 def lacks_a_service(output: str) -> bool:
     return bool(_NO_SERVICE.search(output))
+
+
+def credentials_advice(output: str) -> str:
+    """For a setup that a registry refused: a sentence, with a space before it. Otherwise empty."""
+    if not _REFUSED.search(output):
+        return ""
+    return " A registry refused access. If it needs credentials, name their variables in `sandbox.pass_env`."
 
 
 def common_cause(output: str) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
 from tierwork.orchestrator.plans.validation import rate_commands
-from tierwork.routing.project.missing import Need, Project, missing_dependency, missing_program
+from tierwork.routing.project.missing import Need, Project, credentials_advice, missing_dependency, missing_program
 
 PROJECT = Project(["src/shop/__init__.py"], ["slug.py"], "tests = ['simplejson', 'left-pad']", "Add a coupons module.")
 
@@ -55,3 +55,22 @@ def test_a_missing_program_is_named(exit_code, output, program):
 )
 def test_only_a_command_that_acts_outside_the_workspace_is_a_risk(command, level):
     assert rate_commands([command]).level == level
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "npm error code E401",
+        "error: GET https://npm.example.com/acme - 403",
+        "ERR_PNPM_FETCH_403 GET https://npm.example.com/acme: Forbidden - 403",
+        "User for pypi.example.com: ERROR: Exception:",
+        "could not be queried due to a lack of valid authentication credentials (401 Unauthorized)",
+    ],
+)
+def test_a_registrys_refusal_names_the_setting_for_credentials(output):
+    assert "`sandbox.pass_env`" in credentials_advice(output)
+
+
+@pytest.mark.parametrize("output", ["npm error code E404", "added 401 packages", "app.py:403: SyntaxError"])
+def test_another_failure_says_nothing_of_credentials(output):
+    assert not credentials_advice(output)

@@ -10,7 +10,7 @@ from tierwork.orchestrator.model.evidence import Evidence
 from tierwork.orchestrator.plans.schema import SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_commands
 from tierwork.orchestrator.store import queries
-from tierwork.routing.project.missing import Need, common_cause, runs_tests
+from tierwork.routing.project.missing import Need, common_cause, credentials_advice, runs_tests
 from tierwork.routing.project.narrowing import left_out
 from tierwork.workers.runtime import checks
 from tierwork.workers.runtime.context import TaskContext
@@ -58,7 +58,8 @@ def why_still_broken(context: TaskContext, commands: Commands) -> str | None:
     """Before a planner is paid in a project whose tests could not run in the last job: whether they still cannot."""
     trial = try_commands(context.trying(commands.with_model_plan(None, [], writes=True)), [])
     if trial.setup_failure:
-        return f"the setup `{trial.context.commands.setup}` fails. {common_cause(trial.setup_failure.full_output)}"
+        output = trial.setup_failure.full_output
+        return f"the setup `{trial.context.commands.setup}` fails.{credentials_advice(output)} {common_cause(output)}"
     return trial.why_no_test_passes
 
 
@@ -121,8 +122,9 @@ def _without_failing_setup(trial: Trial, specs: Sequence[SubtaskSpec]) -> Trial:
     if not trial.setup_failure or commands.setup_is_users:
         return trial
     cause = trial.setup_failure.output.strip().rpartition("\n")[2][:300]
+    advice = credentials_advice(trial.setup_failure.full_output)
     steps.warn_once(
-        context.lease, f"The setup `{commands.setup}` fails, so the job goes on without it. {cause}".strip()
+        context.lease, f"The setup `{commands.setup}` fails, so the job goes on without it.{advice} {cause}".strip()
     )
     commands = commands.without_setup().dropping(str(commands.setup), "did not work here")
     # The planner's checks count on that setup, and no subtask could pass one that cannot run without it.
@@ -174,7 +176,9 @@ def _conclude(trial: Trial) -> StepResult:
         output = describe(trial.setup_failure)[-1500:]
         if trial.context.job.request.task:
             project_memory.remember_broken(lease, CommandFinder(trial.context).fingerprint)
-        return steps.fail(lease, f"the setup `{commands.setup}` fails on the untouched workspace:\n{output}")
+        advice = credentials_advice(trial.setup_failure.full_output)
+        cause = f"the setup `{commands.setup}` fails on the untouched workspace"
+        return steps.fail(lease, f"{cause}.{advice}\n{output}" if advice else f"{cause}:\n{output}")
     if lacking := sorted({one.name for one in trial.missing.values() if one.need == Need.PROGRAM}):
         advice = "Install it where the workers run, or in the plan's `setup`."
         return steps.fail(lease, f"the checks need the program {', '.join(lacking)}, which is missing. {advice}")
