@@ -55,10 +55,16 @@ def tool_lock(folder: Path) -> Path:
     return Path(f"{folder}.lock")
 
 
+def tool_size(folder: Path) -> Path:
+    """This file is written last and removed first, so a tool without it is not whole."""
+    return folder / "size"
+
+
 def remove_tool(folder: Path, *, dry_run: bool = False) -> bool:
     """False if it is in use."""
     with suppress(BlockingIOError), locked(tool_lock(folder), fcntl.LOCK_EX | fcntl.LOCK_NB, create=True):
         if not dry_run:
+            tool_size(folder).unlink(missing_ok=True)  # on a volume of its own, the folder cannot be renamed away
             remove_whole(folder)
         return True
     return False

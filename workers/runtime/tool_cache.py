@@ -15,7 +15,6 @@ from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.setup_cache import digest, waiting_for
 
 _RUNS_ON = {"pnpm": "nodejs", "yarn": "nodejs", "maven": "openjdk", "gradle": "openjdk"}
-_SIZE = "size"  # written last, so an install without it is unfinished
 
 
 def provide(context: TaskContext, tools: Sequence[str]) -> list[Path]:
@@ -57,9 +56,9 @@ def _hold(context: TaskContext, tool: str) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         cache.locks.enter_context(waiting_for(cleanup.tool_lock(folder), fcntl.LOCK_SH, context.pause))
         cache.held_tools.add(folder)
-    if not (folder / _SIZE).exists():
+    if not cleanup.tool_size(folder).exists():
         with waiting_for(Path(f"{folder}.install.lock"), fcntl.LOCK_EX, context.pause):
-            if not (folder / _SIZE).exists():
+            if not cleanup.tool_size(folder).exists():
                 _install(context, tool, folder)
     os.utime(folder)
     return folder
@@ -76,7 +75,7 @@ def _install(context: TaskContext, tool: str, folder: Path) -> None:
     try:
         conda.install(tool, folder, mirror.get_secret_value() if mirror else None, context.pause)
         (draft := folder / "draft").write_text(str(cleanup.size_of(folder)))
-        draft.rename(folder / _SIZE)
+        draft.rename(cleanup.tool_size(folder))
     except BaseException:
         cleanup.remove_whole(folder)
         raise
@@ -88,7 +87,7 @@ def _evict(max_bytes: float) -> None:
     finished = []
     for folder in cleanup.tools_folder().glob("*/"):
         try:
-            finished.append((folder.stat().st_mtime, int((folder / _SIZE).read_text()), folder))
+            finished.append((folder.stat().st_mtime, int(cleanup.tool_size(folder).read_text()), folder))
         except (OSError, ValueError):
             cleanup.remove_tool(folder)
     total = sum(size for _, size, _ in finished)
