@@ -11,13 +11,14 @@ COPY . .
 RUN uv sync --locked --no-default-groups --extra postgres --no-editable
 
 FROM base
+# Workers install other toolchains as projects need them, but native extensions and cgo need a C compiler.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends git tini \
+    && apt-get install --yes --no-install-recommends build-essential curl git tini unzip \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home tierwork \
-    && install --directory --owner tierwork --mode 700 /var/lib/tierwork
+    && install --directory --owner tierwork --mode 700 /var/lib/tierwork /var/lib/tierwork/cache /var/lib/tierwork/cache/tools
 
-# Add your projects' toolchains here: see docs/how-to/deploy.md.
+# Add system libraries, and tools that conda-forge lacks, here: see docs/how-to/deploy.md.
 
 COPY --from=build /opt/tierwork /opt/tierwork
 # Only the command goes on PATH, so that an agent's `python` is not Tierwork's own.

@@ -19,12 +19,13 @@ x-tierwork: &tierwork
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
 
-# Workers have no port, name or volume, so any of them can be scaled.
+# Workers have no port or name, and share their one volume, so any of them can be scaled.
 x-worker: &worker
   <<: *tierwork
   environment:
     <<: [*database, *broker, *settings]
     ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:?set it in deploy/.env}
+  volumes: ["tools:/var/lib/tierwork/cache/tools"]
   stop_grace_period: 45m  # the longest turn: a 30-minute reply, then a 10-minute command
   healthcheck:
     test: [CMD, tierwork, health]
@@ -100,3 +101,4 @@ services:
 
 volumes:
   database:
+  tools:

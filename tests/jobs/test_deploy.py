@@ -112,7 +112,10 @@ def test_compose_names_a_secret_that_was_left_empty():
 
 
 def test_compose_can_scale_each_queue_and_opens_no_port_to_other_machines(services):
-    assert not [key for queue in QUEUES for key in ("ports", "container_name", "volumes") if key in services[queue]]
+    assert not [key for queue in QUEUES for key in ("ports", "container_name") if key in services[queue]]
+    assert {volume["target"] for queue in QUEUES for volume in services[queue]["volumes"]} == {
+        "/var/lib/tierwork/cache/tools"
+    }
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
 
 
