@@ -271,7 +271,7 @@ def test_a_tool_in_use_stays(step):
         assert len(list(cleanup.tools_folder().glob("*/"))) == 1
 
 
-@pytest.mark.parametrize("tool", ["nonesuch", "nodejs=99"])
+@pytest.mark.parametrize("tool", ["nonesuch", "nodejs=99", "bun-1.3.0-0.tar.bz2", "x.conda", "a..b=1"])
 def test_the_error_names_a_package_or_a_version_that_does_not_exist(step, tool):
     with step([tool]) as context:
         assert refusal(context, tool).startswith(f"{tool} cannot be installed: conda-forge has no such package")
