@@ -162,6 +162,22 @@ def test_a_command_comes_back_with_its_exit_code_and_both_streams(machine):
     )
 
 
+@on(*BUILT_IN)
+def test_an_installed_tool_is_first_on_path_and_read_only(machine):
+    program = write(machine.state / "tools/git/bin/git", "#!/bin/sh\necho installed\n", 0o755)
+
+    machine.run(f"git > said; echo changed > {quote(str(program))}", tools=(program.parents[1],))
+
+    assert (machine.checkout / "said").read_text() == "installed\n"
+    assert "changed" not in program.read_text()
+
+
+@on(*BUILT_IN, "none")
+@pytest.mark.parametrize(("setup", "named"), [("sleep 600 &", ("sleep",)), ("sleep 0.01 &", ())])
+def test_what_a_setup_leaves_running_is_named(machine, setup, named):
+    assert machine.run(setup, setup=True).left_running == named
+
+
 @pytest.mark.parametrize(
     ("machine", "start"),
     [("namespaces", "Landlock + namespaces"), ("bubblewrap", "the wrapper"), ("none", "none")],

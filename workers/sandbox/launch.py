@@ -17,6 +17,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
+SURVIVOR = "left running: "  # as launcher.py prints it
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 10
 LARGEST_PIPE = 2**20
@@ -73,9 +74,10 @@ def shorten(text: str, size: int, cut_advice: str = CUT_ADVICE) -> str:
 
 def launch(
     arguments: dict[str, Any], variables: dict[str, str], must_end: Callable[[int], bool], output: Output
-) -> int:
-    """The exit code of the command that `arguments`, those of `launcher.main`, describe. It prints to `output`.
+) -> tuple[int, tuple[str, ...]]:
+    """Runs the command that `arguments`, those of `launcher.main`, describe. It prints to `output`.
 
+    Returns its exit code, and the programs that it left running if the arguments ask for those.
     `must_end` is asked again and again, with the launcher's process id.
     """
     with subprocess.Popen(
@@ -97,7 +99,8 @@ def launch(
         _kill_session(launcher.pid)
         cause = stderr.strip().rpartition("\n")[2] or f"its launcher died of signal {-launcher.returncode}"
         raise TierworkError("sandbox-failed", redact(f"The sandbox could not run a command: {cause}."))
-    return launcher.returncode
+    survivors = {line.removeprefix(SURVIVOR) for line in stderr.splitlines() if line.startswith(SURVIVOR)}
+    return launcher.returncode, tuple(sorted(survivors))
 
 
 def _follow(launcher: subprocess.Popen[bytes], must_end: Callable[[int], bool], output: Output) -> str:

@@ -49,18 +49,23 @@ def enter_namespaces() -> None:
         os._exit(os.WEXITSTATUS(status))
 
 
-def leave_network(lend: bool) -> None:
-    """Leaves only a private loopback, or with `lend`, all of the host's network but its abstract Unix sockets."""
+def leave_network(lend: bool) -> int | None:
+    """Leaves only a private loopback, or with `lend`, all of the host's network but its abstract Unix sockets.
+
+    Returns the id of the process that lends it.
+    """
+    lender = None
     if lend:
         if TYPE_CHECKING:
             from tierwork.workers.sandbox.lent_network import start_lender
         else:
             from lent_network import start_lender
-        start_lender()
+        lender = start_lender()
     call("unshare", NEWNET)
     socket = call("socket", AF_UNIX, SOCK_DGRAM, 0)
     call("ioctl", socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
     os.close(socket)
+    return lender
 
 
 def restrict(ruleset: int, rules: dict[str, int]) -> None:
@@ -116,6 +121,24 @@ def has_children() -> bool:
     return True
 
 
+def survivors(lender: int | None) -> list[str]:
+    """The names of the orphans that this process has adopted, and that do not end within half a second."""
+    for _attempt in range(10):
+        names = []
+        for pid in os.listdir("/proc") if has_children() else ():
+            try:
+                with open(f"/proc/{pid}/stat", errors="replace") as file:
+                    name, _, rest = file.read().partition("(")[2].rpartition(")")
+            except OSError:  # it is no process, or has ended
+                continue
+            if rest.split()[1:2] == [str(os.getpid())] and pid != str(lender):
+                names.append(name)
+        if not names:
+            break
+        time.sleep(0.05)
+    return names
+
+
 def kill(pid: int) -> None:
     try:  # noqa: SIM105 - contextlib is slow to import
         os.kill(pid, signal.SIGKILL)
@@ -143,13 +166,14 @@ def main(
     new_root: tuple[str, list[tuple[str, str, str]], list[tuple[str, str, bool]], list[tuple[str, str]], bool]
     | None = None,
     network: str = "shared",  # in namespaces also "lent" or "none"
+    name_survivors: bool = False,
 ) -> None:
     sys.path.append(psutil_folder)
-    alarm = watch_signals()
+    alarm, lender = watch_signals(), None
     if new_root:
         enter_namespaces()
         if network != "shared":
-            leave_network(lend=network == "lent")
+            lender = leave_network(lend=network == "lent")
         mounts.enter_new_root(*new_root)
     elif sys.platform == "linux":
         call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -160,6 +184,9 @@ def main(
             restrict(*landlock)
         become(argv)
     code = wait(command, alarm)
+    if name_survivors and not code and sys.platform == "linux":
+        for name in survivors(lender):
+            print(f"left running: {name}", file=sys.stderr, flush=True)
     if not new_root:
         kill_descendants(command)
     os._exit(code)

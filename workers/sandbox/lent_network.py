@@ -24,10 +24,13 @@ SET_MODE_FILTER, NEW_LISTENER, SPEC_ALLOW = 1, 8, 4
 RECEIVE, SEND, ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 
 
-def start_lender() -> None:
-    """From now on, this process and its children get their Internet sockets from the network that it is in now."""
+def start_lender() -> int:
+    """From now on, this process and its children get their Internet sockets from the network that it is in now.
+
+    Returns the lender's process id.
+    """
     ours, theirs = socketpair()
-    if not os.fork():
+    if not (lender := os.fork()):
         ours.close()
         for _, _, descriptor in theirs.recvmsg(1, CMSG_SPACE(4))[1]:
             while True:
@@ -35,6 +38,7 @@ def start_lender() -> None:
         os._exit(0)
     ours.sendmsg([b"."], [(SOL_SOCKET, SCM_RIGHTS, struct.pack("i", listener := intercept_sockets()))])
     os.close(listener)
+    return lender
 
 
 def intercept_sockets() -> int:

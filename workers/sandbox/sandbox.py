@@ -1,14 +1,16 @@
 """Runs a shell command in the best sandbox that this machine has, and says what it may reach."""
 
+import os
 import re
 import shutil
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -21,8 +23,8 @@ from tierwork.workers.sandbox import environment
 from tierwork.workers.sandbox.launch import CUT_ADVICE, Output, launch
 from tierwork.workers.sandbox.limits import Limits
 from tierwork.workers.sandbox.read_paths import readable
-from tierwork.workers.sandbox.toolchains import import_roots, links_to, real, versions
-from tierwork.workers.sandbox.view import View, checkout_path, plain_view, private_view
+from tierwork.workers.sandbox.toolchains import import_roots, links_to, real, search_path, versions
+from tierwork.workers.sandbox.view import View, checkout_path, plain_view, private_view, with_starter
 
 if TYPE_CHECKING or sys.platform == "linux":
     from tierwork.workers.sandbox.landlock import Landlock
@@ -37,6 +39,12 @@ TCP_NOTE = (
     "\n[This may be the sandbox's doing. This machine allows no namespaces, so all TCP is banned, even on localhost. "
     "A plan with `network: true` lifts the ban.]"
 )
+
+
+class Network(Enum):
+    PRIVATE = auto()  # a loopback of its own
+    HOST = auto()  # or a wrapper's, which may be the host's
+    NO_TCP = auto()
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,10 @@ class Command:
     lower: tuple[Path, Path] | None = None
     lower_packages: Path | None = None  # likewise, through `packages`
     listener: Listener | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # the project's; set only once it is confined
+    tools: tuple[Path, ...] = ()  # installations; readable, and with their `bin` first on PATH
+    # A script that runs first, and gets the command as its arguments. Its folder lies in `temp`, and is writable.
+    starter: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,7 @@ class CommandResult:
     seconds: float
     timed_out: bool
     full_output: str = field(default="", repr=False)  # the same, but whole up to about 1 MB
+    left_running: tuple[str, ...] = ()  # the programs that were killed after a setup that passed
 
 
 @dataclass(frozen=True)
@@ -103,6 +116,12 @@ class Sandbox:
     def visible_path(self, checkout: Path, workspace: Path) -> Path:
         """The path under which commands see this checkout."""
         return checkout_path(workspace) if self.backend.namespaces else checkout
+
+    def network_of(self, command: Command) -> Network:
+        return _network(self._has_network(command), self.backend)
+
+    def _has_network(self, command: Command) -> bool:
+        return command.setup or (command.network and self._settings.sandbox.allow_network)
 
     def setup_conditions(self, setup: str) -> object:
         """All outside the checkout that the result of this setup may depend on, as data that JSON can hold."""
@@ -164,24 +183,25 @@ class Sandbox:
 
     def _run(self, command: Command, stop: threading.Event, backend: Backend) -> CommandResult:
         started = time.monotonic()
-        network = command.setup or (command.network and self._settings.sandbox.allow_network)
-        ban_tcp = bool(backend.landlock and backend.landlock.bans_tcp and not backend.namespaces and not network)
+        network = self._has_network(command)
+        ban_tcp = _network(network, backend) == Network.NO_TCP
         command.packages.mkdir(parents=True, exist_ok=True)
         for name in ("home", "tmp"):
             with suppress(OSError):  # it is there already, or an earlier command has damaged its own folder
                 (command.temp / name).mkdir()
-        view = plain_view(command.checkout, command.temp)
-        arguments: dict[str, Any] = {}
+        view = plain_view(command.checkout, command.temp, command.starter)
+        arguments: dict[str, Any] = {"name_survivors": command.setup}
         lent = network and backend.lends_network
         limits = Limits(self._settings.sandbox, helpers=backend.namespaces + lent)
         with ExitStack() as stack:
             if landlock := backend.landlock:
                 reads, links = readable(self._settings, command.workspace)
-                reads |= {real(command.objects), real(command.packages)}
+                reads |= set(map(real, (command.objects, command.packages, *command.tools)))
                 writes = [real(command.packages)] if command.setup else []
                 if backend.namespaces:
-                    links |= links_to(str(command.objects), str(command.packages), str(command.temp))
+                    links |= links_to(*map(str, (command.objects, command.packages, command.temp, *command.tools)))
                     view = private_view(command.checkout, real(command.temp), command.workspace, reads, writes, links)
+                    view = with_starter(view, command.starter) if command.starter else view
                     arguments["new_root"] = (
                         str(view.checkout),
                         _overlays(command, stack),
@@ -200,7 +220,7 @@ class Sandbox:
             arguments |= {"argv": _argv(command, view, backend, network, pass_env), "cwd": str(view.checkout)}
             variables = environment.inherited(pass_env, network=network, setup=command.setup)
             printed = Output(command.listener.edit if command.listener else None)
-            code = launch(
+            code, survivors = launch(
                 arguments,
                 variables,
                 lambda launcher: (
@@ -214,7 +234,15 @@ class Sandbox:
             note = TCP_NOTE
         seconds = time.monotonic() - started
         timed_out = code == KILLED and seconds > command.timeout and not limits.note
-        return CommandResult(code, output + note, seconds, timed_out, full_output + note)
+        return CommandResult(code, output + note, seconds, timed_out, full_output + note, survivors)
+
+
+def _network(allowed: bool, backend: Backend) -> Network:
+    if allowed or not backend.landlock:
+        return Network.HOST
+    if backend.namespaces:
+        return Network.PRIVATE
+    return Network.NO_TCP if backend.landlock.bans_tcp else Network.HOST
 
 
 def _candidates(wrapper: list[str]) -> list[Backend]:
@@ -266,9 +294,19 @@ def _argv(command: Command, view: View, backend: Backend, network: bool, pass_en
     )
     if backend.landlock:
         variables |= environment.confined(view.temp, view.home, pass_env, namespaces=backend.namespaces)
+    first = [*(f"{tool}/bin" for tool in command.tools), *filter(None, [command.variables.get("PATH")])]
+    path = os.pathsep.join([*first, variables.get("PATH") or os.pathsep.join(search_path())])
+    variables |= {**command.variables, **({"PATH": path} if first else {})}
+    for_listener = {}
     if command.listener:
         inherited = environment.inherited(pass_env, network=network, setup=command.setup)
         tmp = view.temp if backend.namespaces else command.temp / "tmp"
-        variables |= command.listener.variables(tmp, inherited | variables)
+        for_listener = command.listener.variables(tmp, inherited | variables)
     shell = "bash" if shutil.which("bash") else "/bin/sh"
-    return [*prefix, "/usr/bin/env", *map("=".join, variables.items()), shell, "-c", command.text]
+    if view.starter:  # what it starts must not report to the listener
+        return [*prefix, *_env(variables), shell, str(view.starter), *_env(for_listener), shell, "-c", command.text]
+    return [*prefix, *_env(variables | for_listener), shell, "-c", command.text]
+
+
+def _env(variables: dict[str, str]) -> list[str]:
+    return ["/usr/bin/env", *map("=".join, variables.items())]

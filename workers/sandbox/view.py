@@ -9,13 +9,14 @@ import os
 import pwd
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tierwork.config.files import home
 from tierwork.workers.sandbox.toolchains import real
 
 TMP = Path("/tmp")
+STARTER_FOLDER = Path("/.services")  # not in /tmp, which a command may empty
 DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom", "tty")]
 STANDARD_LINKS = (
     (Path("/dev/ptmx"), "pts/ptmx"),
@@ -33,6 +34,7 @@ class View:
     home: Path
     mounts: tuple[tuple[Path, Path, bool], ...] = ()  # source, target and whether it is writable, parents first
     links: tuple[tuple[Path, str], ...] = ()  # those that no mount brings along
+    starter: Path | None = None
 
 
 def checkout_path(workspace: Path) -> Path:
@@ -40,9 +42,9 @@ def checkout_path(workspace: Path) -> Path:
     return real(home()) / "workspace" / (workspace.name or "root")
 
 
-def plain_view(checkout: Path, temp: Path) -> View:
+def plain_view(checkout: Path, temp: Path, starter: Path | None) -> View:
     """Without namespaces, everything is where it really is."""
-    return View(checkout, temp, temp / "home")
+    return View(checkout, temp, temp / "home", starter=starter)
 
 
 def private_view(
@@ -70,6 +72,11 @@ def private_view(
         mounts=tuple(sorted(mounts, key=lambda mount: mount[1])),
         links=(*STANDARD_LINKS, *((link, os.readlink(link)) for link in links - _below(links, kept))),
     )
+
+
+def with_starter(view: View, script: Path) -> View:
+    mounts = (*view.mounts, (real(script.parent), STARTER_FOLDER, True))
+    return replace(view, mounts=mounts, starter=STARTER_FOLDER / script.name)
 
 
 def _homes() -> list[Path]:
