@@ -1,26 +1,30 @@
 """Runs one check in the real sandbox, with no job around it."""
 
 import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
+from tierwork.config.environment import Environment
 from tierwork.config.settings import JobSettings, Settings
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.sandbox.sandbox import Sandbox
 
 
-def workdir_at(checkout: Path, **job_settings) -> Workdir:
+def workdir_at(checkout: Path, sandbox: Sandbox | None = None, **job_settings) -> Workdir:
     job = SimpleNamespace(
         settings=JobSettings(**job_settings),
-        plan_settings=SimpleNamespace(network=False),
+        plan_settings=SimpleNamespace(network=job_settings.get("network", False)),
         source=SimpleNamespace(path=str(checkout.with_name("workspace")), project="project"),
     )
     context = SimpleNamespace(
         job=job,
         subtask=SimpleNamespace(id="A"),
         commands=SimpleNamespace(setup=None),
-        worker=SimpleNamespace(sandbox=Sandbox(Settings.model_construct(database_url=""))),
+        worker=SimpleNamespace(sandbox=sandbox or Sandbox(Settings.model_construct(database_url=""))),
         lease=SimpleNamespace(stop=threading.Event()),
+        environment=Environment().under(job.settings),
+        pause=time.sleep,
     )
     workdir = Workdir(context, "check", "HEAD")
     workdir._checkout = SimpleNamespace(path=checkout, repository=SimpleNamespace(objects=checkout))

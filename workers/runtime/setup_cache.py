@@ -163,6 +163,7 @@ def obtain(
     cache: SetupCache,
     commit: str,
     slot: Path | None,
+    tools: Sequence[Path],
     build: Callable[[str, str, str], Built],
     *,
     exact: bool,
@@ -171,7 +172,8 @@ def obtain(
     real path, where that is the one that commands see. With `exact`, it must be built from the very same files.
     """
     job, repository, setup = context.job, context.cache.repository, str(context.commands.setup)
-    conditions = setup, context.worker.sandbox.setup_conditions(setup), str(slot)
+    environment = context.environment.model_dump(), [str(tool) for tool in tools]
+    conditions = setup, context.worker.sandbox.setup_conditions(setup), environment, str(slot)
     entries, tree = repository.entries(commit), repository.tree(commit)
     key = digest(conditions, manifests(entries))
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS
 from tierwork.orchestrator.engine import steps
 from tierwork.orchestrator.engine.fencing import Interrupted
@@ -23,9 +24,10 @@ from tierwork.routing.project.check_output import condense
 from tierwork.routing.project.diff.scope import Bounds, is_lock_of
 from tierwork.routing.project.installs import is_install
 from tierwork.routing.project.paths import is_a, matches
-from tierwork.workers.runtime import package_cache
+from tierwork.workers.runtime import conda, package_cache, services
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.package_cache import Packages
+from tierwork.workers.runtime.servers import project_tools
 from tierwork.workers.runtime.setup_cache import Built, Entry, Record, SetupCache, expiry, is_users_own, obtain
 from tierwork.workers.runtime.setup_inputs import Watch
 from tierwork.workers.sandbox.environment import with_cargo_links
@@ -36,6 +38,7 @@ _RESTORED = (
     "The setup changed tracked files: {}. They were put back, so that the checks run on what is delivered. "
     "Commit what the setup writes, or stop tracking those files."
 )
+_LEFT_RUNNING = "The setup left {} running, which ended with it. A server that the checks need belongs in `services`."
 
 
 class Workdir(ExitStack):
@@ -141,7 +144,8 @@ class Workdir(ExitStack):
             result = self._run_in_place(setup, "the agent changed a file that it reads")
         else:
             exact = final and not is_install(setup)
-            built = obtain(self.context, self._cache, self._as_commit(), self._slot, self._build, exact=exact)
+            tools = project_tools(self.context)
+            built = obtain(self.context, self._cache, self._as_commit(), self._slot, tools, self._build, exact=exact)
             self._use(built.entry)
             result = built.result
         self._setup_due = False
@@ -180,6 +184,8 @@ class Workdir(ExitStack):
         with package_cache.for_setup(self.context, private_packages) as packages:
             result = self.run(with_cargo_links(setup, packages.folder), setup=packages)
         self.record(EventKind.SETUP, setup, result, why)
+        if result.left_running:
+            steps.warn_once(self.context.lease, _LEFT_RUNNING.format(", ".join(result.left_running)))
         return result
 
     def _build(self, key: str, commit: str, why: str) -> Built:
@@ -247,6 +253,8 @@ class Workdir(ExitStack):
 
     def try_services(self) -> None:
         """Raises the error `no-service` if one does not start."""
+        if self.context.environment.services and (result := self.run("true")).exit_code:
+            raise TierworkError("no-service", result.output.strip() or "The services did not start in time.")
 
     def run(
         self,
@@ -256,11 +264,17 @@ class Workdir(ExitStack):
         setup: Packages | None = None,
         cut_advice: str = CUT_ADVICE,
         listener: Listener | None = None,
+        bare: bool = False,
     ) -> CommandResult:
-        """`setup` makes it a setup, with the package cache that it may write."""
+        """`setup` makes it a setup, with the package cache that it may write, and with no services.
+
+        A `bare` command is Tierwork's own, and gets none of the project's tools, variables and services.
+        """
         context, job = self.context, self.context.job
         self.has_local_files = True
         packages = setup or Packages(self._private_packages or cleanup.packages_of(job.source.project))
+        tools = [] if bare else project_tools(context)
+        variables = {} if bare else conda.variables(tools) | ({} if setup else {"CI": "true"}) | context.environment.env
         command = Command(
             text,
             checkout=self.checkout.path,
@@ -275,9 +289,14 @@ class Workdir(ExitStack):
             cut_advice=cut_advice,
             lower=(self.mounted, self._entry.temp) if self._entry and self.mounted else None,
             listener=listener,
+            variables=variables,
+            tools=tuple(tools),
         )
         with disk.Watch() as watch:
-            result = context.worker.sandbox.run(command, context.lease.stop)
+            if bare or setup or not context.environment.services:
+                result = context.worker.sandbox.run(command, context.lease.stop)
+            else:
+                result = services.run(context, command)
         if context.lease.stop.is_set():
             raise Interrupted
         watch.raise_if_ran_out(result.exit_code, result.full_output)  # then the result says nothing about the work

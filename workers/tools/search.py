@@ -145,7 +145,7 @@ def _pathspecs(pattern: str) -> list[str]:
 
 
 def _run(context: ToolContext, command: str) -> CommandResult:
-    result = context.workdir.run(command, SEARCH_SECONDS, cut_advice=_CUT_ADVICE)
+    result = context.workdir.run(command, SEARCH_SECONDS, cut_advice=_CUT_ADVICE, bare=True)
     if result.timed_out:
         raise ToolError("timeout", "The search took too long. Use a simpler pattern or a narrower path.")
     if result.exit_code:
