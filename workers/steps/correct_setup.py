@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from tierwork.config.environment import Environment
+from tierwork.config.errors import TierworkError
 from tierwork.config.files import prompt
 from tierwork.orchestrator.briefs.fitting import Part, compile_brief, listing
 from tierwork.orchestrator.model.attempt_result import AttemptResult
@@ -41,11 +42,16 @@ def try_setup(args: TryInput, context: ToolContext) -> str:
         raise ToolError("denied", "This acts outside the workspace. Only install dependencies and run tests.")
     commands = Commands(setup=args.setup, environment=environment)
     candidate = tried.trying(CommandFinder(tried).with_tools(commands, args.checks))
-    with Workdir(candidate, "check", candidate.job.baseline) as workdir:
-        result = workdir.set_up()
-        if result and result.exit_code:
-            raise ToolError("failed", f"The setup failed:\n{describe(result)[-OUTPUT_CHARS:]}")
-        ran = [f"$ {check}\n{describe(workdir.run(check))[-OUTPUT_CHARS:]}" for check in args.checks]
+    try:
+        with Workdir(candidate, "check", candidate.job.baseline) as workdir:
+            result = workdir.set_up()
+            if result and result.exit_code:
+                raise ToolError("failed", f"The setup failed:\n{describe(result)[-OUTPUT_CHARS:]}")
+            ran = [f"$ {check}\n{describe(workdir.run(check))[-OUTPUT_CHARS:]}" for check in args.checks]
+    except TierworkError as error:
+        if error.code not in ("no-tool", "no-service"):
+            raise
+        raise ToolError("failed", str(error)) from error
     return "\n\n".join(["The setup works.", *ran])
 
 
