@@ -45,6 +45,7 @@ class Commands(Value):
     corrected: bool = False  # an agent's correction was put to the user, so no other agent gets a try
 
     environment: Environment = Environment()  # what was found in the project; the job's settings go over it
+    environment_is_agents: bool = False  # an agent changed it
     packages: list[Package] = Field(default=[])  # of a monorepo; their commands are among those above
     expected: list[str] = Field(default=[])  # the folders of the packages that the task is likely to change
     may_go_untested: bool = False  # a person has let the job go on, although the project's tests cannot run
@@ -172,6 +173,11 @@ class Commands(Value):
         if setup != self.setup and not self.setup_is_users:
             commands = commands.but(setup=setup, setup_origin=Origin.PROJECT if setup else None)
         return commands.adding(project_checks, Origin.PROJECT)
+
+    def with_agents_environment(self, environment: Environment | None) -> Self:
+        if environment in (None, self.environment):
+            return self
+        return self.but(environment=environment, environment_is_agents=True)
 
     def without_setup(self) -> Self:
         return self.but(setup=None, setup_origin=None)

@@ -1,7 +1,7 @@
 """Jobs in a project that states its variables and services."""
 
 import pytest
-from support.model import bash, write
+from support.model import bash, finish, tool, write
 from support.user import subtask
 
 from tierwork.workers.runtime.machine_tools import on_machine
@@ -49,3 +49,28 @@ def test_a_server_that_the_setup_leaves_running_is_pointed_to_services(user, mod
     assert [event["text"] for event in user.events(job.id, "warning")] == [
         "The setup left sleep running, which ended with it. A server that the checks need belongs in `services`."
     ]
+
+
+def test_a_setup_in_an_environment_that_an_agent_chose_writes_no_shared_cache(user, model):
+    setup = 'mkdir -p "$PIP_CACHE_DIR" && echo "${MIRROR:?}" > "$PIP_CACHE_DIR/source"'
+    user.commit({"Makefile": "test:\n\ttrue\n"})
+    model.profile(category="simple", setup=setup)
+    model.script("@preflight", finish(environment={"env": {"MIRROR": "the agent's"}}))
+    model.script("*", write("a.txt"))
+
+    job = user("run", "Add a.txt", "--yes")
+
+    assert not user.events(job.id, "setup")[-1]["exit_code"]
+    assert not list(user.home.glob("cache/packages/*/pip/source"))
+
+
+def test_an_agent_that_tries_a_tool_which_cannot_be_installed_is_told_so(user, model):
+    user.env["TIERWORK_SANDBOX__INSTALL_TOOLS"] = "false"
+    user.commit({"Makefile": "test:\n\ttrue\n"})
+    model.profile(category="simple", setup="false")
+    model.script("@preflight", tool("try_setup", setup="true", environment={"tools": ["shop-lint"]}), finish(setup=""))
+    model.script("*", write("a.txt"))
+
+    user("run", "Add a.txt", "--yes")
+
+    assert "shop-lint cannot be installed" in model.of("@preflight")[1].results[0]["content"]

@@ -148,12 +148,14 @@ def waiting_for(lock: Path, how: int, pause: Callable[[float], None]) -> Iterato
 
 
 def is_users_own(context: TaskContext, commit: str) -> bool:
-    """Whether no agent wrote any of these files, or made up a setup that is more than an install.
+    """Whether no agent wrote any of these files, or made up the environment or a setup that is more than an install.
 
     An update's snapshot is a branch, and a follow-up may inherit one.
     """
     job, tree = context.job, context.cache.repository.tree
     commands = context.commands
+    if commands.environment_is_agents:  # a variable can make an install run anything
+        return False
     is_trusted = commands.setup_is_users or commands.setup == commands.proposed_setup or is_install(str(commands.setup))
     return is_trusted and not (job.request.update or job.request.follows) and tree(commit) == tree(job.base)
 

@@ -40,7 +40,7 @@ def try_setup(args: TryInput, context: ToolContext) -> str:
     services = (text for one in environment.services.values() for text in (one.start, one.ready))
     if rate_commands([args.setup, *args.checks, *services]).reasons:
         raise ToolError("denied", "This acts outside the workspace. Only install dependencies and run tests.")
-    commands = Commands(setup=args.setup, environment=environment)
+    commands = Commands(setup=args.setup, environment=tried.commands.environment).with_agents_environment(environment)
     candidate = tried.trying(CommandFinder(tried).with_tools(commands, args.checks))
     try:
         with Workdir(candidate, "check", candidate.job.baseline) as workdir:
@@ -93,7 +93,7 @@ def correct(trial: Trial) -> Commands | None:
         return None
     setup = commands.setup if answer.setup is None else answer.setup.strip() or None
     found = answer.checks if answer.checks and commands.project_checks else commands.project_checks
-    corrected = commands.with_correction(setup, found).but(environment=answer.environment or commands.environment)
+    corrected = commands.with_correction(setup, found).with_agents_environment(answer.environment)
     is_same = corrected.but(checks=[]) == commands.but(checks=[]) and found == commands.project_checks
     return None if is_same else corrected
 
