@@ -70,9 +70,24 @@ UV = Toolchain(
         ),
     },
 )
+DJANGO = Toolchain(
+    "django",
+    setup="uv sync",
+    suite="uv run --no-sync python -m django test --settings=settings",
+    check="uv run --no-sync python -m django test --settings=settings shop.test_sampleNUMBER",
+    files={
+        "shop/sampleNUMBER.py": (
+            "from shop.models import Order\n\n\ndef large():\n    return Order.objects.filter(total__gt=NUMBER)\n"
+        ),
+        "shop/test_sampleNUMBER.py": (
+            "from django.test import TestCase\n\nfrom shop.sampleNUMBER import large\n\n\n"
+            "class Large(TestCase):\n    def test_none(self):\n        self.assertEqual(large().count(), 0)\n"
+        ),
+    },
+)
 
 
 def files_of(subtask: str) -> dict[str, str]:
     """What the scripted agent of this subtask writes; nothing if it is not from one of these plans."""
     name, _, number = subtask.partition("-")
-    return next((one.files_of(int(number)) for one in (NPM, UV) if one.name == name), {})
+    return next((one.files_of(int(number)) for one in (NPM, UV, DJANGO) if one.name == name), {})
