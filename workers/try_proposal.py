@@ -1,22 +1,30 @@
-"""Runs the commands that `init` proposes, in the sandbox and on a snapshot, as a job would."""
+"""Tries the commands of `init` in the preflight of a job with no agent, so that later jobs reuse what it installs."""
 
-import threading
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import mkdtemp
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.files import home, operator_file
 from tierwork.config.loading import load_settings
-from tierwork.orchestrator.git import snapshot
-from tierwork.orchestrator.git.checkout import Checkout
-from tierwork.orchestrator.git.repository import Repository
+from tierwork.config.schema import QUEUES
+from tierwork.config.urls import sqlite_url
+from tierwork.orchestrator import Client, JobEvent
+from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.submission import prepare
+from tierwork.orchestrator.model.commands import Commands
+from tierwork.orchestrator.model.states import JOB_MOVING, PREFLIGHT, EventKind
 from tierwork.orchestrator.ops import cleanup
+from tierwork.orchestrator.store import fleet, queries
+from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.project.project_commands import Proposal
-from tierwork.workers.sandbox.environment import with_cargo_links
-from tierwork.workers.sandbox.sandbox import Command, Sandbox
+from tierwork.workers.worker import Worker
 
 OUTPUT_LINES = 15
+_ROUTINE = (EventKind.CLAIMED, EventKind.ACCEPTED, EventKind.DONE, EventKind.WARNING)
+_PLAN = {"goal": "Try the setup and the checks", "subtasks": [{"id": "end", "run": "true", "review": "never"}]}
 
 
 @dataclass(frozen=True)
@@ -33,38 +41,55 @@ class ProposalTrial:
     error: str | None = None  # why they could not be tried
 
 
-def try_proposal(workspace: Path, proposal: Proposal) -> ProposalTrial:
+def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]) -> ProposalTrial:
     try:
-        with cleanup.worker_folder() as folder, cleanup.using_caches(str(workspace.resolve())):
-            return ProposalTrial(_run(workspace.resolve(), proposal, folder))
+        with cleanup.worker_folder() as folder:
+            events, reason = _run_preflight(workspace, proposal, folder, say)
     except (TierworkError, OSError) as error:
         return ProposalTrial(error=str(error))
-
-
-def _run(workspace: Path, proposal: Proposal, folder: Path) -> list[Tried]:
-    """The checks share one checkout, and do not run if the setup fails."""
-    settings = load_settings(workspace)
-    sandbox, taken = Sandbox(settings), snapshot.take(workspace, [home(), operator_file()], settings.job.history)
-    repository = Repository(folder / "repository", taken.packs.__getitem__, taken.pack.commit, taken.source)
-    checkout, temp = Checkout(repository, folder / "checkout"), Path(mkdtemp())
-    checkout.reset(taken.pack.commit)
-
-    def run(text: str, *, setup: bool = False) -> Tried:
-        packages = cleanup.packages_of(taken.source.path)
-        command = Command(
-            with_cargo_links(text, packages) if setup else text,
-            checkout=checkout.path,
-            temp=temp,
-            objects=repository.objects,
-            packages=packages,
-            workspace=workspace,
-            timeout=settings.job.command_timeout,
-            network=settings.job.network,
-            setup=setup,
+    ran = {event.data["command"]: event.data for event in events if event.event in (EventKind.SETUP, EventKind.CHECK)}
+    if ran and proposal.setup_command:  # it does not run if an earlier result serves
+        ran.setdefault(proposal.setup_command, {"exit_code": 0, "seconds": 0, "output": ""})
+    tried = [
+        Tried(
+            text,
+            not one["exit_code"],
+            round(one["seconds"], 1),
+            "\n".join(one["output"].strip().splitlines()[-OUTPUT_LINES:]),
         )
-        result = sandbox.run(command, threading.Event())
-        lines = [*result.output.strip().splitlines()[-OUTPUT_LINES:], *(["[timed out]"] if result.timed_out else [])]
-        return Tried(text, not result.exit_code, round(result.seconds, 1), "\n".join(lines))
+        for text in dict.fromkeys([proposal.setup_command or "", *proposal.all_checks])
+        if (one := ran.get(text))
+    ]
+    return ProposalTrial(tried, reason if all(one.passed for one in tried) else None)
 
-    tried = [run(proposal.setup_command, setup=True)] if proposal.setup_command else []
-    return [*tried, *map(run, proposal.checks)] if all(one.passed for one in tried) else tried
+
+def _run_preflight(
+    workspace: Path, proposal: Proposal, folder: Path, say: Callable[[str], None]
+) -> tuple[list[JobEvent], str | None]:
+    """Its events, and why it failed. The job has a database of its own, so it is in no list and on no fleet."""
+    private = {"database_url": sqlite_url(folder / "trial.db"), "broker_url": None}
+    store, plan = Store(load_settings().model_copy(update=private), fleet.this_run()), folder / "plan.json"
+    plan.write_text(json.dumps(_PLAN))
+    settings = ["status_channel=console", "fault_tolerance_policy=abort"]
+    submission = prepare(store, None, Options(workspace=workspace, plan=plan, unattended=True, settings=settings))
+    commands = Commands(environment=proposal.environment)
+    submission.job.commands = commands.with_options(proposal.setup_command, proposal.all_checks)
+    client, events = Client(_store=store), list[JobEvent]()
+    with Worker(store, QUEUES, 1, needs_key=False):
+        id = submission.store(store)
+        try:
+            while True:
+                job = queries.load(store, id)
+                for event in client.events(id, after=events[-1].id if events else 0):
+                    events.append(event)
+                    if event.subtask == PREFLIGHT and event.event not in _ROUTINE and "command" not in event.data:
+                        say(event.text)  # such as a tool that is being installed
+                own = [event for event in events if event.subtask == PREFLIGHT]
+                if any(event.event == EventKind.DONE for event in own):
+                    return own, None
+                if job.state not in JOB_MOVING:
+                    return own, job.reason
+                time.sleep(0.1)
+        finally:
+            with suppress(TierworkError):  # it has ended
+                client.cancel(id)

@@ -28,40 +28,51 @@ def init(
     no_try: Annotated[bool, Option("--no-try", help="Do not run the proposed commands.")] = False,
     json: Json = False,
 ) -> None:
-    """Write commented settings, with a setup and checks found in the project, and try those. Nothing is overwritten."""
+    """Write commented settings with what the project's tests need, and try them. Nothing is overwritten."""
     from tierwork.orchestrator.ops import init
-    from tierwork.workers.try_proposal import try_proposal
 
-    proposal, files = init.write(workspace.absolute())
-    setup = proposal.setup_command
+    workspace = workspace.absolute()
+    proposal, files = init.write(workspace)
+    setup, checks, is_new = proposal.setup_command, proposal.all_checks, files[workspace / init.OWN_FILE]
     written, kept = ([path for path, new in files.items() if new is wanted] for wanted in (True, False))
     lines = [
         *(f"Wrote {path}" if new else f"Left {path} as it is." for path, new in files.items()),
-        f"Proposed setup: {setup or 'none'}",
-        f"Proposed checks: {'; '.join(proposal.checks) or 'none. Add your own: they decide what is accepted.'}",
+        *(f"Service {name}: {service.description}" for name, service in proposal.environment.services.items()),
+        f"Setup: {setup or 'none'}",
+        f"Checks: {'; '.join(checks) or 'none. Add your own: they decide what is accepted.'}",
     ]
     if not json:
         terminal.say("\n".join(lines))  # before the trial, which may take minutes
-    trial = try_proposal(workspace, proposal) if not no_try and (setup or proposal.checks) else None
+    trial, off = None, []
+    if not no_try and (setup or checks):
+        from tierwork.workers.try_proposal import try_proposal  # it loads Celery
+
+        trial = try_proposal(workspace, proposal, terminal.say)
+        if is_new:
+            off = init.comment_out(workspace, proposal, [one.command for one in trial.commands if one.passed])
+    found = {"setup": setup, "checks": checks, "environment": proposal.environment, "commented_out": off}
     terminal.result(
-        {"setup": setup, "checks": proposal.checks, "written": written, "kept": kept, "tried": trial and asdict(trial)},
-        *_trial_lines(trial),
+        {**found, "written": written, "kept": kept, "tried": trial and asdict(trial)}, *_trial_lines(trial, off)
     )
 
 
-def _trial_lines(trial: "ProposalTrial | None") -> Iterator[str]:
-    if not trial or trial.error:
-        yield f"They could not be tried: {trial.error}" if trial else "Nothing was run."
-        yield "Look them over, then try: tierwork doctor"
+def _trial_lines(trial: "ProposalTrial | None", off: list[str]) -> Iterator[str]:
+    if not trial:
+        yield "Nothing was run. Look the settings over, then try: tierwork doctor"
         return
     for tried in trial.commands:
         yield f"{'ok' if tried.passed else 'FAIL':6}{tried.command} ({tried.seconds:g} s)"
         if not tried.passed:
             yield indent(tried.output, " " * 8)
-    if all(tried.passed for tried in trial.commands):
-        yield "They work in the sandbox. Next: tierwork doctor"
-    else:
+    if trial.error:
+        yield f"They could not be tried: {trial.error}"
+    if off:
+        commands = counted(len(off), "command")
+        yield f"tierwork.toml has {commands} as a comment. Correct and uncomment what you need, then run `init` again."
+    elif trial.error or not all(tried.passed for tried in trial.commands):
         yield "What tierwork.toml names is binding. Correct what failed there, or remove it to let jobs find their own."
+    else:
+        yield "They work in the sandbox. Next: tierwork doctor"
 
 
 @_command()

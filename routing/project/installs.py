@@ -13,7 +13,10 @@ _INSTALLS = (
     *("uv sync", "uv pip (?:install|sync)", "poetry (?:install|sync)", "pipenv (?:install|sync)"),
     rf"(?:(?:{_VENV})?pip[\d.]*|{_PYTHON} -m pip) install",
 )
-_PREPARATIONS = (f"{_PYTHON} -m venv", "uv venv", rf"(?:\.|source) {_VENV}activate", "cd")
+_PREPARATIONS = (
+    *(f"{_PYTHON} -m venv", "uv venv", rf"(?:\.|source) {_VENV}activate", "cd"),
+    *("bundle config set", r"cp [\w./-]+ \.env[\w.]*$"),
+)
 _STEP = re.compile(
     rf"(?:{_VARIABLE} )*(?:(?P<install>{'|'.join(_INSTALLS)})|{'|'.join(_PREPARATIONS)})(?P<arguments>(?: {_WORD})*)"
 )

@@ -83,7 +83,7 @@ SCRIPTS = '{"scripts": {"test": "vitest run", "lint": "eslint .", "deploy": "shi
         (
             {"Cargo.toml": "", "go.mod": "", "Makefile": "test:"},
             ["cargo fetch", "go mod download"],
-            ["cargo test --offline", "go vet ./...", "go test ./..."],
+            ["go vet ./...", "cargo test --offline", "go test ./..."],
         ),
     ],
 )
