@@ -3,8 +3,11 @@
 from pathlib import Path
 
 import pytest
+import yaml
 from support.model import bash, finish, tool, write
 from support.user import subtask
+
+from tierwork.config.loading import load_settings
 
 pytestmark = pytest.mark.slow
 
@@ -129,3 +132,60 @@ def test_init_tries_its_proposal_on_a_snapshot(user):
     assert (answer.code, lint["passed"], test["passed"]) == (0, True, False)
     assert "no printer" in test["output"]
     assert not (user.workspace / "litter").exists()
+    assert load_settings(user.workspace).job.checks == []
+
+
+def test_init_keeps_the_tests_binding_when_only_a_linter_fails(user):
+    user.commit({"Makefile": "lint:\n\tfalse\ntest:\n\ttrue\n"})
+
+    user("init")
+
+    assert load_settings(user.workspace).job.checks == ["make test"]
+
+
+def test_init_writes_no_command_as_binding_after_a_setup_that_fails(user):
+    user.commit({"web/package.json": '{"scripts": {"test": "true"}}', "web/package-lock.json": "broken"})
+
+    answer = user("init")
+
+    job = load_settings(user.workspace).job
+    assert [one["passed"] for one in answer["tried"]["commands"]] == [False]
+    assert not job.packages
+
+
+def test_init_writes_the_whole_environment_whatever_its_text(user):
+    value = "a \"b\" \\ 'c'\n\x7f é 😀"
+    job = {"services": {"My DB": {"image": "postgres:16"}}, "env": {"Odd": value}}
+    job["steps"] = [{"run": 'make test NAME="a b"', "working-directory": "api"}]
+    user.commit(
+        {".github/workflows/ci.yml": yaml.dump({"jobs": {"a": job}}), "api/go.mod": "", "api/Makefile": "test:"}
+    )
+
+    user("init", "--no-try")
+
+    written = load_settings(user.workspace).job
+    assert written.env == {"Odd": value}
+    assert written.services["my_db"].version == "16"
+    assert written.packages[0].checks == ["go vet ./...", 'make test NAME="a b"']
+
+
+def test_init_copies_nothing_from_an_ignored_env_file(user):
+    compose = "services: {db: {image: postgres, environment: [POSTGRES_PASSWORD=$PASSWORD]}}"
+    user.commit({".gitignore": ".env", "compose.yml": compose, "requirements.txt": "psycopg"})
+    user.write({".env": "PASSWORD=private"})
+
+    user("init", "--no-try")
+
+    assert load_settings(user.workspace).job.services["db"].password is None
+
+
+def test_the_first_job_reuses_what_init_installed(user, model):
+    user.commit({"tierwork.toml": '[job]\nsetup = "touch built"\nchecks = ["test -f built"]', ".gitignore": "built"})
+    model.script("A", write("note.txt"))
+
+    tried = user("init")["tried"]["commands"]
+    job = user.run(subtask("A"))
+
+    assert [one["command"] for one in tried if one["passed"]] == ["touch built", "test -f built"]
+    assert job["state"] == "succeeded"
+    assert "@preflight" not in [event["subtask"] for event in user.events(job.id, "setup")]
