@@ -272,3 +272,19 @@ def test_a_librarys_other_folders_are_no_packages():
 )
 def test_bad_or_huge_yaml_yields_nothing(text):
     assert found(dict.fromkeys([CI, ".gitlab-ci.yml", "compose.yml", "pnpm-workspace.yaml"], text)) == Proposal()
+
+
+def test_a_migration_before_a_whole_workspaces_tests_comes_before_each_members():
+    files = {
+        "package.json": json.dumps({"workspaces": ["api"], "scripts": {"test": "turbo test", "migrate": "knex up"}}),
+        "api/package.json": manifest(test="vitest"),
+        CI: workflow("npm run migrate", "npm test"),
+    }
+
+    assert found(files).all_checks == ["cd api && (cd .. && npm run migrate) && npm run test"]
+
+
+def test_the_plain_suite_goes_before_its_variants():
+    files = {"package.json": manifest(), CI: workflow("npm run test:minified", "mkdir data", "npm test")}
+
+    assert found(files).checks == ["mkdir data && npm test"]

@@ -26,10 +26,11 @@ _NOT_THE_SUITE = re.compile(
     r"[:_-](?:types?|typescript|lint|docs?|examples?|bench\w*|fuzz|smoke|watch|format|size)\b"
     r"|--(?:shard|splits|target|no-run|collect-only)\b| -Z|nightly"
 )
+_VARIANT = re.compile(rf"{_START}{_SCRIPT} test[:_-](?!unit|integration|ci|cov|all)")
 _PREPARATION = re.compile(
     rf"{_START}(?:alembic upgrade|flask db upgrade|\S*manage\.py (?:migrate|collectstatic|compilemessages)"
     rf"|prisma (?:generate|migrate|db)|(?:bin/)?(?:rails|rake) db:|mix ecto\.|artisan (?:migrate|key:generate)"
-    rf"|psql |createdb |mysql |{_SCRIPT} (?:build$|compile$|generate$|db:|prisma|\S*migrat)"
+    rf"|mkdir (?:-p )?\w[\w./-]*$|psql |createdb |mysql |{_SCRIPT} (?:build$|compile$|generate$|db:|prisma|\S*migrat)"
     rf"|[\w./-]*(?:migrat|pre_?start|(?:init|setup|create)[_-]?db)[\w.-]*(?: |$))"
 )
 _TYPE_CHECK = re.compile(rf"{_START}(?:mypy|pyright)(?: |$)")
@@ -55,6 +56,7 @@ def tests_by_folder(jobs: Sequence[Job]) -> dict[str, Tests]:
         tests = [line for line in usable if _is_test(line)]
         for path in dict.fromkeys(line.folder.path for line in tests):
             own = [line for line in tests if line.folder.path == path]
+            own = [line for line in own if not _VARIANT.match(line.text)] or own
             earlier = usable[: usable.index(own[0])]
             before = [line for line in earlier if _PREPARATION.match(line.text) and can_run(line.text, line.folder)]
             found.setdefault(path, Tests(job, before, own[:MAX_TESTS]))
@@ -97,7 +99,8 @@ def _is_test(line: Line) -> bool:
     return bool(is_suite and runnable_parts(line.text, line.folder))
 
 
-def _suitability(job: Job) -> tuple[bool, bool, bool]:
+def _suitability(job: Job) -> tuple[bool, ...]:
     """A job that starts a database tests more than its twin on SQLite."""
     known = [bool(container.service) for container in job.containers]
-    return job.on_changes, any(known), all(known)
+    is_variant = {bool(_VARIANT.match(line.text)) for line in job.lines if _TEST.match(line.text)} == {True}
+    return job.on_changes, not is_variant, any(known), all(known)

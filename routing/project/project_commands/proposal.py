@@ -76,11 +76,15 @@ class _Project:
     def packages(self, members: list[Member]) -> list[Package]:
         needs, found = workspaces.needs(members), []
         builds = {one.folder.path: self._build(one) for one in members}
+        # What CI prepares before it tests all of a workspace, such as a migration, each member's tests need.
+        shared = [line for line in self.tested["."].before if "build" not in line.text] if "." in self.tested else []
         for member in members:
             folder, own = member.folder, self.commands(member)
             needed = workspaces.in_build_order(folder.path, needs)
             first = [_in(path, builds[path], folder) for path in needed if builds[path]]
-            checks = [" && ".join([*first, check]) for check in (*own.linters, *own.tests)]
+            data = [_chain([line], folder, None) for line in shared if member.in_node_workspace]
+            checks = [" && ".join([*first, check]) for check in own.linters]
+            checks += [" && ".join([*first, *data, check]) for check in own.tests]
             setup = " && ".join(own.setup) if checks or any(folder.path in one for one in needs.values()) else ""
             found.append(Package(path=folder.path, setup=setup or None, checks=checks, needs=needs[folder.path]))
         return found

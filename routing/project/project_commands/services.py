@@ -42,7 +42,7 @@ class Container:
     @property
     def service(self) -> Service | None:
         name, _, tag = self.image.partition("@")[0].rpartition("/")[2].partition(":")
-        if not (product := re.fullmatch(rf"{_PRODUCT.pattern}(?:-server|-stack(?:-server)?)?", name)):
+        if not (product := re.fullmatch(rf"{_PRODUCT.pattern}(?:-(?:server|stack|ssl|alpine))*", name)):
             return None
         kind = _KINDS[product[1]]
         # A fork numbers its releases in its own way.
