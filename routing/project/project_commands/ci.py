@@ -18,7 +18,7 @@ _SCRIPT = r"(?:npm|pnpm|yarn|bun|composer|make|just)(?: run)?"
 _TEST = re.compile(
     rf"{_START}(?:pytest|py\.test|unittest|(?:\S*manage\.py|django-admin|django) test|jest|vitest|mocha|node --test"
     rf"|(?:cargo|go|mix|deno|dotnet|swift) test|(?:bin/)?(?:rspec|rails test|rake(?: test| spec|$))|\S*phpunit"
-    rf"|{_SCRIPT} (?:(?:ci|unit)[:_-])?(?:tests?|coverage)(?:[:_-][\w:-]+)?"
+    rf"|{_SCRIPT} (?:(?:ci|unit)[:_-])?(?:tests?|cover|coverage)(?:[:_-][\w:-]+)?"
     rf"|(?:[\w.-]+/)+(?:run[_-]?)?tests?|(?:[\w.-]+/)*(?:run[_-]?)?tests?(?:[_-]\w+)?\.(?:sh|py))(?: |$)"
 )
 # These run a part of the suite, something beside it, or need a toolchain or a program that only CI has.
@@ -75,7 +75,7 @@ def type_checks(jobs: Sequence[Job]) -> list[Line]:
 
 
 def runs_suite(check: str) -> bool:
-    return bool(re.search(r"test|spec|coverage", check.rpartition(" && ")[2]))
+    return bool(re.search(r"test|spec|cover", check.rpartition(" && ")[2]))
 
 
 def language(command: str) -> str | None:
