@@ -288,3 +288,7 @@ def test_the_plain_suite_goes_before_its_variants():
     files = {"package.json": manifest(), CI: workflow("npm run test:minified", "mkdir data", "npm test")}
 
     assert found(files).checks == ["mkdir data && npm test"]
+
+
+def test_pytest_runs_as_a_module_where_tox_runs_it_so():
+    assert found(UV | {"tox.ini": "commands = python -m pytest {posargs}"}).checks == ["uv run python -m pytest -q"]

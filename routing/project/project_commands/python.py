@@ -30,7 +30,9 @@ def toolchain(folder: Folder, workspace: Folder | None, ci: Sequence[str]) -> To
     lints = 'name = "ruff"' in locked if locked else bool(re.search(r"""(?m)(?:^|["'])ruff\b(?![.-])""", declared))
     if lints and setup.startswith("python3"):
         setup += " ruff"
-    tests = [f"{run}pytest -q"] if uses_pytest else [f"{run}python manage.py test"] if "manage.py" in folder else []
+    # Run as a module, it can import from the project's top folder.
+    pytest = "python -m pytest" if "-m pytest" in folder.text(*AUTOMATION) else "pytest"
+    tests = [f"{run}{pytest} -q"] if uses_pytest else [f"{run}python manage.py test"] if "manage.py" in folder else []
     return Toolchain(setup, [f"{run}ruff check ."] if lints else [], tests)
 
 
