@@ -6,7 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+import httpx2
+
+from tierwork.config.environment import package_checks
 from tierwork.config.errors import TierworkError, cause_of
 from tierwork.config.files import PACKAGED, operator_file, read_toml
 from tierwork.config.loading import load_settings
@@ -23,10 +27,12 @@ from tierwork.routing.overrides import check_overrides
 from tierwork.workers.live_check import LiveCheck
 from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
 from tierwork.workers.providers.clouds import VARIABLES
+from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.setup_inputs import keeps_access_times
-from tierwork.workers.sandbox.sandbox import Sandbox
+from tierwork.workers.sandbox.sandbox import Network, Sandbox, network_for
 from tierwork.workers.tools.tool import ToolError
 
+CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 NAMESPACE_REMEDIES = """\
 In Docker, allow them with: --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
 --security-opt systempaths=unconfined
@@ -54,6 +60,9 @@ def examine(workspace: Path, *, deep: bool, live: bool = False) -> Iterator[Chec
         yield _check("key", doctor.key)
         return
     yield _check("workspace", doctor.workspace)
+    if sandbox.ok:
+        yield _check("services", doctor.services)
+    yield _check("tools", doctor.tools)
     yield (database := _check("database", doctor.database))
     if doctor.loaded.broker_url:
         yield _check("broker", doctor.broker)
@@ -80,6 +89,16 @@ def _check(name: str, look: Callable[[], str]) -> Check:
         return Check(name, False, redact(detail))
 
 
+def _answers(channel: str) -> bool:
+    index = f"{channel.rstrip('/')}/noarch/repodata.json"
+    if index.startswith("file://"):
+        return Path(unquote(urlsplit(index).path)).is_file()
+    try:
+        return httpx2.head(index, timeout=10, follow_redirects=True).is_success
+    except httpx2.HTTPError:
+        return False
+
+
 class _Doctor:
     """Each check says what it found, or raises."""
 
@@ -87,6 +106,7 @@ class _Doctor:
         self._workspace = workspace
         # The sandbox can be tried even if the operator's settings do not load.
         self.loaded = Settings(database_url="", **read_toml(PACKAGED / "defaults.toml"))
+        self._job_settings = self.loaded.job  # with the workspace's file, once that has loaded
         self.has_key = False
 
     @cached_property
@@ -116,7 +136,8 @@ class _Doctor:
         return "The roles, strategies and rules load."
 
     def workspace(self) -> str:
-        checks = load_settings(self._workspace).job.checks
+        self._job_settings = load_settings(self._workspace).job
+        checks = [*self._job_settings.checks, *package_checks(self._job_settings.packages)]
         return f"Checks: {'; '.join(checks)}" if checks else "No checks are set here. `tierwork init` proposes some."
 
     def sandbox(self) -> str:
@@ -137,6 +158,37 @@ class _Doctor:
         if keeps_access_times():
             return sharing
         return f"{sharing} This disk keeps no access times, so any change to the files makes it run again."
+
+    def services(self) -> str:
+        """That they cannot run is a fault only in a workspace that names one."""
+        has_network = self._job_settings.network and self.loaded.sandbox.allow_network
+        network = network_for(has_network, Sandbox(self.loaded).backend)
+        if network == Network.PRIVATE:
+            return "They can run. Each command gets its own, on the usual ports."
+        if network == Network.HOST:
+            return "They can run on this machine's own ports, which must be free, so checks take turns."
+        problem = "None can run, since commands have no TCP here. Allow user namespaces, or set `network = true`."
+        if self._job_settings.services:
+            raise TierworkError("no-service", problem)
+        return problem
+
+    def tools(self) -> str:
+        """The channel is asked only if the workspace names a tool that this machine lacks."""
+        sandbox = self.loaded.sandbox
+        lacking = ", ".join(tool for tool in self._job_settings.tools if not on_machine(tool))
+        source = "the mirror in `sandbox.tools_mirror`" if sandbox.tools_mirror else "conda-forge"
+        if not lacking and sandbox.install_tools:
+            return f"One that this machine lacks is installed from {source}."
+        if not lacking:
+            return "None is installed, since `sandbox.install_tools` is false."
+        if not sandbox.install_tools:
+            raise TierworkError(
+                "no-tool", f"This machine lacks {lacking}. Put it on PATH, or set `sandbox.install_tools`."
+            )
+        if not _answers(sandbox.tools_mirror.get_secret_value() if sandbox.tools_mirror else CONDA_FORGE):
+            advice = "Put it on PATH, or set `sandbox.tools_mirror` to a channel that can be reached."
+            raise TierworkError("no-tool", f"This machine lacks {lacking}, and {source} does not answer. {advice}")
+        return f"This machine lacks {lacking}. It can be installed from {source}."
 
     def database(self) -> str:
         fleet.queues(self._store)

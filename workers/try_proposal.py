@@ -23,7 +23,6 @@ from tierwork.routing.project.project_commands import Proposal
 from tierwork.workers.worker import Worker
 
 OUTPUT_LINES = 15
-_ROUTINE = (EventKind.CLAIMED, EventKind.ACCEPTED, EventKind.DONE, EventKind.WARNING)
 _PLAN = {"goal": "Try the setup and the checks", "subtasks": [{"id": "end", "run": "true", "review": "never"}]}
 
 
@@ -82,8 +81,8 @@ def _run_preflight(
                 job = queries.load(store, id)
                 for event in client.events(id, after=events[-1].id if events else 0):
                     events.append(event)
-                    if event.subtask == PREFLIGHT and event.event not in _ROUTINE and "command" not in event.data:
-                        say(event.text)  # such as a tool that is being installed
+                    if event.event == EventKind.INSTALLING:
+                        say(f"Installing {event.text}.")
                 own = [event for event in events if event.subtask == PREFLIGHT]
                 if any(event.event == EventKind.DONE for event in own):
                     return own, None

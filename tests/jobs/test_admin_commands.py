@@ -118,6 +118,25 @@ def test_the_doctor_names_every_fault_at_once(user):
     assert "open-sesame" not in str(doctor)
 
 
+@pytest.mark.parametrize(
+    ("setting", "value", "cause"),
+    [("INSTALL_TOOLS", "false", "sandbox.install_tools"), ("TOOLS_MIRROR", "http://127.0.0.1:{}", "does not answer")],
+)
+def test_the_doctor_says_why_a_tool_cannot_be_installed(user, setting, value, cause):
+    user.write({"tierwork.toml": '[job]\ntools = ["shop-compiler"]\n'})
+    user.env[f"TIERWORK_SANDBOX__{setting}"] = value.format(free_port())
+
+    assert cause in faults(user("doctor"))["tools"]
+
+
+def test_the_doctor_says_that_services_share_the_machines_ports_with_no_sandbox(user):
+    user.env["TIERWORK_SANDBOX__MODE"] = "none"
+
+    (services,) = (check for check in user("doctor")["checks"] if check["name"] == "services")
+
+    assert "take turns" in services["detail"]
+
+
 def test_the_doctor_goes_on_after_settings_that_do_not_load(user):
     user.config.write_text("[job")
     (own := user.config.with_name("tierwork.d")).mkdir()

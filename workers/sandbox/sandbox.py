@@ -118,7 +118,7 @@ class Sandbox:
         return checkout_path(workspace) if self.backend.namespaces else checkout
 
     def network_of(self, command: Command) -> Network:
-        return _network(self._has_network(command), self.backend)
+        return network_for(self._has_network(command), self.backend)
 
     def _has_network(self, command: Command) -> bool:
         return command.setup or (command.network and self._settings.sandbox.allow_network)
@@ -184,7 +184,7 @@ class Sandbox:
     def _run(self, command: Command, stop: threading.Event, backend: Backend) -> CommandResult:
         started = time.monotonic()
         network = self._has_network(command)
-        ban_tcp = _network(network, backend) == Network.NO_TCP
+        ban_tcp = network_for(network, backend) == Network.NO_TCP
         command.packages.mkdir(parents=True, exist_ok=True)
         for name in ("home", "tmp"):
             with suppress(OSError):  # it is there already, or an earlier command has damaged its own folder
@@ -237,7 +237,7 @@ class Sandbox:
         return CommandResult(code, output + note, seconds, timed_out, full_output + note, survivors)
 
 
-def _network(allowed: bool, backend: Backend) -> Network:
+def network_for(allowed: bool, backend: Backend) -> Network:
     if allowed or not backend.landlock:
         return Network.HOST
     if backend.namespaces:
