@@ -19,6 +19,7 @@ from tierwork.orchestrator.model.states import JOB_MOVING, PREFLIGHT, EventKind
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import fleet, queries
 from tierwork.orchestrator.store.transactions import Store
+from tierwork.routing.project.check_output import plain_lines
 from tierwork.routing.project.project_commands import Proposal
 from tierwork.workers.worker import Worker
 
@@ -54,7 +55,7 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
             text,
             not one["exit_code"],
             round(one["seconds"], 1),
-            "\n".join(one["output"].strip().splitlines()[-OUTPUT_LINES:]),
+            "\n".join(plain_lines(one["output"].strip())[-OUTPUT_LINES:]),
         )
         for text in dict.fromkeys([proposal.setup_command or "", *proposal.all_checks])
         if (one := ran.get(text))

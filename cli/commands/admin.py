@@ -14,6 +14,7 @@ from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
 from tierwork.orchestrator.ops import cleanup, disk
+from tierwork.routing.project.missing import credentials_advice
 
 if TYPE_CHECKING:
     from tierwork.workers.try_proposal import ProposalTrial
@@ -63,7 +64,7 @@ def _trial_lines(trial: "ProposalTrial | None", off: list[str]) -> Iterator[str]
     for tried in trial.commands:
         yield f"{'ok' if tried.passed else 'FAIL':6}{tried.command} ({tried.seconds:g} s)"
         if not tried.passed:
-            yield indent(tried.output, " " * 8)
+            yield indent(tried.output + credentials_advice(tried.output), " " * 8)
     if trial.error:
         yield f"They could not be tried: {trial.error}"
     if off:
