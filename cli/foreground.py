@@ -17,7 +17,7 @@ from tierwork.cli.job_summary import closing, exit_status
 from tierwork.cli.progress import watching
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
-from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES, withhold
+from tierwork.config.secrets import FORGE_TOKEN_VARIABLES, withhold
 from tierwork.config.settings import Settings
 from tierwork.orchestrator import Client, JobEvent, JobStatus
 from tierwork.orchestrator.engine import notifications
@@ -44,7 +44,7 @@ def own_worker(
     from tierwork.workers.worker import Worker  # it loads Celery
 
     if job.request.issue or job.request.destination.pull_request:
-        for token in filter(None, (os.environ.get(name, "").strip() for name in GITHUB_TOKEN_VARIABLES)):
+        for token in filter(None, (os.environ.get(name, "").strip() for name in FORGE_TOKEN_VARIABLES)):
             withhold(token)
     may_call_no_model = isinstance(job.request.work, MergeOnly) and not job.has_conflicts
     slots, needs_key = job.settings.batch_size, not (job.request.unattended or may_call_no_model)

@@ -37,8 +37,10 @@ def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) 
     above = [*from_environment(_priced(below)), *from_flags(overrides)]
     entries = [checked_url(entry) for entry in (*below, *_workspace_entries(workspace, below, above), *above)]
     settings = _validate(Settings, entries)
-    for token in settings.serve.tokens.values():
-        if len(secret := token.get_secret_value().strip()) >= MIN_SECRET_LENGTH:
+    tokens = [token.get_secret_value() for token in settings.serve.tokens.values()]
+    tokens += [os.path.expandvars(one.token.get_secret_value()) for one in settings.repositories.values() if one.token]
+    for secret in map(str.strip, tokens):
+        if len(secret) >= MIN_SECRET_LENGTH and not secret.startswith("${"):
             withhold(secret)
     if (factor := price_factor(settings.provider)) == 1:
         return settings

@@ -9,6 +9,8 @@ from urllib.parse import unquote
 MASK = "[redacted]"
 MIN_SECRET_LENGTH = 10  # a shorter secret may be a part of other words, so it is struck out only where it stands alone
 GITHUB_TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+GITLAB_TOKEN_VARIABLE = "GITLAB_TOKEN"
+FORGE_TOKEN_VARIABLES = (*GITHUB_TOKEN_VARIABLES, GITLAB_TOKEN_VARIABLE)
 
 _withheld: set[str] = set()
 _KEY_NAME = r"(?:api|access|account|private|secret)[_-]?key"

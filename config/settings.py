@@ -79,6 +79,29 @@ class ServeSettings(StrictModel):
     tokens: dict[str, SecretStr] = Field(default={})
 
 
+ForgeKind = Literal["github", "gitlab", "gitea"]
+_FORGE_HOSTS: dict[str, ForgeKind] = {"github": "github", "gitlab": "gitlab", "gitea|forgejo|codeberg": "gitea"}
+
+
+class RepositorySettings(StrictModel):
+    url: str
+    forge: Annotated[ForgeKind, AnyCase] | None = None
+    token: SecretStr | None = None
+
+    @property
+    def kind(self) -> ForgeKind:
+        host = self.url.split("/")[2].lower()
+        if kind := self.forge or next((one for word, one in _FORGE_HOSTS.items() if re.search(word, host)), None):
+            return kind
+        raise ValueError(f'{host} does not tell its forge, so add forge = "github", "gitlab" or "gitea"')
+
+    @model_validator(mode="after")
+    def _is_on_a_known_forge(self) -> Self:
+        if not re.fullmatch(r"https?://[^/@\s]+(/[\w.-]+){2,}/?", self.url) or not self.kind:
+            raise ValueError("url should look like https://host/acme/shop.git, with no user name or token in it")
+        return self
+
+
 def _words(command: object) -> object:
     """A command in one text is split as a shell would split it."""
     return shlex.split(command) if isinstance(command, str) and listed(command) == [command] else listed(command)
@@ -159,6 +182,7 @@ class Settings(StrictModel):
     notify: NotifySettings = Field(default_factory=NotifySettings)
     serve: ServeSettings = Field(default_factory=ServeSettings)
     mcp: dict[Annotated[str, AfterValidator(_server_name)], McpServerSettings] = Field(default={})
+    repositories: dict[str, RepositorySettings] = Field(default={})
     job: JobSettings = Field(default_factory=JobSettings)
 
     @model_validator(mode="after")

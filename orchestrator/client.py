@@ -393,9 +393,8 @@ class Client:
 
 
 def _publish(store: Store, job: Job, workspace: Path | None) -> None:
-    if (
-        job.request.destination.pull_request and queries.load(store, job.id).awaits_github
-    ):  # delivery may have given it a branch
+    # Delivery may have given it a branch, so it is loaded again.
+    if job.request.destination.pull_request and queries.load(store, job.id).awaits_forge:
         from tierwork.orchestrator.delivery.pull_request import publish  # httpx is slow to import
 
         publish(store, job.id, workspace)

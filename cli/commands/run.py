@@ -16,6 +16,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import Client, JobStatus
 from tierwork.orchestrator.intake.options import Options
+from tierwork.orchestrator.intake.submission import read_issue
 from tierwork.orchestrator.model.states import EventKind
 
 Budget = Annotated[float | None, Option(metavar="USD", help="The most that the job may cost in all.")]
@@ -44,7 +45,7 @@ def start(
     follows: Annotated[str | None, Option("--from", metavar="JOB", help="Start from that job's result.")] = None,
     unattended: Annotated[bool, Option("--unattended", help="Never wait for a person. Implies --yes.")] = False,
     issue: Annotated[
-        list[str] | None, Option(metavar="NUMBER_OR_URL", help="A GitHub issue as the task. For submit: repeatable.")
+        list[str] | None, Option(metavar="NUMBER_OR_URL", help="An issue as the task. For submit: repeatable.")
     ] = None,
     pr: Annotated[bool, Option("--pr", help="Push the branch and open a pull request.")] = False,
     replay: Annotated[
@@ -97,13 +98,11 @@ def _submit(client: Client, task: str | None, options: Options) -> JobStatus:
 
 
 def _submit_each(client: Client, task: str | None, options: Options, references: list[str]) -> int:
-    from tierwork.orchestrator.forges.github import issues  # httpx is slow to import
-
     if any(options.get(name) for name in ("branch", "output_dir", "plan")):
         raise TierworkError("invalid-option", "Several issues cannot share a --branch, an --output-dir or a --plan.")
     # All are read first, so that a wrong number starts no job.
     workspace, submitted = Path(options["workspace"]).expanduser().resolve(), []
-    for number in dict.fromkeys(issues.read(workspace, one)[0].number for one in references):
+    for number in dict.fromkeys(read_issue(load_settings(), workspace, one).issue.number for one in references):
         submitted.append(job := _submit(client, task, options | Options(issue=number)))
         terminal.say(f"Issue #{number} is job {job.job}.")
     terminal.result({"jobs": submitted}, "Next:", "  tierwork wait --all  # watch them, and get their branches")

@@ -22,7 +22,7 @@ from tierwork.cli.supervisor import STOP_SIGNALS, Child
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
-from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES
+from tierwork.config.secrets import FORGE_TOKEN_VARIABLES
 from tierwork.routing.overrides import check_overrides
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ def up(
         for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: signals.append(number))
         os.environ["TIERWORK_BROKER_URL"] = broker.url  # from there, the children also keep it out of their logs
-        for name in set(GITHUB_TOKEN_VARIABLES).difference(load_settings().sandbox.pass_env):
-            os.environ.pop(name, None)  # only clients talk to GitHub
+        for name in set(FORGE_TOKEN_VARIABLES).difference(load_settings().sandbox.pass_env):
+            os.environ.pop(name, None)  # only clients talk to a forge
 
         stack.callback((redis := Child("Redis", broker.run)).stop)
         _await(redis, broker.port, signals, f"See {broker.log}. That folder is safe to delete.")

@@ -1,6 +1,6 @@
 """What a subtask's own agent, the profiler and the planner are told."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
@@ -8,7 +8,7 @@ from tierwork.orchestrator.briefs import fitting, instructions
 from tierwork.orchestrator.briefs.fitting import Brief, Part, compile_brief, listing
 from tierwork.orchestrator.engine.questions import established_facts
 from tierwork.orchestrator.model.commands import Origin
-from tierwork.orchestrator.model.request import Addition
+from tierwork.orchestrator.model.request import Addition, Issue
 from tierwork.orchestrator.plans.schema import Criterion
 from tierwork.orchestrator.store.queries import BriefInputs, News
 from tierwork.orchestrator.store.tables import Job, Question, Subtask
@@ -111,6 +111,15 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
         Part("how_to_plan", 0.2, [prompt("planner")]),
     ]
     return compile_brief(parts, strategy.context_chars)
+
+
+def with_images(brief: Brief, issue: Issue, images: Mapping[str, bytes]) -> Brief:
+    files = (f"{fitting.ATTACHMENTS}/{name} is {url}" for name, url in issue.images.items())
+    note = compile_brief(
+        [Part("images", 1, [listing("Look at the issue's images first, with read_file:", files)])], 9000
+    )
+    attached = {f"{fitting.ATTACHMENTS}/{name}": data for name, data in images.items()}
+    return Brief(f"{brief.text}\n\n{note.text}", {**brief.attachments, **attached})
 
 
 def answers_for(subtask: Subtask) -> set[str]:

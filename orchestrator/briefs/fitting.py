@@ -6,7 +6,7 @@ A part that is cut is attached in full as a file.
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tierwork.config.secrets import redact
@@ -36,7 +36,7 @@ class Size:
 @dataclass(frozen=True)
 class Brief:
     text: str
-    attachments: dict[str, str]  # by path in the checkout
+    attachments: Mapping[str, str | bytes]  # by path in the checkout
 
 
 def compile_brief(parts: Iterable[Part], budget: int) -> Brief:

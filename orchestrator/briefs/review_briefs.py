@@ -105,10 +105,21 @@ def for_final_reviewer(
         Part("how_to_review", 0.1, [prompt("final_review")]),
         Part("checks", 0.1, checks),
         Part("still_failing", 0.1, [*red, prompt("still_failing")] if red else []),
+        Part("pull_request", 0.1, _about_pull_request(inputs)),
         *_the_work(inputs, work),
     ]
     brief = compile_brief(parts, max(job.route.strategy.context_chars, MIN_FINAL_CHARS))
-    return replace(brief, attachments=brief.attachments | outputs)
+    return replace(brief, attachments={**brief.attachments, **outputs})
+
+
+def _about_pull_request(inputs: BriefInputs) -> list[str]:
+    target, template = inputs.job.request.destination.pull_request, inputs.documents.get("template")
+    if not target:
+        return []
+    if target.number:
+        return [prompt("replies"), listing("The threads:", target.threads)] if target.threads else []
+    log = listing("The latest subjects in the project's log:", inputs.documents.get("log", "").splitlines())
+    return [prompt("pull_request"), log, f"The project's template:\n{template}" if template else ""]
 
 
 def _tests(tests: Tests) -> list[str]:

@@ -49,7 +49,8 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
             job.request.update.local_tip if job.request.update and branch == job.request.destination.branch else None
         )
         try:
-            written = deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at)
+            sign = bool(job.request.destination.pull_request)
+            written = deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at, sign=sign)
         except deliver_branch.MissingStart as error:
             if job.state not in JOB_ENDED:  # the error would hide what the job waits for, and its end reports it
                 return

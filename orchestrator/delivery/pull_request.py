@@ -2,22 +2,25 @@
 
 import logging
 import shlex
+from contextlib import suppress
 from pathlib import Path
-from textwrap import shorten
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.text import plain
+from tierwork.orchestrator.delivery import description
 from tierwork.orchestrator.delivery.unpublished import refuse_unpushed
 from tierwork.orchestrator.engine import jobs
-from tierwork.orchestrator.forges.github import text
-from tierwork.orchestrator.forges.github.api import GitHub, GitHubError, Json, connect
-from tierwork.orchestrator.forges.github.feedback import own_markers
-from tierwork.orchestrator.forges.github.origin import BranchMoved, Origin, tracking
-from tierwork.orchestrator.forges.github.text import Marker
+from tierwork.orchestrator.forges import text
+from tierwork.orchestrator.forges.connection import Connection, connect
+from tierwork.orchestrator.forges.feedback import own_markers
+from tierwork.orchestrator.forges.forge import Forge, NewPullRequest, PullRequest
+from tierwork.orchestrator.forges.remotes import BranchMoved
+from tierwork.orchestrator.forges.rest import ForgeError
+from tierwork.orchestrator.forges.text import Marker
 from tierwork.orchestrator.model.request import PullRequestTarget
 from tierwork.orchestrator.model.states import JobState
-from tierwork.orchestrator.reports import pages
+from tierwork.orchestrator.reports import pages, templates
 from tierwork.orchestrator.store import queries
+from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 
@@ -30,11 +33,8 @@ def publish(store: Store, job_id: str, workspace: Path | None) -> None:
     if not target:
         return
     try:
-        origin = Origin.of(workspace or Path(job.source.path))
-        origin.require(target.repository)
-        with connect(target.repository) as github:
-            send = _update if target.number else _deliver
-            pull = send(github, origin, job, target, pages.summary(store, view, _goal(job)))
+        with connect(store.settings, workspace or Path(job.source.path), target.repository) as connection:
+            url = (_update if target.number else _deliver)(store, connection, view, target)
     except TierworkError as error:
         stands = f"Job {job.id} is unharmed ({job.state})" + (f", and its branch is {job.branch}" if job.branch else "")
         way_out = f"To try again: tierwork wait {job.id}"
@@ -42,73 +42,90 @@ def publish(store: Store, job_id: str, workspace: Path | None) -> None:
             first = "" if target.number else f" --onto {shlex.quote(f'origin/{job.branch}')} && tierwork wait {job.id}"
             way_out = f"To merge them: tierwork update {job.id}{first}"
         raise TierworkError(error.code, f"{error}\n{stands}. {way_out}") from error
-    jobs.published(store, job.id, pull["html_url"])
+    jobs.published(store, job.id, url)
 
 
-def _goal(job: Job) -> str:
-    """A job that had no planner has its whole task as its goal, and GitHub shows that text already."""
-    goal, issue = job.plan_settings.goal, job.request.issue
-    if goal != job.request.task:
-        return goal
-    return issue.title if issue else "" if job.pull_request else goal
-
-
-def _deliver(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget, summary: str) -> Json:
-    refuse_unpushed(origin, [f"refs/heads/{job.branch}"])
-    origin.push(f"refs/heads/{job.branch}", str(job.branch))
-    return _existing(github, job) or _open(github, job, target, summary)
-
-
-def _update(github: GitHub, origin: Origin, job: Job, target: PullRequestTarget, summary: str) -> Json:
-    """Only checked work is pushed, since the pull request may be ready to merge."""
-    pull, comments = github.get(f"/pulls/{target.number}"), f"/issues/{target.number}/comments"
-    if pull.get("state") == "closed":
-        log.warning("Pull request #%s has been closed meanwhile, so nothing was pushed.", target.number)
-        return pull
-    marker, words = Marker(job.id), "Nothing was pushed, because this update did not succeed."
-    if job.state == JobState.SUCCEEDED:
-        commit = str(origin.clone.resolve(f"refs/heads/{job.branch}"))
-        is_unchanged = commit == job.source.head == origin.clone.resolve(tracking(str(target.head)))
-        refuse_unpushed(origin, [commit])
-        origin.push(commit, str(target.head))
-        if is_unchanged and not target.handled and not job.request.task:
-            return pull
-        marker = Marker(job.id, target.handled)
-        words = "The branch needed no change." if is_unchanged else f"Pushed {commit}."
-        if job.request.task and (merge := job.source.merge):  # with no task, the summary's goal says this
-            words += f" It merges {text.defused(merge.name)}."
-    if all(one.job != job.id for one in own_markers(github, list(github.pages(comments)))):
-        github.post(comments, {"body": text.body(marker, words, summary.strip())})
-    return pull
-
-
-def _existing(github: GitHub, job: Job) -> Json | None:
-    """A closed one counts only if this job opened it, because a branch's name may be used again."""
-    owner = github.repository.partition("/")[0]
-    for pull in github.pages("/pulls", head=f"{owner}:{job.branch}", state="all"):
-        if pull.get("state") != "closed" or Marker.of(pull) == Marker(job.id, []):
-            return pull
-    return None
-
-
-def _open(github: GitHub, job: Job, target: PullRequestTarget, summary: str) -> Json:
-    issue = job.request.issue
-    request = {
-        "title": _title(job),
-        "head": job.branch,
-        "base": target.base or github.get()["default_branch"],
-        "body": text.body(Marker(job.id), f"Closes #{issue.number}" if issue else "", summary),
-        "draft": job.state != JobState.SUCCEEDED or bool(job.needs_a_look),
-    }
+def _deliver(store: Store, connection: Connection, view: JobView, target: PullRequestTarget) -> str | None:
+    job, forge = view.job, connection.forge
+    if not job.branch:
+        _tell_issue(forge, job, "there is no change to propose.", pages.for_forge(store, view))
+        return None
     try:
-        return github.post("/pulls", request)
-    except GitHubError:
-        if pull := _existing(github, job):  # another process was first, or only the answer got lost
-            return pull
+        refuse_unpushed(connection, [f"refs/heads/{job.branch}"])
+        connection.origin.push(f"refs/heads/{job.branch}", job.branch)
+        return (_existing(connection, job) or _open(store, connection, view, target)).url
+    except TierworkError as error:
+        if not (isinstance(error, ForgeError) and error.is_temporary):  # then it may have been opened after all
+            with suppress(ForgeError):
+                why = f"its work could not be published. That is kept on the branch {templates.code(job.branch)}."
+                _tell_issue(forge, job, text.defused(why), templates.block(str(error)))
         raise
 
 
-def _title(job: Job) -> str:
-    goal = job.request.issue.title if job.request.issue else job.plan_settings.goal or job.request.task
-    first_line = plain(goal).strip().partition("\n")[0]
-    return text.defused(shorten(first_line, 120, placeholder="…").removesuffix(".")) or f"Tierwork job {job.id}"
+def _tell_issue(forge: Forge, job: Job, why: str, details: str) -> None:
+    if issue := job.request.issue:
+        body = text.body(Marker(job.id), f"Tierwork has opened no pull request, because {why}", details)
+        _comment_once(forge, job, issue.number, body, on_pull_request=False)
+
+
+def _comment_once(forge: Forge, job: Job, number: int, body: str, *, on_pull_request: bool) -> None:
+    if all(one.job != job.id for one in own_markers(forge, forge.comments(number, on_pull_request=on_pull_request))):
+        forge.comment(number, body, on_pull_request=on_pull_request)
+
+
+def _update(store: Store, connection: Connection, view: JobView, target: PullRequestTarget) -> str:
+    """Only checked work is pushed, since the pull request may be ready to merge."""
+    job, forge, origin = view.job, connection.forge, connection.origin
+    pull = forge.pull_request(target.number or 0)
+    if pull.state != "open":
+        log.warning("Pull request #%s has been %s meanwhile, so nothing was pushed.", pull.number, pull.state)
+        return pull.url
+    marker, words = Marker(job.id), "Nothing was pushed, because this update did not succeed."
+    if job.state == JobState.SUCCEEDED:
+        commit = str(origin.clone.resolve(f"refs/heads/{job.branch}"))
+        is_unchanged = commit == job.source.head == origin.clone.resolve(origin.tracking(str(target.head)))
+        refuse_unpushed(connection, [commit])
+        origin.push(commit, str(target.head))
+        if is_unchanged and not target.handled and not job.request.task:
+            return pull.url
+        marker = Marker(job.id, target.handled)
+        words = "The branch needed no change." if is_unchanged else f"Pushed {commit}."
+        _reply_to_threads(forge, job, target, words)
+        if merge := job.source.merge:
+            words += f" It merges {text.defused(templates.text(merge.name))}."
+    _comment_once(forge, job, pull.number, text.body(marker, words, pages.for_forge(store, view)), on_pull_request=True)
+    return pull.url
+
+
+def _reply_to_threads(forge: Forge, job: Job, target: PullRequestTarget, pushed: str) -> None:
+    number, labels = target.number or 0, {id: label for label, id in target.threads.items()}
+    for thread in forge.threads(number) if labels else []:
+        if thread.id in labels and all(one.job != job.id for one in own_markers(forge, thread.posts)):
+            said = description.reply(job, labels[thread.id]) or "This was part of the task: see the update's summary."
+            forge.reply(number, thread, text.body(Marker(job.id), pushed, said))
+
+
+def _existing(connection: Connection, job: Job) -> PullRequest | None:
+    """A closed one counts only if this job opened it, because a branch's name may be used again."""
+    found = connection.forge.pull_requests_from(connection.origin.repository, str(job.branch))
+    return next((one for one in found if one.state == "open" or Marker.of(one.body) == Marker(job.id, [])), None)
+
+
+def _open(store: Store, connection: Connection, view: JobView, target: PullRequestTarget) -> PullRequest:
+    job, forge, issue = view.job, connection.forge, view.job.request.issue
+    succeeded, (title, body) = job.state == JobState.SUCCEEDED, description.title_and_body(store, view)
+    link = f"{'Closes' if succeeded else 'Part of'} #{issue.number}" if issue else ""
+    new = NewPullRequest(
+        title=title,
+        body=text.body(Marker(job.id), link, body),
+        source=connection.origin.repository,
+        head=str(job.branch),
+        base=target.base or forge.project().default_branch,
+        draft=not succeeded or bool(job.needs_a_look),
+    )
+    try:
+        return forge.open_pull_request(new)
+    except ForgeError:
+        if pull := _existing(connection, job):  # another process was first, or only the answer got lost
+            return pull
+        raise

@@ -5,33 +5,36 @@ from contextlib import suppress
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
-from tierwork.orchestrator.forges.github.origin import Origin, tracking
+from tierwork.orchestrator.forges.connection import Connection
 from tierwork.orchestrator.git import index
-from tierwork.orchestrator.git.command import EMAIL
+from tierwork.orchestrator.git.clone import Clone
+from tierwork.orchestrator.git.command import NAME
 
 
-def refuse_unpushed(origin: Origin, tips: Sequence[str], base: str | None = None) -> None:
-    """Raises if `tips` hold a commit that no job made and that `origin` lacks: on `base`, or else on any branch."""
-    if not _unpushed(origin, tips, base):
+def refuse_unpushed(connection: Connection, tips: Sequence[str], base: str | None = None) -> None:
+    """Raises if `tips` hold a commit that no job made and that the forge lacks: on `base`, or else on any branch."""
+    remote = connection.upstream if base else connection.origin
+    if not _unpushed(connection, tips, base):
         return
     with suppress(TierworkError):  # what is known here then has to do
-        origin.fetch(base or "*")  # they may have been pushed from elsewhere
-    if commits := _unpushed(origin, tips, base):
-        where = f"origin/{base}" if base else "origin"
+        remote.fetch(base or "*")  # they may have been pushed from elsewhere
+    if commits := _unpushed(connection, tips, base):
+        where = f"{remote.name}/{base}" if base else remote.name
         listed = f"{counted(len(commits), 'commit')} that {where} lacks: {index.named(commits)}"
         raise TierworkError("invalid-workspace", f"The pull request would publish your {listed}. Push that work first.")
 
 
-def _unpushed(origin: Origin, tips: Sequence[str], base: str | None) -> list[str]:
-    known = base and origin.clone.resolve(tracking(base))
-    options = ("--no-show-signature", "--format=%ce %h %s", *tips, "--not", known or "--remotes=origin", "--")
-    commits = (line.partition(" ") for line in origin.clone.git.records("log", *options))
-    return [commit[:80] for committer, _, commit in commits if committer != EMAIL]
+def _unpushed(connection: Connection, tips: Sequence[str], base: str | None) -> list[str]:
+    known = base and connection.clone.resolve(connection.upstream.tracking(base))
+    pushed = [known] if known else [f"--remotes={one.name}" for one in (connection.origin, connection.upstream)]
+    options = ("--no-show-signature", "--format=%cn%n%h %s", *tips, "--not", *pushed, "--")
+    commits = (record.partition("\n") for record in connection.clone.git.records("log", *options))
+    return [commit[:80] for committer, _, commit in commits if committer != NAME]
 
 
-def refuse_uncommitted(origin: Origin, snapshot_files: Sequence[str]) -> None:
+def refuse_uncommitted(clone: Clone, snapshot_files: Sequence[str]) -> None:
     """They would become a commit of the branch."""
-    clone, taken = origin.clone, set(snapshot_files)
+    taken = set(snapshot_files)
     options = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
     entries = clone.git.text("--no-optional-locks", "status", "-z", *options).split("\0")[:-1]
     inside = f"{clone.prefix}/" if clone.prefix else ""

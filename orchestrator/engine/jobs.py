@@ -1,6 +1,6 @@
 """Creating a job, giving it its plan, and finding it again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import delete, select
 
@@ -14,7 +14,7 @@ from tierwork.orchestrator.model.states import EventKind, QuestionKind
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs
-from tierwork.orchestrator.store.tables import Job, Layer, Question, Subtask
+from tierwork.orchestrator.store.tables import Image, Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 from tierwork.routing.route import raise_risk
 
@@ -28,6 +28,7 @@ def create(
     warnings: Sequence[str],
     unreadable: str | None,
     commits: Sequence[Pack] = (),
+    images: Iterable[tuple[str, bytes]] = (),
 ) -> None:
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
     if tx.row(Job, job.id):  # it was committed and the answer got lost
@@ -41,6 +42,7 @@ def create(
         tx.record(EventKind.WARNING, warning)
     for name, text in documents.items():
         blobs.write_document(tx, name, text)
+    tx.add_all(Image(job_id=job.id, name=name, data=data) for name, data in images)
     for commit in commits:
         blobs.save(tx, commit)
     if job.request.follows:
@@ -106,11 +108,12 @@ def delivered(tx: Tx, branch: str) -> None:
 
 
 @transition
-def published(tx: Tx, pull_request: str) -> None:
+def published(tx: Tx, pull_request: str | None) -> None:
     if (target := tx.job.request.destination.pull_request) and not target.sent:
         _change_destination(tx.job, pull_request=target.but(sent=True))
-        tx.job.pull_request = pull_request
-        tx.record(EventKind.PULL_REQUEST, pull_request)
+        if pull_request:
+            tx.job.pull_request = pull_request
+            tx.record(EventKind.PULL_REQUEST, pull_request)
 
 
 @transition

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tierwork.config.errors import TierworkError
-from tierwork.orchestrator.git import filters, index, merging, workspaces
+from tierwork.orchestrator.git import filters, index, merging, signing, workspaces
 from tierwork.orchestrator.git.clone import Clone, around
 from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError, borrow_objects, quoted
 from tierwork.orchestrator.git.merging import BranchMerge
@@ -32,12 +32,20 @@ class MissingStart(TierworkError):
 
 
 def deliver(
-    source: Source, workspace: Path, load: Load, base: str, head: str, branch: str, was_at: str | None = None
+    source: Source,
+    workspace: Path,
+    load: Load,
+    base: str,
+    head: str,
+    branch: str,
+    was_at: str | None = None,
+    *,
+    sign: bool = False,
 ) -> str:
     """Writes the commits from `base` to `head` on top of `source.head`, and returns the branch that holds them.
 
     The same history always gives the same ids. Only objects, that one branch, and what the user's filters store are
-    written. `was_at` is where the branch was when an update began.
+    written. `was_at` is where the branch was when an update began. With `sign`, they are signed if the user's own are.
     """
     clone = _target_clone(source, workspace)
     check_name(clone.git, branch)
@@ -64,7 +72,7 @@ def deliver(
             del commits[0]
         tip = _graft(git, source, commits, filtered)
         send(git, clone.git, "".join([f"{tip}\n", *(f"^{parent}\n" for parent in parents)]))
-    return _update_branch(clone, branch, tip, was_at)
+    return _update_branch(clone, branch, signing.signed(clone, tip, parents) if sign else tip, was_at)
 
 
 def _merge_commit(clone: Clone, repository: Repository, source: Source, merge: BranchMerge, tree: str) -> str:

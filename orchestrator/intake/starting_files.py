@@ -32,6 +32,7 @@ class StartingFiles:
     documents: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     commits: Sequence[Pack] = ()  # those from `base` to `head` that no earlier job has stored
+    images: dict[str, bytes] = field(default_factory=dict)  # the issue's
 
 
 def from_workspace(store: Store, workspace: Path, output_dir: Path, history: int) -> StartingFiles:

@@ -3,10 +3,11 @@
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tierwork.config.environment import package_checks, whole_setup
 from tierwork.config.errors import TierworkError
-from tierwork.config.settings import JobSettings
+from tierwork.config.settings import JobSettings, Settings
 from tierwork.orchestrator.briefs import fitting
 from tierwork.orchestrator.engine import jobs, notifications, permissions
 from tierwork.orchestrator.git.deliver_branch import check_branch
@@ -24,7 +25,7 @@ from tierwork.orchestrator.intake.options import (
 from tierwork.orchestrator.intake.starting_files import StartingFiles
 from tierwork.orchestrator.model.commands import Commands
 from tierwork.orchestrator.model.evidence import Evidence
-from tierwork.orchestrator.model.request import FollowUp, Issue, JobRequest, PullRequestTarget, Snapshot, Task, UserPlan
+from tierwork.orchestrator.model.request import FollowUp, JobRequest, Snapshot, Task, UserPlan
 from tierwork.orchestrator.model.states import JOB_ENDED
 from tierwork.orchestrator.plans import validation
 from tierwork.orchestrator.plans.files import read_plan
@@ -36,6 +37,9 @@ from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import Route, by_rules
+
+if TYPE_CHECKING:
+    from tierwork.orchestrator.forges.issues import IssueTask
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,8 @@ class Submission:
         files = self.files
         for pack in files.packs:
             chunks.upload(store, self.job.id, pack)
-        jobs.create(store, self.job, self.plan, files.documents, files.warnings, self.unreadable, files.commits)
+        given = files.documents, files.warnings, self.unreadable, files.commits, files.images.items()
+        jobs.create(store, self.job, self.plan, *given)
         return self.job.id
 
 
@@ -73,7 +78,8 @@ def prepare(
         permissions.check_follow_up(store, earlier)
         if earlier.commands.checks:  # they may need the network
             settings = with_network_of(earlier, settings)
-    issue, work = _work(workspace, task, options)
+    ticket = read_issue(store.settings, workspace, options["issue"]) if options.get("issue") is not None else None
+    issue, work = ticket.issue if ticket else None, _work(ticket.text if ticket else "", task, options)
     start, destination = FollowUp(job=earlier.id) if earlier else Snapshot(), read_destination(id, options)
     request = read_request(options, start, work, destination, store.person(workspace), issue)
     plan = read_plan(Path(file).expanduser(), options.get("tag")) if (file := options.get("plan")) else None
@@ -84,12 +90,20 @@ def prepare(
         else starting_files.from_workspace(store, workspace, Path(destination.output_dir), settings.history)
     )
     files.documents["requirements"] = requirements
+    if ticket and isinstance(work, Task):
+        files.images, files.warnings = ticket.images, [*files.warnings, *ticket.warnings]
     if unreadable and settings.error_policy != "ask":
         files.warnings.append(f"{unreadable} Going on without the requirements.")
         unreadable = None
     if files.source.is_repository:
         check_branch(Path(files.source.path), destination.branch)
-    target = _pull_request_target(store, workspace, destination.branch, files, earlier) if options.get("pr") else None
+    target = None
+    if options.get("pr"):
+        from tierwork.orchestrator.forges import action  # httpx is slow to import
+        from tierwork.orchestrator.intake.pull_request_target import pull_request_target
+
+        target = pull_request_target(store, workspace, request, files, earlier)
+        settings = action.within_token(settings, files.warnings)
     carried = follow_up.carried(earlier) if earlier else None
     request = request.but(
         destination=destination.but(pull_request=target), carried=carried, stays_on_tier=stays_on_tier
@@ -145,22 +159,25 @@ def assemble(
     return Submission(job, files, plan)
 
 
-def _work(workspace: Path, task: str | None, options: Options) -> tuple[Issue | None, Task | UserPlan]:
-    """An issue's text comes before the user's own words. With their own plan, the issue is only to be closed."""
-    issue, text = None, ""
-    if (reference := options.get("issue")) is not None:
-        from tierwork.orchestrator.forges.github import issues  # httpx is slow to import
+def read_issue(settings: Settings, workspace: Path, reference: object) -> "IssueTask":
+    from tierwork.orchestrator.forges import issues  # httpx is slow to import
+    from tierwork.orchestrator.forges.connection import connect
 
-        issue, text = issues.read(workspace, str(reference))
+    with connect(settings, workspace) as connection:
+        return issues.read(connection, str(reference))
+
+
+def _work(text: str, task: str | None, options: Options) -> Task | UserPlan:
+    """An issue's `text` comes before the user's own words. With their own plan, the issue is only to be closed."""
     if options.get("plan") and not (task or "").strip():
-        return issue, UserPlan()
+        return UserPlan()
     text = f"{text}\n\n{task or ''}".strip()
     if not text and options.get("requirements"):
         text = "Build what the requirements ask for."
     if not text or options.get("plan"):
         message = 'Give either a task, as in `tierwork run "Fix the test"`, or --plan FILE.'
         raise TierworkError("invalid-option", message)
-    return issue, read_task(text)
+    return read_task(text)
 
 
 def _commands(settings: JobSettings, flags: CommandFlags, earlier: Job | None, plan: Plan | None) -> Commands:
@@ -186,26 +203,6 @@ def with_network_of(earlier: Job, settings: JobSettings) -> JobSettings:
     if earlier.plan_settings.network and "network" not in settings.model_fields_set:
         return settings.model_copy(update={"network": True})
     return settings
-
-
-def _pull_request_target(
-    store: Store, workspace: Path, branch: str, files: StartingFiles, earlier: Job | None
-) -> PullRequestTarget:
-    from tierwork.orchestrator.delivery import unpublished  # httpx is slow to import
-    from tierwork.orchestrator.forges.github import issues
-    from tierwork.orchestrator.forges.github.origin import Origin
-
-    origin = Origin.of(workspace)
-    if not earlier:
-        unpublished.refuse_uncommitted(origin, files.paths)
-    elif starting_files.began_with_uncommitted_changes(store, earlier, origin.clone):
-        message = f"--pr would publish the uncommitted changes that job {earlier.id} began with."
-        way_out = "Leave out --pr, and push the branch once you have read it."
-        raise TierworkError("invalid-workspace", f"{message} {way_out}")
-    target = issues.pull_request_target(workspace, branch, files.warnings)
-    if tips := [commit for commit in files.source.parents if origin.clone.resolve(f"{commit}^{{commit}}")]:
-        unpublished.refuse_unpushed(origin, tips, None if earlier else target.base)
-    return target
 
 
 def _requirements(source: str | None, settings: JobSettings) -> tuple[str, str | None]:

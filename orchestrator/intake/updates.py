@@ -90,17 +90,21 @@ def _prepare_pull_request(
     store: Store, url: str, earlier: Job | None, text: str | None, onto: str | None, options: Options
 ) -> Submission:
     from tierwork.orchestrator.delivery import unpublished  # httpx is slow to import
-    from tierwork.orchestrator.forges.github import reviews
-    from tierwork.orchestrator.forges.github.origin import Origin as Remote
+    from tierwork.orchestrator.forges import action, reviews
+    from tierwork.orchestrator.forges.connection import connect
 
     workspace = Path(options.get("workspace") or (earlier.source.path if earlier else ".")).expanduser().resolve()
-    review = reviews.read(store, origin := Remote.of(workspace), url, earlier, text, onto)
-    if earlier := review.earlier and submission.finished(store, review.earlier.id):
-        workspace = origin.clone.git.folder / earlier.source.prefix
-    branch = Branch(workspace, review.branch, review.tip, review.target, review.trusted)
-    with nullcontext(workspace) if review.trusted else reviews.base_checkout(workspace, review) as folder:
-        prepared = prepare_branch(store, branch, review.text, review.onto, earlier, options, folder)
-    unpublished.refuse_unpushed(origin, prepared.job.source.parents)
+    target = earlier.request.destination.pull_request if earlier else None
+    with connect(store.settings, workspace, target.repository if target else None) as connection:
+        review = reviews.read(store, connection, url, earlier, text, onto)
+        if earlier := review.earlier and submission.finished(store, review.earlier.id):
+            workspace = connection.clone.git.folder / earlier.source.prefix
+        branch = Branch(workspace, review.branch, review.tip, review.target, review.trusted)
+        with nullcontext(workspace) if review.trusted else reviews.base_checkout(connection.upstream, review) as folder:
+            prepared = prepare_branch(store, branch, review.text, review.onto, earlier, options, folder)
+        unpublished.refuse_unpushed(connection, prepared.job.source.parents)
+    if review.text:
+        prepared.job.settings = action.within_token(prepared.job.settings, review.warnings)
     prepared.job.pull_request = review.url
     prepared.files.warnings += review.warnings
     return prepared

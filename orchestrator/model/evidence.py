@@ -14,6 +14,11 @@ class Requirement(Value):
     tried: bool = False  # as opposed to only read
 
 
+class Passage(Value):
+    about: str  # a heading of the project's template, or the label of a thread
+    text: str
+
+
 class Verdict(Value):
     """One reviewer's word on one commit."""
 
@@ -28,6 +33,9 @@ class Verdict(Value):
     findings: list[str] = Field(default=[])
     confidence: float | None = None
     open_points: list[str] = Field(default=[])
+    # For the job's pull request.
+    title: str = ""
+    passages: list[Passage] = Field(default=[])
 
     @property
     def text(self) -> str:

@@ -65,9 +65,9 @@ Work = Task | UserPlan | MergeOnly
 
 
 class PullRequestTarget(Value):
-    """Where on GitHub a job's branch is to go."""
+    """Where on its forge a job's branch is to go."""
 
-    repository: str  # as owner/name
+    repository: str  # that of the pull request, as in acme/shop; the branch may be pushed to a fork of it
     base: str | None = None  # None for the repository's default branch
     sent: bool = False  # the push and the last call have succeeded
 
@@ -75,6 +75,7 @@ class PullRequestTarget(Value):
     number: int | None = None
     head: str | None = None
     handled: list[str] = Field(default=[])  # the keys of the feedback that the task holds
+    threads: dict[str, str] = Field(default={})  # by the label that the task gives it, each thread's id
 
 
 class Destination(Value):
@@ -85,10 +86,11 @@ class Destination(Value):
 
 
 class Issue(Value):
-    """The issue on GitHub that a job's task came from."""
+    """The issue that a job's task came from."""
 
     number: int
     title: str
+    images: dict[str, str] = Field(default={})  # by file name, the address that each has in the issue
 
 
 class Addition(Value):

@@ -24,7 +24,7 @@ from tierwork.orchestrator.store.transactions import Store
 LEDGER, PATCH = "events.jsonl", "changes.patch"
 _ALWAYS = ("TASK.md", "CONTEXT.md", "PLAN.md", "EXECUTION.md", "VERIFY.md", "SUMMARY.md", "main-log.md", "INDEX.md")
 NAMES = (*_ALWAYS, "SPEC.md", "SHIP.md", "RESULT.md", LEDGER, PATCH)
-PULL_REQUEST_CHARS = 65_000  # GitHub takes 65,536
+PULL_REQUEST_CHARS = 60_000  # GitHub takes 65,536, and a post has a few lines more
 # SUMMARY.md takes the first of these that fits: how many items a list shows, and how long one text may be.
 _SUMMARY_SIZES = ((50, PULL_REQUEST_CHARS), (20, 10_000), (20, 2000), (20, 600), (10, 300), (3, 100))
 
@@ -46,10 +46,10 @@ def contents(store: Store, view: JobView) -> dict[str, bytes]:
     return {name: redact(text).encode() for name, text in texts.items()} | {PATCH: patch}
 
 
-def summary(store: Store, view: JobView, goal: str) -> str:
-    """SUMMARY.md, which fits a pull request, with this as its first paragraph."""
+def for_forge(store: Store, view: JobView, change: str = "") -> str:
+    """How the job stands, for a pull request or a comment. `change` is Markdown that describes its work."""
     values = _values(view, queries.events_after(store, view.job.id)[1])
-    return _page("SUMMARY.md", values | {"goal": goal, "changes": _change(store, view.job)[1]})
+    return _page("forge-post.md", values | {"change": change, "changes": _change(store, view.job)[1]})
 
 
 def task(view: JobView, events: Sequence[Event]) -> str:
@@ -69,7 +69,7 @@ def evidence_by_attempt(events: Sequence[Event]) -> dict[tuple[str | None, int |
 
 def _page(name: str, values: dict[str, Any]) -> str:
     jinja = templates.markdown_environment()
-    if name != "SUMMARY.md":
+    if name not in ("SUMMARY.md", "forge-post.md"):
         return render(jinja, name, **values)
     for most, room in _SUMMARY_SIZES:
         if len(text := render(jinja, name, **values, most=most, room=room)) <= PULL_REQUEST_CHARS:

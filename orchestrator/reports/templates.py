@@ -63,4 +63,4 @@ def block(value: str) -> str:
 @cache
 def markdown_environment() -> "Environment":
     filters = {"paragraphs": paragraphs, "code": code, "block": block, "usd": dollars, "of": counted}
-    return environment(filters, finalize=text, keep_trailing_newline=True)
+    return environment(filters | {"markdown": _Markdown}, finalize=text, keep_trailing_newline=True)

@@ -1,4 +1,4 @@
-"""Git packs and long texts in the database, which is how workers share a job's files without a disk."""
+"""Git packs, long texts and images in the database, which is how workers share a job's files without a disk."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, literal, select
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.store import chunks
 from tierwork.orchestrator.store.db import lock_fleet
-from tierwork.orchestrator.store.tables import Document, Manifest, PackPart
+from tierwork.orchestrator.store.tables import Document, Image, Manifest, PackPart
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, query
 
 PART_BYTES = 8 * 2**20
@@ -76,3 +76,8 @@ def documents(tx: Tx) -> dict[str, str]:
 
 
 load_documents = query(documents)
+
+
+@fleet_query
+def images(tx: Tx, job_id: str) -> dict[str, bytes]:
+    return {row.name: row.data for row in tx.rows(Image, job_id)}

@@ -123,10 +123,12 @@ class Job(Base, table=True):
         return bool(self.source.merge and not self.source.merge.resolved)
 
     @property
-    def awaits_github(self) -> bool:
-        """Whether it has ended, and a client has yet to push it and to open or answer its pull request."""
+    def awaits_forge(self) -> bool:
+        """Whether it has ended, and a client has yet to open or answer its pull request, or to say why it has none."""
         target = self.request.destination.pull_request
-        return bool(self.ended_at and target and not target.sent and (self.branch or target.number))
+        return bool(
+            self.ended_at and target and not target.sent and (self.branch or target.number or self.request.issue)
+        )
 
     @property
     def author(self) -> str:
@@ -381,6 +383,14 @@ class Document(Base, table=True):
     job_id: Mapped[str] = Field(primary_key=True)
     name: Mapped[str] = Field(primary_key=True)
     text: Mapped[str] = Field(sa_type=AnyText)
+
+
+class Image(Base, table=True):
+    """One of the issue that a job's task came from."""
+
+    job_id: Mapped[str] = Field(primary_key=True)
+    name: Mapped[str] = Field(primary_key=True)
+    data: Mapped[bytes]
 
 
 class Question(Base, table=True):

@@ -10,7 +10,7 @@ from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.engine import conversations
 from tierwork.orchestrator.model.messages import Block
-from tierwork.orchestrator.store import queries
+from tierwork.orchestrator.store import blobs, queries
 from tierwork.routing.retries import after_rejection
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import JobLedger
@@ -47,6 +47,8 @@ def run_agent(
     """
     lease, store, job, tier = context.lease, context.lease.store, context.job, tool_context.tier
     key = job.id, context.subtask.id, conversation
+    if (issue := job.request.issue) and issue.images and any(one.name == "read_file" for one in tools):
+        brief = briefs.with_images(brief, issue, blobs.images(store, job.id))
     tool_context.workdir.attachments = brief.attachments
     caller = budgeted_model(context, tier, model or lease.model(tier), role, subtask_id, tool_context.workdir)
     stored = Conversation(*key, stored=() if lease.first else conversations.load(store, *key))

@@ -51,8 +51,18 @@ class VerdictInput(ToolInput):
         return self
 
 
-def verdict_tool(*, final: bool) -> Tool[VerdictInput]:
-    @tool(VerdictInput, submits_result=True)
+class PassageInput(ToolInput):
+    about: str = Field(description="A heading of the template, or the label of a thread.")
+    text: str
+
+
+class VerdictWithPullRequest(VerdictInput):
+    title: str = Field(default="", description="Of the pull request.")
+    passages: list[PassageInput] = Field(default=[])
+
+
+def verdict_tool(*, final: bool, pull_request: bool = False) -> Tool[VerdictInput]:
+    @tool(VerdictWithPullRequest if pull_request else VerdictInput, submits_result=True)
     def submit_verdict(args: VerdictInput, context: ToolContext) -> Submitted[VerdictInput]:
         """Hands in your verdict."""
         if final and args.passed and not args.requirements:
@@ -146,7 +156,8 @@ def ask(workdir: Workdir, reviewer: Reviewer, judged: Subtask, brief: Brief, rev
     """Gets and records one verdict on the workdir's commit. For a whole change, `judged` may be the final step."""
     context, name, tier = workdir.context, reviewer.name, reviewer.tier
     lease, of = context.lease, judged.id
-    tools: list[Tool[VerdictInput]] = [*reviewer.tools, verdict_tool(final=reviewer.final)]
+    describes = reviewer.final and bool(context.job.request.destination.pull_request)
+    tools: list[Tool[VerdictInput]] = [*reviewer.tools, verdict_tool(final=reviewer.final, pull_request=describes)]
     conversation = f"{name} on {of}, attempt {lease.subtask.attempt}, {tier}{' backup' if lease.on_backup else ''}"
     given = run_agent(
         context,

@@ -47,7 +47,7 @@ class Workdir(ExitStack):
     def __init__(self, context: TaskContext, purpose: str, commit: str, base: str | None = None) -> None:
         super().__init__()
         self.context, self.commit = context, commit
-        self.attachments: Mapping[str, str] = {}
+        self.attachments: Mapping[str, str | bytes] = {}
         self.tree: str | None = None  # once files have been touched
         self.has_local_files = False  # whether it may hold files that no checkpoint has
         self._purpose, self._base = purpose, base
@@ -104,8 +104,8 @@ class Workdir(ExitStack):
         if self.attachments and os.path.realpath(folder) == str(folder):  # never through a link
             with suppress(FileExistsError, NotADirectoryError):  # the workspace's own files come first
                 folder.mkdir(parents=True)
-                for path, text in {**self.attachments, f"{ATTACHMENTS}/.gitignore": "*"}.items():
-                    (checkout.path / path).write_text(text + "\n", encoding="utf-8")
+                for path, data in {**self.attachments, f"{ATTACHMENTS}/.gitignore": "*"}.items():
+                    (checkout.path / path).write_bytes(data if isinstance(data, bytes) else f"{data}\n".encode())
 
     @cached_property
     def _temp(self) -> Path:

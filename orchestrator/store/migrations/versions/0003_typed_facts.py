@@ -54,6 +54,12 @@ def upgrade() -> None:
     op.add_column("subtask", sa.Column("kind", sa.String(), nullable=False, server_default="agent"))
     op.add_column("subtask", sa.Column("verdicts", sa.Text(), nullable=False, server_default="[]"))
     op.execute("DELETE FROM checkrun")  # only a cache, and one without its tests would pass for a suite that has none
+    op.create_table(
+        "image",
+        sa.Column("job_id", sa.String(), primary_key=True),
+        sa.Column("name", sa.String(), primary_key=True),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+    )
     op.add_column("checkrun", sa.Column("tests", sa.Text()))
     op.add_column("checkrun", sa.Column("repeats", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("workingcommands", sa.Column("environment", sa.Text(), nullable=False, server_default="{}"))

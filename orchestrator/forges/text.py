@@ -1,4 +1,4 @@
-"""Text on its way from GitHub to a model, and from a model to GitHub."""
+"""Text on its way from a forge to a model, and from a model to a forge."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from tierwork.config.secrets import redact
-from tierwork.orchestrator.forges.github.api import Json
 from tierwork.orchestrator.model.commit_messages import without_closing_keywords
 
 _MAX_BODY_CHARS = 65_536
@@ -19,9 +18,10 @@ _CODE_OR_COMMENT = re.compile(
 )
 # Code is defused too, because a squash merge makes a commit message of the title and the body.
 _ACTIVE = re.compile(
-    r"(?<![A-Za-z0-9])@(?=\w)|(?:#|\bGH-)(?=\d)|<(?=!--)|\[(?=(?:skip|no|ci|actions) \w+\])",
+    r"(?<![A-Za-z0-9])@(?=\w)|(?:[#!]|\bGH-)(?=\d)|<(?=!--)|\[(?=(?:skip|no|ci|actions) \w+\])",
     re.IGNORECASE,
 )
+_QUICK_ACTION = re.compile(r"^[^\S\n]*(?=/\w)", re.MULTILINE)  # GitLab carries out a line such as /merge
 
 
 @dataclass(frozen=True)
@@ -32,30 +32,26 @@ class Marker:
     handled: Sequence[str] = ()
 
     @classmethod
-    def of(cls, post: Json) -> Self | None:
+    def of(cls, body: str) -> Self | None:
         """A marker further down does not count, since a person's reply may quote one."""
-        found = _MARKER.match(post.get("body") or "")
+        found = _MARKER.match(body)
         return cls(found[1], found[2].split()) if found else None
 
     def __str__(self) -> str:
         return f"<!-- tierwork job={' '.join([self.job, *self.handled])} -->"
 
 
-def author(post: Json) -> str:
-    """Empty for an account that was deleted."""
-    return str((post.get("user") or {}).get("login") or "")
-
-
-def visible_text(post: Json) -> str:
-    """Its body without HTML comments, which the person who chose it did not see."""
-    body = (post.get("body") or "").replace("\r\n", "\n")
-    return _CODE_OR_COMMENT.sub(lambda found: found["code"] or "", body).strip()
+def visible_text(body: str) -> str:
+    """Without HTML comments, which the person who chose it did not see."""
+    return _CODE_OR_COMMENT.sub(lambda found: found["code"] or "", body.replace("\r\n", "\n")).strip()
 
 
 def defused(text: str) -> str:
-    """The text so that it mentions nobody, closes no issue, skips no CI and holds no marker."""
-    text = without_closing_keywords(redact(text.replace("&#8203;", "")))  # the templates add that entity
-    return _ACTIVE.sub(lambda found: found[0] + _ZERO_WIDTH_SPACE, text)
+    """The text so that it mentions nobody, closes no issue, gives no order and holds no marker."""
+    text = without_closing_keywords(redact(text.replace("&#8203;", "").replace("\r", "")))  # templates add that entity
+    for pattern in (_ACTIVE, _QUICK_ACTION):
+        text = pattern.sub(lambda found: found[0] + _ZERO_WIDTH_SPACE, text)
+    return text
 
 
 def body(marker: Marker, own_words: str, model_text: str) -> str:

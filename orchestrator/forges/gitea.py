@@ -1,0 +1,78 @@
+"""Gitea, and Forgejo, which has the same API."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from tierwork.orchestrator.forges.forge import CiRun, NewPullRequest, Post, PullRequest, Thread
+from tierwork.orchestrator.forges.github import GitHubStyle
+from tierwork.orchestrator.forges.rest import Json
+
+_MOST_SEARCHED = 200  # of the newest pull requests, since no filter finds one by its branch
+
+
+class Gitea(GitHubStyle):
+    name = "Gitea"
+    page_size = {"limit": 50}  # noqa: RUF012
+    templates: Sequence[str] = tuple(
+        f"{folder}pull_request_template.md" for folder in ("", ".forgejo/", ".gitea/", ".github/")
+    )
+
+    def can_write(self, login: str) -> bool:
+        return login in self._writers
+
+    @cached_property
+    def _writers(self) -> set[str]:
+        """Only an admin may ask for another person's permission, but anybody may see who can be assigned."""
+        return {one["login"] for one in self._list("/assignees")}
+
+    def attachment(self, url: str, most_bytes: int) -> bytes | None:
+        web, repository = re.escape(self._web), re.escape(self.repository)
+        found = re.fullmatch(rf"(?:(?:{web})?(?:/{repository})?/)?attachments/([0-9a-f-]{{36}})", url)
+        return self._rest.download(f"{self._web}/attachments/{found[1]}", most_bytes) if found else None
+
+    def pull_requests_from(self, source: str, branch: str) -> Iterator[PullRequest]:
+        for pull in islice(self._list("/pulls", state="all"), _MOST_SEARCHED):
+            head = pull["head"]  # its `ref` changes once the branch is deleted
+            if head["label"] == branch and (head.get("repo") or {}).get("full_name", "").lower() == source.lower():
+                yield self._pull(pull)
+
+    def open_pull_request(self, new: NewPullRequest) -> PullRequest:
+        return self._open(new, title=f"WIP: {new.title}" if new.draft else new.title)
+
+    def reviews(self, number: int) -> list[Post]:
+        return [self._post(one) for one in self._standing(number) if one["state"] != "APPROVED"]
+
+    def _standing(self, number: int) -> list[Json]:
+        """Gitea itself marks a review as dismissed when its author approves or asks for changes again."""
+        listed = self._list(f"/pulls/{number}/reviews")
+        return [one for one in listed if one["state"] != "PENDING" and not one.get("dismissed")]
+
+    def threads(self, number: int) -> list[Thread]:
+        """A thread is all comments on one line, whichever review they came with."""
+        reviews = (one for one in self._list(f"/pulls/{number}/reviews") if one["state"] != "PENDING")
+        paths = [f"/pulls/{number}/reviews/{one['id']}/comments" for one in reviews if one["comments_count"]]
+        grouped: dict[tuple[str, int, int], list[Json]] = {}
+        for one in sorted((one for path in paths for one in self._list(path)), key=lambda one: one["id"]):
+            grouped.setdefault((one["path"], one["position"], one["original_position"]), []).append(one)
+        return [
+            Thread(
+                str(posts[0]["id"]),
+                list(map(self._post, posts)),
+                resolved=bool(posts[0].get("resolver")),
+                path=path,
+                line=new_line or old_line,
+                on_old_side=not new_line,
+                hunk=posts[0]["diff_hunk"],
+            )
+            for (path, new_line, old_line), posts in grouped.items()
+        ]
+
+    def reply(self, number: int, thread: Thread, body: str) -> None:
+        comment = {"path": thread.path, "old_position" if thread.on_old_side else "new_position": thread.line}
+        review = {"event": "COMMENT", "comments": [comment | {"body": body}]}
+        self._rest.post(f"{self._root}/pulls/{number}/reviews", review)
+
+    def ci(self, number: int, commit: str) -> list[CiRun]:
+        return list(self._statuses(commit))

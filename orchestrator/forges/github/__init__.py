@@ -1,1 +1,0 @@
-"""Issues and pull requests on GitHub. Only the client uses this package, so no worker needs the user's token."""
