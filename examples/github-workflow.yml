@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/tierwork.yml. It has not run on GitHub; see docs/how-to/github.md.
+# Copy this to .github/workflows/tierwork.yml. It has not run on GitHub; see docs/how-to/github-action.md.
 name: Tierwork
 
 on:
@@ -11,14 +11,15 @@ permissions:
   actions: read
   checks: read
   contents: write
-  issues: read
+  issues: write
   pull-requests: write
+  statuses: read
 
 jobs:
   tierwork:
     if: >-
       github.event.label.name == 'tierwork' ||
-      (github.event.review.state != 'approved' &&
+      (github.event.review.state != 'approved' && github.event.sender.type != 'Bot' &&
        github.event.pull_request.head.repo.full_name == github.repository &&
        startsWith(github.event.pull_request.head.ref, 'tierwork/'))
     runs-on: ubuntu-24.04
