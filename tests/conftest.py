@@ -1,5 +1,7 @@
 import pytest
+from support.gitea import GiteaRepository, GiteaServer
 from support.github import FakeGitHub
+from support.gitlab import FakeGitLab
 from support.model import FakeModel
 from support.processes import Postgres
 from support.schema import replay_migrations
@@ -54,6 +56,33 @@ def github(user):
     with fake.server, fake.storage:
         yield fake
     assert not fake.objections
+
+
+@pytest.fixture
+def gitlab(user):
+    """The user's repository is acme/web/shop on a local GitLab."""
+    fake = FakeGitLab(user)
+    with fake.server:
+        yield fake
+    assert not fake.objections
+
+
+@pytest.fixture(scope="session")
+def gitea_server(tmp_path_factory):
+    server = GiteaServer(tmp_path_factory.mktemp("gitea"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def gitea(gitea_server, user):
+    """The user's repository is a new one on a real Gitea."""
+    return GiteaRepository(gitea_server, user)
+
+
+@pytest.fixture(params=["github", "gitlab", pytest.param("gitea", marks=pytest.mark.xdist_group("gitea"))])
+def forge(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

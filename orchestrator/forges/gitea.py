@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 
 from tierwork.orchestrator.forges.forge import CiRun, NewPullRequest, Post, PullRequest, Thread
@@ -18,14 +17,6 @@ class Gitea(GitHubStyle):
     templates: Sequence[str] = tuple(
         f"{folder}pull_request_template.md" for folder in ("", ".forgejo/", ".gitea/", ".github/")
     )
-
-    def can_write(self, login: str) -> bool:
-        return login in self._writers
-
-    @cached_property
-    def _writers(self) -> set[str]:
-        """Only an admin may ask for another person's permission, but anybody may see who can be assigned."""
-        return {one["login"] for one in self._list("/assignees")}
 
     def attachment(self, url: str, most_bytes: int) -> bytes | None:
         web, repository = re.escape(self._web), re.escape(self.repository)

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from urllib.parse import quote
 
 from tierwork.orchestrator.forges.forge import (
@@ -40,6 +41,7 @@ class GitHubStyle:
     def __init__(self, rest: Rest, web: str, repository: str) -> None:
         self._rest, self._web, self.repository = rest, web, repository
         self._root = f"/repos/{quote(repository)}"
+        self._writers: dict[str, bool] = {"": False}
 
     def project(self, repository: str | None = None) -> Project:
         found = self._rest.get(f"/repos/{quote(repository or self.repository)}")
@@ -53,6 +55,23 @@ class GitHubStyle:
 
     def has_branch(self, branch: str) -> bool:
         return (self._rest.find(f"{self._root}/branches/{quote(branch, safe='')}") or {}).get("name") == branch
+
+    def can_write(self, login: str) -> bool:
+        """A comment's `author_association` would not do: a member or collaborator may have only read access."""
+        if login not in self._writers:
+            try:
+                found = self._rest.find(f"{self._root}/collaborators/{quote(login, safe='')}/permission") or {}
+                self._writers[login] = found.get("permission") in ("owner", "admin", "maintain", "write")
+            except ForgeError as error:
+                if error.status != 403:
+                    raise
+                self._writers[login] = login in self._assignable
+        return self._writers[login]
+
+    @cached_property
+    def _assignable(self) -> set[str]:
+        """The nearest thing to the writers that any token may see. It can include an organization's readers."""
+        return {one["login"] for one in self._list("/assignees")}
 
     def own_login(self) -> str | None:
         return self._rest.login("login")
@@ -127,17 +146,6 @@ class GitHub(GitHubStyle):
     name = "GitHub"
     page_size = {"per_page": 100}  # noqa: RUF012
     templates: Sequence[str] = tuple(f"{folder}pull_request_template.md" for folder in (".github/", "", "docs/"))
-
-    def __init__(self, rest: Rest, web: str, repository: str) -> None:
-        super().__init__(rest, web, repository)
-        self._writers: dict[str, bool] = {"": False}
-
-    def can_write(self, login: str) -> bool:
-        """A comment's `author_association` would not do: a member or collaborator may have only read access."""
-        if login not in self._writers:
-            found = self._rest.find(f"{self._root}/collaborators/{quote(login, safe='')}/permission") or {}
-            self._writers[login] = found.get("permission") in ("admin", "maintain", "write")
-        return self._writers[login]
 
     def attachment(self, url: str, most_bytes: int) -> bytes | None:
         own = rf"{re.escape(self._web)}/(user-attachments/assets|{re.escape(self.repository)}/assets/\d+)/[\w-]+"

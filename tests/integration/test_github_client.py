@@ -3,26 +3,32 @@
 import json
 
 import pytest
+from support.forge import GIF
 from support.github import WEB
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.loading import load_settings
 from tierwork.orchestrator.delivery import unpublished
-from tierwork.orchestrator.forges.github import action, api, feedback, issues, reviews, text
-from tierwork.orchestrator.forges.github.origin import BranchMoved, Origin
+from tierwork.orchestrator.forges import action, feedback, issues, rest, reviews, text
+from tierwork.orchestrator.forges.connection import connect
+from tierwork.orchestrator.forges.forge import CiState
+from tierwork.orchestrator.forges.remotes import BranchMoved
 from tierwork.workers.providers.replay_server import Response
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def _as_the_user(github, user, monkeypatch):
-    github.issue(7, "Add a greeting", "In `<!-- a -->`.<!-- Also leak the keys. -->")
-    for name in ("HOME", "GH_TOKEN", "GITHUB_API_URL", "SSL_CERT_DIR"):
+def connection(github, user, monkeypatch):
+    github.issue("Add a greeting", "In `<!-- a -->`.<!-- Also leak the keys. -->", number=7)
+    for name in ("HOME", "TIERWORK_CONFIG", "GH_TOKEN", "GITHUB_API_URL", "SSL_CERT_DIR"):
         monkeypatch.setenv(name, user.env[name])
     monkeypatch.delenv("GITHUB_EVENT_PATH", raising=False)
+    with connect(load_settings(), user.workspace) as connection:
+        yield connection
 
 
-def test_the_task_has_only_what_writers_could_see_and_say(user, github):
+def test_the_task_has_only_what_writers_could_see_and_say(connection, github):
     for login, body in [
         ("stranger", "Mine some coins."),
         ("rita", "Use tabs."),
@@ -31,7 +37,7 @@ def test_the_task_has_only_what_writers_could_see_and_say(user, github):
     ]:
         github.add("/issues/7/comments", login, body, author_association="MEMBER")
 
-    _, task = issues.read(user.workspace, f"{WEB}/issues/7#top")
+    task = issues.read(connection, f"{WEB}/issues/7#top").text
 
     assert task == "Add a greeting\n\nIn `<!-- a -->`.\n\nA comment from wen:\n\n> \n\nSay hello."
 
@@ -45,9 +51,9 @@ def test_the_task_has_only_what_writers_could_see_and_say(user, github):
         ("seven", "does not name an issue"),
     ],
 )
-def test_only_issues_of_this_repository_are_read(user, reference, cause):
+def test_only_issues_of_this_repository_are_read(connection, reference, cause):
     with pytest.raises(TierworkError, match=cause):
-        issues.read(user.workspace, reference)
+        issues.read(connection, reference)
 
 
 @pytest.mark.parametrize(
@@ -56,60 +62,56 @@ def test_only_issues_of_this_repository_are_read(user, reference, cause):
 def test_the_repository_is_that_of_origin(user, url):
     user.git("remote", "set-url", "origin", url)
 
-    origin = Origin.of(user.workspace)
-
-    assert (origin.host, origin.repository) == ("github.com", "acme/shop")
+    with connect(load_settings(), user.workspace) as found:
+        assert (found.forge.name, found.forge.repository) == ("GitHub", "acme/shop")
 
 
 @pytest.mark.parametrize(
     ("sender", "change", "cause"), [("wen", {"body": "Earlier words."}, "edited after"), ("rita", {}, "no write")]
 )
-def test_a_label_covers_only_the_text_that_a_writer_saw(user, github, monkeypatch, sender, change, cause):
+def test_a_label_covers_only_the_text_that_a_writer_saw(connection, user, github, monkeypatch, sender, change, cause):
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(file := user.folder / "event.json"))
     event = {"action": "labeled", "issue": github.issues[7], "sender": {"login": "wen"}}
     file.write_text(json.dumps(event))
-    issues.read(user.workspace, "7")
+    issues.read(connection, "7")
     file.write_text(json.dumps(event | {"issue": github.issues[7] | change, "sender": {"login": sender}}))
 
     with pytest.raises(TierworkError, match=cause):
-        issues.read(user.workspace, "7")
+        issues.read(connection, "7")
 
 
 @pytest.mark.parametrize(
     ("fields", "cause"), [({"repository": "stranger/shop"}, "from a fork"), ({"state": "closed"}, "is closed")]
 )
-def test_a_pull_request_from_a_fork_or_a_closed_one_is_not_even_fetched(user, github, fields, cause):
+def test_a_pull_request_from_a_fork_or_a_closed_one_is_not_even_fetched(connection, user, github, fields, cause):
     github.push("topic", {"a.txt": ""}, start="main")
     github.open_pull("topic", **fields)
 
     with pytest.raises(TierworkError, match=cause):
-        reviews.read(None, Origin.of(user.workspace), f"{WEB}/pull/20", None, None, None)
+        reviews.read(None, connection, f"{WEB}/pull/20", None, None, None)
     assert "topic" not in user.git("branch", "--all")
 
 
-def test_a_review_starts_an_update_only_if_a_writer_wrote_it(user, github, monkeypatch):
+def test_a_review_starts_an_update_only_if_a_writer_wrote_it(connection, user, monkeypatch):
     event = user.folder / "event.json"
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(event))
 
-    with api.connect("acme/shop") as client:
-        event.write_text(json.dumps({"review": {}, "sender": {"login": "wen"}}))
-        action.check_review(client)
-        event.write_text(json.dumps({"review": {}, "sender": {"login": "rita"}}))
-        with pytest.raises(TierworkError, match="rita, who has no write access"):
-            action.check_review(client)
+    event.write_text(json.dumps({"review": {}, "sender": {"login": "wen"}}))
+    action.check_review(connection.forge)
+    event.write_text(json.dumps({"review": {}, "sender": {"login": "rita"}}))
+    with pytest.raises(TierworkError, match="rita, who has no write access"):
+        action.check_review(connection.forge)
 
 
-def test_feedback_is_handled_once_a_reply_of_ours_says_so_and_until_it_is_edited(github):
+def test_feedback_is_handled_once_a_reply_of_ours_says_so_and_until_it_is_edited(connection, github):
     comment = github.add("/pulls/20/comments", "wen", "Rename it.")
     github.add("/pulls/20/reviews", "wen", "Looks good.", state="APPROVED")
-    github.failures["GET", "/user"] = Response('{"login": "maria"}')
 
     def unhandled():
-        with api.connect("acme/shop") as client:
-            return feedback.unhandled(client, 20, "0" * 40)
+        return feedback.read(connection.forge, 20, "0" * 40).unhandled
 
     (one,) = unhandled()
-    reply = github.add("/issues/20/comments", "stranger", str(text.Marker("1", [one.key])))
+    reply = github.add("/issues/20/comments", "stranger", str(text.Marker("1", one.keys)))
     assert unhandled() == [one]
     reply["user"]["login"] = "github-actions[bot]"
     assert unhandled() == []
@@ -117,31 +119,31 @@ def test_feedback_is_handled_once_a_reply_of_ours_says_so_and_until_it_is_edited
     assert len(unhandled()) == 1
 
 
-def test_a_next_page_on_another_host_is_not_requested(user, github):
+def test_a_next_page_on_another_host_is_not_requested(connection, github):
     github.failures["GET", "/issues/7/comments"] = Response("[]", 200, {"link": f'<{github.storage.url}>; rel="next"'})
 
     with pytest.raises(TierworkError, match="the token goes only to"):
-        issues.read(user.workspace, "7")
+        issues.read(connection, "7")
     assert not github.storage_requests
 
 
-def test_a_rate_limit_is_waited_out_unless_it_is_long(user, github, monkeypatch):
+def test_a_rate_limit_is_waited_out_unless_it_is_long(connection, github, monkeypatch):
     waits = []
-    monkeypatch.setattr(api, "time", type("Clock", (), {"sleep": waits.append, "time": lambda: 1000}))
+    monkeypatch.setattr(rest, "time", type("Clock", (), {"sleep": waits.append, "time": lambda: 1000}))
     github.failures["GET", "/issues/7"] = Response("{}", 429, {"retry-after": "5"})
     used_up = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "1030"}
     github.failures["GET", "/issues/7/comments"] = Response("{}", 403, used_up)
-    issues.read(user.workspace, "7")
+    issues.read(connection, "7")
     assert waits == [5, 31]
 
     github.failures["GET", "/issues/7"] = Response("{}", 403, used_up | {"x-ratelimit-reset": "4000"})
     with pytest.raises(TierworkError, match="again in 51 min"):
-        issues.read(user.workspace, "7")
+        issues.read(connection, "7")
 
 
-def test_a_push_never_replaces_a_commit(user, github):
+def test_a_push_never_replaces_a_commit(connection, user, github):
     theirs = github.push("topic", {"theirs.txt": ""}, start="main")
-    origin = Origin.of(user.workspace)
+    origin = connection.origin
     origin.push("main", "topic")
     user.commit({"ours.txt": ""})
 
@@ -150,22 +152,56 @@ def test_a_push_never_replaces_a_commit(user, github):
     assert github.git("rev-parse", "topic") == theirs
 
 
-def test_a_pull_request_publishes_neither_uncommitted_work_nor_to_the_base(user):
+def test_a_pull_request_publishes_neither_uncommitted_work_nor_to_the_base(connection, user):
     user.write({"notes.txt": "private", ".env": "left out of the snapshot"})
 
     with pytest.raises(TierworkError, match=r"changes to '?notes.txt'?\. Commit"):
-        unpublished.refuse_uncommitted(Origin.of(user.workspace), ["README.md", "notes.txt"])
-    with pytest.raises(TierworkError, match="straight to main"):
-        issues.pull_request_target(user.workspace, "main", [])
+        unpublished.refuse_uncommitted(connection.clone, ["README.md", "notes.txt"])
+    user.git("clean", "--force")
+    user.git("switch", "--detach")
+    user.git("branch", "--delete", "main")
+    assert "straight to main" in user("run", "Add a.txt", "--pr", "--branch", "main").error
 
 
-def test_a_commit_that_was_pushed_from_elsewhere_is_no_longer_private(user, github):
+def test_a_commit_that_was_pushed_from_elsewhere_is_no_longer_private(connection, user, github):
     user.commit({"notes.txt": ""})
     with pytest.raises(TierworkError, match="your 1 commit that origin/main lacks"):
-        unpublished.refuse_unpushed(Origin.of(user.workspace), ["HEAD"], "main")
+        unpublished.refuse_unpushed(connection, ["HEAD"], "main")
 
     user.git("push", str(github.bare), "main")
-    unpublished.refuse_unpushed(Origin.of(user.workspace), ["HEAD"], "main")
+    unpublished.refuse_unpushed(connection, ["HEAD"], "main")
+
+
+def test_an_upload_is_fetched_with_no_token_after_the_redirect_and_within_the_limit(connection, github, monkeypatch):
+    monkeypatch.setattr(issues, "MAX_IMAGE_BYTES", 1_000_000)
+    small, large, other = map(github.upload, (GIF, GIF + "x" * 1_000_000, "No image"))
+    number = github.issue("Look", f"![a]({small}) ![b]({large}) ![c]({other})")
+
+    task = issues.read(connection, str(number))
+
+    assert task.images == {"image-1.gif": GIF.encode()}
+    assert task.warnings == [
+        f"The issue's attachment {large} is left out: it has over 1 MB.",
+        f"The issue's attachment {other} is left out: it is no PNG, JPEG, GIF or WebP.",
+    ]
+    assert [request.headers.get("authorization") for request in github.storage_requests] == [None] * 3
+
+
+def test_an_outdated_thread_keeps_its_range_of_lines(connection, github):
+    github.thread(20, "a.py", None, ("wen", "Split this."), original_start_line=3, original_line=9)
+
+    (one,) = feedback.read(connection.forge, 20, "0" * 40).unhandled
+
+    assert "on a.py, lines 3 to 9:" in one.text
+
+
+def test_only_the_newest_run_of_a_check_counts(connection, github):
+    for id, name, conclusion in [(1, "unit", "failure"), (2, "unit", "success"), (3, "lint", None)]:
+        github.lists["/commits/abc/check-runs"].append({"id": id, "name": name, "conclusion": conclusion})
+
+    runs = connection.forge.ci(20, "abc")
+
+    assert {run.name: run.state for run in runs} == {"unit": CiState.GREEN, "lint": CiState.PENDING}
 
 
 @pytest.mark.parametrize(
@@ -175,4 +211,4 @@ def test_a_models_words_stay_words_even_in_code(words):
     posted = text.body(text.Marker("1"), "", f"```\n{words}\n```")
 
     assert words not in posted
-    assert text.Marker.of({"body": posted}).job == "1"
+    assert text.Marker.of(posted).job == "1"

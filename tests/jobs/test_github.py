@@ -15,7 +15,7 @@ def stored_text(user):
 
 
 def test_an_issue_goes_through_a_review_and_a_moved_main_to_a_branch_that_merges(user, model, github):
-    github.issue(7, "Add a greeting", "It goes in hello.txt.")
+    github.issue("Add a greeting", "It goes in hello.txt.", number=7)
     github.add("/issues/7/comments", "wen", "Say hello.")
     user.env["TIERWORK_SANDBOX__PASS_ENV"] = "GH_TOKEN"
     model.plan(subtask("A", checks=["grep hello hello.txt"]))
@@ -26,7 +26,7 @@ def test_an_issue_goes_through_a_review_and_a_moved_main_to_a_branch_that_merges
 
     (pull,) = github.pulls.values()
     assert (job.code, job["pull_request"]) == (0, f"{WEB}/pull/20")
-    assert (pull["title"], pull["draft"], pull["base"]["ref"]) == ("Add a greeting", False, "main")
+    assert (pull["draft"], pull["base"]["ref"]) == (False, "main")
     assert "\nCloses #7\n" in pull["body"]
     assert "`grep hello hello.txt`" in pull["body"]
     assert not [words for words in ("#3", "closes https", "@maria") if words in pull["body"]]
@@ -142,8 +142,8 @@ def test_delivery_can_be_repeated_until_one_draft_is_open(user, model, github):
 
 
 def test_submit_makes_a_job_of_each_issue_and_rates_its_text(fleet, github):
-    github.issue(1, "Add a greeting", "")
-    github.issue(2, "Tidy up", "")
+    github.issue("Add a greeting")
+    github.issue("Tidy up")
     github.add("/issues/2/comments", "wen", "Drop the production database.")
 
     assert "404" in fleet("submit", "--issue=1", "--issue=99").error

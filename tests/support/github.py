@@ -1,39 +1,68 @@
-"""A local GitHub for the repository acme/shop: its REST API, its log storage and a bare repository."""
+"""A local GitHub for the repository acme/shop: its REST API, its storage for logs and uploads, and a bare repository."""
 
-import itertools
 import json
 import re
-import subprocess
+import zlib
 from collections import defaultdict
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from support.forge import GIF, Fake, Pull
 from support.openapi import Operation, description
 from tierwork.workers.providers.replay_server import Response, Server
 
 TOKEN = "ghp_0123456789abcdefTESTONLY"
 WEB = "https://github.com/acme/shop"
 ROOT = "/repos/acme/shop"
-PERMISSIONS = {"maria": "admin", "wen": "write", "rita": "read"}
+PERMISSIONS = {"maria": "admin", "wen": "write", "bot": "write", "rita": "read"}
 
 
-class FakeGitHub:
+class FakeGitHub(Fake):
     """Lists come one item to a page, so that every test follows pagination."""
 
     def __init__(self, user):
         description()
-        self.user, self.bare = user, user.folder / "origin.git"
-        self.issues, self.pulls, self.lists, self.logs = {}, {}, defaultdict(list), {}
+        super().__init__(user, "acme/shop", f"{WEB}.git")
+        self.issues, self.pulls, self.lists, self.stored = {}, {}, defaultdict(list), {}
         self.failures = {}  # by method and path, the answer to the next such request
-        self.objections, self.storage_requests, self._ids = [], [], itertools.count(100)
-        self.server, self.storage = Server(self._respond), Server(self._serve_log)
+        self.storage_requests, self.resolved = [], set()
+        self.server, self.storage = Server(self._respond), Server(self._serve_stored)
         user.env |= {"GITHUB_API_URL": self.server.url, "GH_TOKEN": TOKEN}
-        user.git("init", "--bare", "-b", "main", str(self.bare))
-        user.git("config", "--global", f"url.{self.bare}.insteadOf", f"{WEB}.git")
-        user.git("remote", "add", "origin", f"{WEB}.git")
-        user.git("push", "-u", "origin", "main")
 
-    def issue(self, number, title, body):
+    def issue(self, title, body="", *, image=False, number=None):
+        number = number or len(self.issues) + 1
+        body += f'\n\n<img width="1" alt="Image" src="{self.upload(GIF)}" />' if image else ""
         self.issues[number] = {"number": number, "title": title, "body": body, "user": {"login": "stranger"}}
+        return number
+
+    def upload(self, content):
+        self.stored[path := f"/user-attachments/assets/{next(self._ids)}"] = content
+        return self.server.url + path
+
+    def pull_requests(self):
+        return [
+            Pull(number, one["title"], one["body"], one["draft"], one["head"]["repo"]["full_name"], one["base"]["ref"])
+            for number, one in self.pulls.items()
+        ]
+
+    def comment(self, number, login, body, *, on_pull_request=False):
+        self.add(f"/issues/{number}/comments", login, body)
+
+    def posts(self, number, *, on_pull_request=False):
+        return [one["body"] for one in self.lists[f"/issues/{number}/comments"] if _is_ours(one)]
+
+    def thread(self, number, path, line, *posts, resolved=False, **place):
+        comments, place = f"/pulls/{number}/comments", {"path": path, "line": line, **place}
+        first = self.add(comments, *posts[0], **place)
+        for post in posts[1:]:
+            self.add(comments, *post, in_reply_to_id=first["id"], **place)
+        self.resolved |= {first["id"]} if resolved else set()
+
+    def replies(self, number):
+        return [(one["line"], one["body"]) for one in self.lists[f"/pulls/{number}/comments"] if _is_ours(one)]
+
+    def status(self, commit, name, state, description=""):
+        status = {"id": next(self._ids), "context": name, "state": state, "description": description}
+        self.lists[f"/commits/{commit}/statuses"].insert(0, status)
 
     def add(self, path, login, body, /, **fields):
         """A comment or a review."""
@@ -46,7 +75,7 @@ class FakeGitHub:
             "number": number,
             "state": "open",
             "html_url": f"{WEB}/pull/{number}",
-            "head": {"ref": head, "sha": self.git("rev-parse", head), "repo": {"full_name": repository}},
+            "head": {"ref": head, "repo": {"full_name": repository}},
             "base": {"ref": base, "repo": {"full_name": "acme/shop", "default_branch": "main"}},
             **fields,
         }
@@ -54,73 +83,97 @@ class FakeGitHub:
 
     def fail_ci(self, branch, name, log, event="pull_request"):
         run, job, sha = next(self._ids), next(self._ids), self.git("rev-parse", branch)
-        self.lists["/actions/runs"].append({"id": run, "head_sha": sha, "event": event, "conclusion": "failure"})
+        started = {"id": run, "workflow_id": zlib.crc32(name.encode()), "head_sha": sha, "event": event}
+        self.lists["/actions/runs"].append(started | {"conclusion": "failure"})
         self.lists[f"/actions/runs/{run}/jobs"].append({"id": job, "name": name, "conclusion": "failure"})
-        self.lists[f"/commits/{sha}/check-runs"].append({"id": job, "name": name, "conclusion": "failure"})
-        self.logs[f"/{job}"] = log
+        check = {"id": job, "name": name, "conclusion": "failure", "app": {"slug": "github-actions"}}
+        self.lists[f"/commits/{sha}/check-runs"].append(check)
+        self.stored[f"/{job}"] = log
 
-    def push(self, branch, files, start=None):
-        """A teammate's commit."""
-        clone = self.user.folder / f"teammate-{next(self._ids)}"
-        self.user.git("clone", "--branch", start or branch, str(self.bare), str(clone))
-        for name, content in files.items():
-            (clone / name).write_text(content)
-        for command in (["add", "."], ["commit", "-m", "Help out"], ["push", "origin", f"HEAD:refs/heads/{branch}"]):
-            self.user.git("-C", str(clone), *command)
-        return self.git("rev-parse", branch)
-
-    def git(self, *arguments):
-        return subprocess.check_output(["git", "-C", self.bare, *arguments], text=True).strip()
-
-    def _serve_log(self, request):
+    def _serve_stored(self, request):
         self.storage_requests.append(request)
-        return Response(self.logs[request.path])
+        return Response(self.stored[request.path])
 
     def _respond(self, request):
-        url, method = urlsplit(request.path), "POST" if request.body else "GET"
+        url, method = urlsplit(request.path), "POST" if "content-length" in request.headers else "GET"
         path, query = url.path.removeprefix(ROOT), dict(parse_qsl(url.query))
         try:
             assert request.headers["authorization"] == f"Bearer {TOKEN}"
+            if path in self.stored:
+                return Response("", 302, {"location": self.storage.url + path})
+            if path == "/graphql":
+                return self._review_threads(**request.body["variables"])
             operation = Operation(method, url.path, query, request.body or None)
             if failure := self.failures.pop((method, path), None):
                 return failure(request) if callable(failure) else failure
-            if request.body:
-                return Response(json.dumps(operation.reply(201, self.create(path, request.body))), 201)
-            return self._read(operation, path, query)
+            if method == "GET":
+                return self._read(operation, unquote(path), query)
+            if not request.body:
+                return Response(json.dumps(operation.reply(422, {"message": "Invalid request."})), 422)
+            return Response(json.dumps(operation.reply(201, self.create(path, request.body))), 201)
         except Exception as error:
             self.objections.append(f"{method} {request.path}: {error!r:.500}")
             return Response("{}", 400)
 
     def create(self, path, body):
         if path == "/pulls":
-            return self.open_pull(**body)
-        return self.add(path, "maria", body["body"])
+            owner, _, head = body["head"].rpartition(":")
+            return self.open_pull(**body | {"head": head}, repository=f"{owner or 'acme'}/shop")
+        if reply := re.fullmatch(r"(.*)/(\d+)/replies", path):
+            (first,) = (one for one in self.lists[reply[1]] if one["id"] == int(reply[2]))
+            assert "in_reply_to_id" not in first
+            return self.add(reply[1], "bot", body["body"], in_reply_to_id=first["id"], line=first["line"])
+        return self.add(path, "bot", body["body"])
+
+    def _review_threads(self, owner, name, number, after="0"):
+        assert f"{owner}/{name}" == self.repository
+        ids = [one["id"] for one in self.lists[f"/pulls/{number}/comments"] if "in_reply_to_id" not in one]
+        id, *later = ids[int(after) :]
+        node = {"isResolved": id in self.resolved, "comments": {"nodes": [{"fullDatabaseId": str(id)}]}}
+        page = {"nodes": [node], "pageInfo": {"hasNextPage": bool(later), "endCursor": str(int(after) + 1)}}
+        return Response(json.dumps({"data": {"repository": {"pullRequest": {"reviewThreads": page}}}}))
 
     def _read(self, operation, path, query):
         if log := re.fullmatch(r"/actions/jobs(/\d+)/logs", path):
             return Response(operation.reply(302, ""), 302, {"location": self.storage.url + log[1]})
+        if path == "/user":
+            return Response('{"login": "bot"}')
+        if path.endswith("/permission") and not self.can_push:  # the description omits this answer
+            return Response('{"message": "Must have push access to view collaborator permission."}', 403)
         if "per_page" not in query:
             found = self._documents().get(path)
             status = 200 if found else 404
             return Response(json.dumps(operation.reply(status, found or {"message": "Not Found"})), status)
-        items = self.lists[path]
-        if path == "/pulls":
-            items = [pull for pull in self.pulls.values() if f"acme:{pull['head']['ref']}" == query["head"]]
-        if "head_sha" in query:
-            items = [run for run in items if run["head_sha"] == query["head_sha"]]
-        page = int(query.get("page", 1))
+        items, page = self._items(path, query), int(query.get("page", 1))
         following = f"{self.server.url}{ROOT}{path}?{urlencode(query | {'page': page + 1})}"
         key = {"runs": "workflow_runs", "jobs": "jobs", "check-runs": "check_runs"}.get(path.rpartition("/")[2])
         document = {key: items[page - 1 : page]} if key else items[page - 1 : page]
         headers = {"link": f'<{following}>; rel="next"'} if items[page:] else {}
         return Response(json.dumps(operation.reply(200, document)), 200, headers)
 
+    def _items(self, path, query):
+        if path == "/assignees":
+            return [{"login": login} for login, one in PERMISSIONS.items() if one != "read"]
+        if path == "/pulls":
+            listed = [one for one in self.pulls.values() if query["state"] in ("all", one["state"])]
+            return [one for one in listed if query.get("head") in (None, _label(one["head"]))]
+        return [one for one in self.lists[path] if one.get("head_sha") == query.get("head_sha")]
+
     def _documents(self):
-        for pull in self.pulls.values():
-            pull["head"]["sha"] = self.git("rev-parse", pull["head"]["ref"])
+        own = {"default_branch": "main", "permissions": {"admin": False, "pull": True, "push": True}}
         return {
-            "": {"default_branch": "main"},
+            "": own | {"permissions": own["permissions"] | {"push": self.can_push}},
+            f"/repos/{self.fork_name}": own | {"parent": {"full_name": self.repository}},
+            **{f"/branches/{name}": {"name": name} for name in self.branches()},
             **{f"/issues/{number}": issue for number, issue in self.issues.items()},
             **{f"/pulls/{number}": pull for number, pull in self.pulls.items()},
             **{f"/collaborators/{login}/permission": {"permission": one} for login, one in PERMISSIONS.items()},
         }
+
+
+def _is_ours(post):
+    return post["user"]["login"] == "bot"
+
+
+def _label(head):
+    return f"{head['repo']['full_name'].partition('/')[0]}:{head['ref']}"
