@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 from tierwork.config.text import whole_sentences
 from tierwork.orchestrator.forges.text import defused, visible_text
@@ -15,7 +16,7 @@ from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 
-_SECTION = re.compile(r"^(#{1,6} +\S.*|\*\*[^*\n]+\*\*:?[ \t]*)$", re.MULTILINE)
+_CODE_OR_HEADING = re.compile(r"^```(?s:.*?)^```|^(#{1,6} +\S.*|\*\*[^*\n]+\*\*:?[ \t]*)$", re.MULTILINE)
 _BOX = re.compile(r"^(\s*(?:[-*+]|\d+\.) +)\[[ xX]\]( +.*)$", re.MULTILINE)
 _EMPTY_LINK = re.compile(r"^\W*(?:fixes|closes|resolves) +#(?!\d).*$", re.MULTILINE | re.IGNORECASE)
 _ABOUT_CHANGE = re.compile(r"summary|descri|what|change|overview|why", re.IGNORECASE)
@@ -46,11 +47,13 @@ def filled_in(template: str, passages: Mapping[str, str], shown: Collection[str]
     tried = set(map(normalized, shown))
     template = _EMPTY_LINK.sub("", visible_text(template))
     template = _BOX.sub(lambda box: f"{box[1]}[{'x' if normalized(box[2]) in tried else ' '}]{box[2]}", template)
-    opening, *rest = _SECTION.split(template)
-    sections = list(zip(rest[::2], rest[1::2], strict=True))
+    starts = [found.start() for found in _CODE_OR_HEADING.finditer(template) if found[1]]
+    opening, *rest = (template[start:end] for start, end in pairwise([0, *starts, len(template)]))
+    sections = [section.partition("\n")[::2] for section in rest]
     written = {heading: text for heading, _ in sections if (text := passages.get(_heading(heading)))}
-    if not written:
-        written = {next((heading for heading, _ in sections if _ABOUT_CHANGE.search(heading)), ""): explanation}
+    about_change = [heading for heading, _ in sections if _ABOUT_CHANGE.search(heading)]
+    if not written or (about_change and written.keys().isdisjoint(about_change)):
+        written[next(iter(about_change), "")] = explanation
     parts = [_as_text(written.get("", "")), opening]
     for heading, given in sections:
         boxes = "\n".join(box[0].lstrip("\n") for box in _BOX.finditer(given))

@@ -15,11 +15,17 @@ HUNK_LINES, MOST_HUNK_LINES = 4, 40
 _LOG_READ = 2_000_000  # characters, from its end
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z(?: \w\w[OE][ +]| )?", re.MULTILINE)
 _THANKS = re.compile(
-    r"(?:\W|\b(?:thanks?|thx|ty|you|for|the|this|that|it|is|s|a|lot|so|very|much|many|quick|fix|update|lgtm|looks?"
-    r"|good|great|nice|perfect|awesome|cool|work|job|well|done|to|me|now|all|ok|okay|cheers|1|tada|thumbsup)\b)*"
+    r"(?:\W|\b(?:for (?:the|this|that) (?:quick )?(?:fix|update)|thanks?|thx|ty|you|for|the|this|that|it|is|s|a|lot|so"
+    r"|very|much|many|lgtm|looks?|good|great|nice|perfect|awesome|cool|work|job|well|done|to|me|now|all|ok|okay|cheers"
+    r"|1|tada|thumbsup)\b)*"
 )
-_PRAISE = re.compile(r"thank|thx|\bty\b|lgtm|good|great|nice|perfect|awesome|cool|cheers|\bok|done|^[^a-z]*$|:\w+:")
-_AGREEMENT = re.compile(r"\+1|👍|thumbsup|\b(agreed?|yes|right|good (catch|point)|(do|fix|address) (that|this|it))\b")
+_PRAISE = re.compile(
+    r"thank|thx|\bty\b|lgtm|good|great|nice|perfect|awesome|cool|cheers|\bok|done|\+1|:\w+:|[👍🎉🙏👏🚀💯✅❤]"
+)
+_AGREEMENT = re.compile(
+    r"\+1|👍|thumbsup|(?<!n't )(?<!not )"
+    r"\b(agreed?|yes|(re|s) right|good (catch|point)|(do|fix|address) (that|this|it))\b"
+)
 
 
 @dataclass(frozen=True)

@@ -41,24 +41,31 @@ class Gitea(GitHubStyle):
         return [one for one in listed if one["state"] != "PENDING" and not one.get("dismissed")]
 
     def threads(self, number: int) -> list[Thread]:
-        """A thread is all comments on one line, whichever review they came with."""
+        """A thread is all comments on one line, whichever review they came with, until it is resolved and outdated."""
         reviews = (one for one in self._list(f"/pulls/{number}/reviews") if one["state"] != "PENDING")
         paths = [f"/pulls/{number}/reviews/{one['id']}/comments" for one in reviews if one["comments_count"]]
-        grouped: dict[tuple[str, int, int], list[Json]] = {}
+        grouped: list[list[Json]] = []
+        latest: dict[tuple[str, int, int], list[Json]] = {}
         for one in sorted((one for path in paths for one in self._list(path)), key=lambda one: one["id"]):
-            grouped.setdefault((one["path"], one["position"], one["original_position"]), []).append(one)
-        return [
-            Thread(
-                str(posts[0]["id"]),
-                list(map(self._post, posts)),
-                resolved=bool(posts[0].get("resolver")),
-                path=path,
-                line=new_line or old_line,
-                on_old_side=not new_line,
-                hunk=posts[0]["diff_hunk"],
-            )
-            for (path, new_line, old_line), posts in grouped.items()
-        ]
+            posts = latest.get(place := (one["path"], one["position"], one["original_position"]))
+            # A comment's commit is the one that last changed its line.
+            if not posts or (posts[0].get("resolver") and posts[0]["commit_id"] != one["commit_id"]):
+                latest[place] = posts = []
+                grouped.append(posts)
+            posts.append(one)
+        return list(map(self._thread, grouped))
+
+    def _thread(self, posts: Sequence[Json]) -> Thread:
+        first = posts[0]
+        return Thread(
+            str(first["id"]),
+            list(map(self._post, posts)),
+            resolved=bool(first.get("resolver")),
+            path=first["path"],
+            line=first["position"] or first["original_position"],
+            on_old_side=not first["position"],
+            hunk=first["diff_hunk"],
+        )
 
     def reply(self, number: int, thread: Thread, body: str) -> None:
         comment = {"path": thread.path, "old_position" if thread.on_old_side else "new_position": thread.line}

@@ -66,9 +66,10 @@ def host_of(settings: Settings, *remotes: Address) -> Host:
     """That of the first remote, which the others may share. No token goes to a host that nobody has named."""
     for remote in remotes:
         for named in settings.repositories.values():
-            address = Address.of(named.url)
-            if (address.host, address.path.lower()) == (remote.host, remote.path.lower()):
-                return _named(named)
+            address, found = Address.of(named.url), _named(named)
+            names = {(found.repository_at(one.path) or "").lower() for one in (address, remote)}
+            if address.host == remote.host and len(names) == 1:
+                return found
     host, api = remotes[0].host, (os.environ.get("GITHUB_API_URL") or PUBLIC_GITHUB).rstrip("/")
     if host == "gitlab.com":
         return Host("gitlab", "https://gitlab.com", "https://gitlab.com/api/v4")

@@ -60,7 +60,10 @@ def _check_forge(connection: Connection, request: JobRequest, base: str | None) 
     if request.issue:
         _refuse_second(connection, request.issue.number)
     forge.check_can_open(own)
-    connection.origin.check_can_push()
+    try:
+        connection.origin.check_can_push()
+    except TierworkError as error:
+        raise TierworkError(error.code, f"{error}\n{without}") from None
     return base
 
 

@@ -34,7 +34,7 @@ def test_an_issue_becomes_a_pull_request_that_answers_its_review(user, model, fo
     template = ".gitlab/merge_request_templates/Default.md", ".github/pull_request_template.md"
     forge.publish(dict.fromkeys(template, TEMPLATE))
     issue = forge.issue("The shop is rude", f"Other shops greet: ![theirs]({counter.url}/theirs.png)", image=True)
-    model.plan(subtask("A", title="Add a greeting", checks=["grep hello hello.txt"]))
+    model.plan(subtask("A", brief="Add a greeting.", checks=["grep hello hello.txt"]))
     model.script("A", write("hello.txt", "hello\nwelcome\ncome in\nbye\n"), finish("It greets."))
     requirements = [
         {"text": "The tests pass", "met": True, "tried": True},
@@ -71,7 +71,7 @@ def test_an_issue_becomes_a_pull_request_that_answers_its_review(user, model, fo
     forge.status(tip, "unit", "failure", "The runner was lost")
     forge.status(tip, "lint", "failure", "hello.txt lacks a comma")
     forge.status(tip, "unit", "success")
-    model.plan(subtask("B", title="Greet the world", checks=["grep world hello.txt"]))
+    model.plan(subtask("B", brief="Greet the world.", checks=["grep world hello.txt"]))
     model.script("B", bash("sed -i 's/hello/hello, world/; s/welcome/Welcome/' hello.txt"), finish("It greets all."))
     model.script("review of @final", answer_each_thread)
 
