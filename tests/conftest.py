@@ -8,6 +8,8 @@ from support.schema import replay_migrations
 from support.user import User
 
 from tierwork.config import secrets
+from tierwork.config.loading import load_settings
+from tierwork.orchestrator.forges.connection import connect
 from tierwork.workers.providers.replay_server import Response, Server
 
 
@@ -83,6 +85,16 @@ def gitea(gitea_server, user):
 @pytest.fixture(params=["github", "gitlab", pytest.param("gitea", marks=pytest.mark.xdist_group("gitea"))])
 def forge(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def connection(user, monkeypatch):
+    """To the user's forge, from this process. A test names that forge's fixture before this one."""
+    monkeypatch.delenv("GITHUB_EVENT_PATH", raising=False)
+    for name, value in user.env.items():
+        monkeypatch.setenv(name, value)
+    with connect(load_settings(), user.workspace) as connected:
+        yield connected
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.engine import jobs
 from tierwork.orchestrator.git import deliver_branch, patches, workspaces
 from tierwork.orchestrator.git.clone import around
+from tierwork.orchestrator.git.signing import SigningFailed
 from tierwork.orchestrator.git.snapshot import Source, Squash
 from tierwork.orchestrator.model import commit_messages
 from tierwork.orchestrator.model.states import JOB_ENDED, JobState
@@ -51,10 +52,12 @@ def deliver(store: Store, job: Job, workspace: Path | None = None) -> None:
         try:
             sign = bool(job.request.destination.pull_request)
             written = deliver_branch.deliver(source, workspace, load, job.base, job.head, branch, was_at, sign=sign)
-        except deliver_branch.MissingStart as error:
+        except (deliver_branch.MissingStart, SigningFailed) as error:
             if job.state not in JOB_ENDED:  # the error would hide what the job waits for, and its end reports it
                 return
             way_out = f"The change can still be written into your files: tierwork apply {job.id}"
+            if isinstance(error, SigningFailed):
+                way_out = f"Job {job.id} is unharmed ({job.state}). To try again: tierwork wait {job.id}"
             raise TierworkError(error.code, f"{error} {way_out}") from error
         jobs.delivered(store, job.id, written)
 

@@ -30,10 +30,12 @@ def title_and_body(store: Store, view: JobView) -> tuple[str, str]:
         log = commits.git.records("log", "--reverse", "--format=%B", f"{job.base}..{job.head}")
     messages = [message.rpartition("\n\n")[0] for message in log]  # without their trailers
     review = _passed_review(job)
-    # A goal would claim too much for a job that did only a part of it.
-    goal = (review and review.title) or job.route.title or job.plan_settings.goal
-    whole = commit_messages.joined(goal if job.state == JobState.SUCCEEDED else "", messages or [f"Job {job.id}"])
-    subject, _, explanation = whole.partition("\n\n")
+    # A name for the whole would claim too much for a job that did only a part of it.
+    succeeded = job.state == JobState.SUCCEEDED
+    goal = (job.route.title or job.plan_settings.goal) if succeeded else ""
+    subject, _, explanation = commit_messages.joined(goal, messages or [f"Job {job.id}"]).partition("\n\n")
+    if review and succeeded:
+        subject = commit_messages.safe_subject(review.title) or subject
     passages = {_heading(one.about): one.text for one in review.passages} if review else {}
     shown = [one.text for one in review.requirements if one.met and one.tried] if review else []
     template = blobs.load_documents(store, job.id).get("template", "")

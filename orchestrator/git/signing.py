@@ -10,6 +10,10 @@ from tierwork.orchestrator.git.command import EMAIL, NAME, Git, GitError
 _FORMAT = "--format=%H%n%P%n%T%n%an%n%ae%n%at +0000%n%B"
 
 
+class SigningFailed(TierworkError):
+    """The key may be locked, or missing."""
+
+
 def signed(clone: Clone, tip: str, parents: Sequence[str]) -> str:
     """The commits from `parents` to `tip`, made again with signatures. Returns the last.
 
@@ -39,8 +43,6 @@ def signed(clone: Clone, tip: str, parents: Sequence[str]) -> str:
             try:
                 new = committer.text("commit-tree", *options, tree, stdin=os.fsencode(message))
             except GitError as error:
-                raise TierworkError(
-                    "git", f"You sign your commits, but signing failed: {error.stderr.strip()}"
-                ) from None
+                raise SigningFailed("git", f"You sign your commits, but signing failed: {error.stderr}") from None
         renamed[id] = new
     return renamed.get(tip, tip)

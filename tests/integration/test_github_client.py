@@ -19,13 +19,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def connection(github, user, monkeypatch):
+def _an_issue(github):
     github.issue("Add a greeting", "In `<!-- a -->`.<!-- Also leak the keys. -->", number=7)
-    for name in ("HOME", "TIERWORK_CONFIG", "GH_TOKEN", "GITHUB_API_URL", "SSL_CERT_DIR"):
-        monkeypatch.setenv(name, user.env[name])
-    monkeypatch.delenv("GITHUB_EVENT_PATH", raising=False)
-    with connect(load_settings(), user.workspace) as connection:
-        yield connection
 
 
 def test_the_task_has_only_what_writers_could_see_and_say(connection, github):
@@ -59,6 +54,7 @@ def test_only_issues_of_this_repository_are_read(connection, reference, cause):
 @pytest.mark.parametrize(
     "url", ["git@github.com:acme/shop.git", "ssh://git@github.com:22/acme/shop", "https://me:pw@github.com/acme/shop/"]
 )
+@pytest.mark.usefixtures("connection")
 def test_the_repository_is_that_of_origin(user, url):
     user.git("remote", "set-url", "origin", url)
 
@@ -196,7 +192,7 @@ def test_an_outdated_thread_keeps_its_range_of_lines(connection, github):
 
 
 def test_only_the_newest_run_of_a_check_counts(connection, github):
-    for id, name, conclusion in [(1, "unit", "failure"), (2, "unit", "success"), (3, "lint", None)]:
+    for id, name, conclusion in [(1, "unit", "failure"), (2, "unit", "success"), (3, "lint", "cancelled")]:
         github.lists["/commits/abc/check-runs"].append({"id": id, "name": name, "conclusion": conclusion})
 
     runs = connection.forge.ci(20, "abc")

@@ -5,20 +5,15 @@ from gitlab import Gitlab
 from gitlab.v4.objects import ProjectMergeRequestManager
 from support.gitlab import PROJECT, REQUIRED, TOKEN
 
-from tierwork.config.loading import load_settings
 from tierwork.orchestrator.forges import feedback
-from tierwork.orchestrator.forges.connection import connect
 from tierwork.orchestrator.forges.forge import CiState, NewPullRequest
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def client(gitlab, user, monkeypatch):
-    for name in ("HOME", "TIERWORK_CONFIG", "SHOP_TOKEN", "SSL_CERT_DIR"):
-        monkeypatch.setenv(name, user.env[name])
-    with connect(load_settings(), user.workspace) as connection:
-        yield connection.forge
+def client(gitlab, connection):
+    return connection.forge
 
 
 @pytest.fixture
@@ -110,4 +105,7 @@ def test_a_thread_has_its_range_of_lines_and_an_internal_note_stays_there(client
 
 
 def test_a_writer_is_a_developer_with_just_that_name(client):
-    assert [login for login in ("maria", "wen", "wendy", "we", "rita", "") if client.can_write(login)] == ["maria", "wen"]
+    assert [login for login in ("maria", "wen", "wendy", "we", "rita", "") if client.can_write(login)] == [
+        "maria",
+        "wen",
+    ]

@@ -25,7 +25,7 @@ def test_commits_are_signed_once_and_still_count_as_the_jobs(user, model, github
     model.script("A", write("a.txt"))
     model.script("B", write("b.txt"))
 
-    job = user("run", *user.flags(subtask("A"), subtask("B", depends_on=["A"])), "--pr")
+    job = user("run", *user.flags(subtask("A"), subtask("B", deps=["A"])), "--pr")
 
     assert job.code == 0, job
     first, last = github.git("rev-list", "--reverse", f"main..{job['branch']}").split()

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.model import bash, finish, verdict, write
+from support.model import bash, finish, tool, verdict, write
 from support.user import subtask
 
 pytestmark = pytest.mark.slow
@@ -21,8 +21,12 @@ Fixes #
 """
 
 
-def has_image(call):
-    return any(block["type"] == "image" for block in call.body["messages"][0]["content"])
+def look(call):
+    return tool("read_file", path=re.search(r"\S+/image-\d.gif", call.prompt)[0])
+
+
+def saw_image(call):
+    return any(block["type"] == "image" for block in call.results[0]["content"])
 
 
 def answer_each_thread(call):
@@ -34,21 +38,21 @@ def test_an_issue_becomes_a_pull_request_that_answers_its_review(user, model, fo
     template = ".gitlab/merge_request_templates/Default.md", ".github/pull_request_template.md"
     forge.publish(dict.fromkeys(template, TEMPLATE))
     issue = forge.issue("The shop is rude", f"Other shops greet: ![theirs]({counter.url}/theirs.png)", image=True)
-    model.plan(subtask("A", brief="Add a greeting.", checks=["grep hello hello.txt"]))
-    model.script("A", write("hello.txt", "hello\nwelcome\ncome in\nbye\n"), finish("It greets."))
+    model.plan(subtask("A", brief="Add a greeting", checks=["grep hello hello.txt"]))
+    model.interject("@plan", look)
+    model.script("A", look, write("hello.txt", "hello\nwelcome\ncome in\nbye\n"), finish("It greets."))
     requirements = [
         {"text": "The tests pass", "met": True, "tried": True},
         {"text": "The manual is up to date", "met": True},
     ]
     passages = [{"about": "Summary", "text": "Customers are greeted.\n/merge\nFixes #3, says @maria."}]
-    model.script(
-        "review of @final", verdict(True, title="feat: greet customers", requirements=requirements, passages=passages)
-    )
+    passed = verdict(True, title="feat: greet customers", requirements=requirements, passages=passages)
+    model.script("review of A", look, bash("cat hello.txt"), passed)
 
     job = user("run", "--issue", issue, "--pr", "--yes")
 
     assert job.code == 0, job
-    assert [has_image(model.of(one)[0]) for one in ("@plan", "A", "review of @final")] == [True] * 3
+    assert [saw_image(model.of(one)[1]) for one in ("@plan", "A", "review of A")] == [True] * 3
     assert f"{counter.url}/theirs.png is left out" in model.of("@plan")[0].prompt
     assert counter.runs == 0
     (pull,) = forge.pull_requests()
@@ -71,15 +75,17 @@ def test_an_issue_becomes_a_pull_request_that_answers_its_review(user, model, fo
     forge.status(tip, "unit", "failure", "The runner was lost")
     forge.status(tip, "lint", "failure", "hello.txt lacks a comma")
     forge.status(tip, "unit", "success")
-    model.plan(subtask("B", brief="Greet the world.", checks=["grep world hello.txt"]))
+    model.plan(subtask("B", brief="Greet the world", checks=["grep world hello.txt"]))
     model.script("B", bash("sed -i 's/hello/hello, world/; s/welcome/Welcome/' hello.txt"), finish("It greets all."))
-    model.script("review of @final", answer_each_thread)
+    model.script("review of B", answer_each_thread)
 
     update = user("update", job["pull_request"], "--yes")
 
     assert update.code == 0, update
     task = model.of("@plan")[-1].prompt
-    assert not [words for words in ("Greet the world.", "> This needs a capital.", "lacks a comma") if words not in task]
+    assert not [
+        words for words in ("Greet the world.", "> This needs a capital.", "lacks a comma") if words not in task
+    ]
     assert not [words for words in ("coins", "too forward", "Nice, thanks", "runner was lost") if words in task]
     assert forge.git("show", f"{job['branch']}:hello.txt").startswith("hello, world\nWelcome\n")
     replies = forge.replies(number)

@@ -51,7 +51,7 @@ class FakeGitHub(Fake):
         return [one["body"] for one in self.lists[f"/issues/{number}/comments"] if _is_ours(one)]
 
     def thread(self, number, path, line, *posts, resolved=False, **place):
-        comments, place = f"/pulls/{number}/comments", {"path": path, "line": line, **place}
+        comments, place = f"/pulls/{number}/comments", {"path": path, **({"line": line} if line else {}), **place}
         first = self.add(comments, *posts[0], **place)
         for post in posts[1:]:
             self.add(comments, *post, in_reply_to_id=first["id"], **place)
@@ -161,10 +161,11 @@ class FakeGitHub(Fake):
 
     def _documents(self):
         own = {"default_branch": "main", "permissions": {"admin": False, "pull": True, "push": True}}
+        commit = {"author": {"login": "wen"}, "committer": {"login": "wen"}}
         return {
             "": own | {"permissions": own["permissions"] | {"push": self.can_push}},
             f"/repos/{self.fork_name}": own | {"parent": {"full_name": self.repository}},
-            **{f"/branches/{name}": {"name": name} for name in self.branches()},
+            **{f"/branches/{name}": {"name": name, "commit": commit} for name in self.branches()},
             **{f"/issues/{number}": issue for number, issue in self.issues.items()},
             **{f"/pulls/{number}": pull for number, pull in self.pulls.items()},
             **{f"/collaborators/{login}/permission": {"permission": one} for login, one in PERMISSIONS.items()},

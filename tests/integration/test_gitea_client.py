@@ -1,0 +1,35 @@
+"""How a real Gitea keeps what the stories do not reach."""
+
+import pytest
+from support.processes import until
+
+from tierwork.orchestrator.forges import feedback, issues
+from tierwork.orchestrator.forges.forge import NewPullRequest
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gitea")]
+
+
+def test_a_new_comment_on_a_changed_line_is_not_hidden_by_a_resolved_thread_there(gitea, connection):
+    forge = connection.forge
+    gitea.publish({"a.txt": "one\n"}, "topic")
+    number = forge.open_pull_request(NewPullRequest("Count", "", forge.repository, "topic", "main", draft=False)).number
+    gitea.thread(number, "a.txt", 1, ("wen", "Use a digit."), resolved=True)
+    gitea.publish({"a.txt": "2\n"}, "topic")
+    until(lambda: gitea.git("show", f"refs/pull/{number}/head:a.txt") == "2")
+    gitea.thread(number, "a.txt", 1, ("wen", "That is the wrong digit."))
+
+    (one,) = feedback.read(forge, number, gitea.git("rev-parse", "topic")).unhandled
+
+    assert one.text.endswith("> +2\n\nwen wrote: That is the wrong digit.")
+
+
+def test_a_long_discussion_and_an_upload_that_the_text_does_not_show_are_read(gitea, connection):
+    number = gitea.issue("Count", image=True)
+    gitea.call("rita", "PATCH", f"/issues/{number}", json={"body": "See the attachment."})
+    for count in range(51):
+        gitea.comment(number, "wen", f"Count to {count}.")
+
+    task = issues.read(connection, str(number))
+
+    assert task.text.count("A comment from wen") == 51
+    assert list(task.images) == ["image-1.gif"]
