@@ -68,9 +68,11 @@ class Gitea(GitHubStyle):
         )
 
     def reply(self, number: int, thread: Thread, body: str) -> None:
+        """The API has no replies. A new comment on the same line stands apart in the timeline, so it gets a link."""
+        first = f"{self._web}/{self.repository}/pulls/{number}#issuecomment-{thread.id}"
         comment = {"path": thread.path, "old_position" if thread.on_old_side else "new_position": thread.line}
-        review = {"event": "COMMENT", "comments": [comment | {"body": body}]}
-        self._rest.post(f"{self._root}/pulls/{number}/reviews", review)
+        comment["body"] = f"{body}\n\nIn reply to [this comment]({first})."
+        self._rest.post(f"{self._root}/pulls/{number}/reviews", {"event": "COMMENT", "comments": [comment]})
 
     def ci(self, number: int, commit: str) -> list[CiRun]:
         return list(self._statuses(commit))

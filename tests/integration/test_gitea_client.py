@@ -9,10 +9,14 @@ from tierwork.orchestrator.forges.forge import NewPullRequest
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gitea")]
 
 
+def open_pull_request(gitea, forge, files):
+    gitea.publish(files, "topic")
+    return forge.open_pull_request(NewPullRequest("Count", "", forge.repository, "topic", "main", draft=False)).number
+
+
 def test_a_new_comment_on_a_changed_line_is_not_hidden_by_a_resolved_thread_there(gitea, connection):
     forge = connection.forge
-    gitea.publish({"a.txt": "one\n"}, "topic")
-    number = forge.open_pull_request(NewPullRequest("Count", "", forge.repository, "topic", "main", draft=False)).number
+    number = open_pull_request(gitea, forge, {"a.txt": "one\n"})
     gitea.thread(number, "a.txt", 1, ("wen", "Use a digit."), resolved=True)
     gitea.publish({"a.txt": "2\n"}, "topic")
     until(lambda: gitea.git("show", f"refs/pull/{number}/head:a.txt") == "2")
@@ -21,6 +25,21 @@ def test_a_new_comment_on_a_changed_line_is_not_hidden_by_a_resolved_thread_ther
     (one,) = feedback.read(forge, number, gitea.git("rev-parse", "topic")).unhandled
 
     assert one.text.endswith("> +2\n\nwen wrote: That is the wrong digit.")
+
+
+def test_a_thread_gets_its_reply_although_its_line_or_its_file_is_gone(gitea, user, connection):
+    forge = connection.forge
+    number = open_pull_request(gitea, forge, {"a.txt": "one\ntwo\n", "b.txt": "one\n"})
+    gitea.thread(number, "a.txt", 2, ("wen", "Drop this line."))
+    gitea.thread(number, "b.txt", 1, ("wen", "Drop this file."))
+    user.git("rm", "b.txt")
+    gitea.publish({"a.txt": "one\n"}, "topic")
+    until(lambda: gitea.git("show", f"refs/pull/{number}/head:a.txt") == "one")
+
+    for thread in forge.threads(number):
+        forge.reply(number, thread, "Dropped.")
+
+    assert [[post.author for post in thread.posts] for thread in forge.threads(number)] == [["wen", "bot"]] * 2
 
 
 def test_a_long_discussion_and_an_upload_that_the_text_does_not_show_are_read(gitea, connection):

@@ -105,7 +105,4 @@ def test_a_thread_has_its_range_of_lines_and_an_internal_note_stays_there(client
 
 
 def test_a_writer_is_a_developer_with_just_that_name(client):
-    assert [login for login in ("maria", "wen", "wendy", "we", "rita", "") if client.can_write(login)] == [
-        "maria",
-        "wen",
-    ]
+    assert list(filter(client.can_write, ("maria", "wen", "wendy", "we", "rita", ""))) == ["maria", "wen"]

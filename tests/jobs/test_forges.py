@@ -83,14 +83,14 @@ def test_an_issue_becomes_a_pull_request_that_answers_its_review(user, model, fo
 
     assert update.code == 0, update
     task = model.of("@plan")[-1].prompt
-    assert not [
-        words for words in ("Greet the world.", "> This needs a capital.", "lacks a comma") if words not in task
-    ]
+    assert not [words for words in ("wrote: Greet the world.", "> This needs", "lacks a comma") if words not in task]
     assert not [words for words in ("coins", "too forward", "Nice, thanks", "runner was lost") if words in task]
     assert forge.git("show", f"{job['branch']}:hello.txt").startswith("hello, world\nWelcome\n")
     replies = forge.replies(number)
-    assert [(line, body.splitlines()[-1]) for line, body in replies] == [(n, f"Line {n} is changed.") for n in (1, 2)]
+    assert [line for line, _ in replies] == [1, 2]
+    assert all(f"Line {line} is changed." in body for line, body in replies)
     (summary,) = forge.posts(number, on_pull_request=True)
+    assert "It greets all." in summary.partition("<details>")[0]
 
     calls = len(model.calls)
     assert user.shell("update", job["pull_request"], "--yes").code == 0

@@ -1,4 +1,4 @@
-"""A local GitHub for the repository acme/shop: its REST API, its storage for logs and uploads, and a bare repository."""
+"""A local GitHub for the repository acme/shop: its API, its storage for logs and uploads, and a bare repository."""
 
 import json
 import re

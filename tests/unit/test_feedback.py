@@ -53,9 +53,7 @@ def test_a_request_is_work_however_short_or_polite(words):
 
 
 @pytest.mark.parametrize("where", ["thread", "comments"])
-@pytest.mark.parametrize(
-    "words", ["+1", "👍", "Agreed.", "Good catch, thanks", "Please fix that.", "@lint has a point"]
-)
+@pytest.mark.parametrize("words", ["+1", "👍", "Agreed.", "Good catch, thanks", "Fix that.", "@lint has a point"])
 def test_a_finding_that_a_writer_agrees_with_is_quoted(where, words):
     found = task(**{where: [("lint[bot]", "This leaks a file."), ("wen", words)]})
 

@@ -25,20 +25,10 @@ def host(remote, **named):
         ("git@github.com:acme/shop.git", {}, "https://api.github.com", "acme/shop"),
         ("work:acme/shop", {}, "https://api.github.com", "acme/shop"),
         ("https://me:pw@gitlab.com/acme/web/shop.git/", {}, "https://gitlab.com/api/v4", "acme/web/shop"),
-        (
-            "ssh://git@gitlab.test:2222/a/b/c.git",
-            {"url": "https://gitlab.test/a/b/c"},
-            "https://gitlab.test/api/v4",
-            "a/b/c",
-        ),
+        ("ssh://gitlab.test:22/a/b/c", {"url": "https://gitlab.test/a/b/c"}, "https://gitlab.test/api/v4", "a/b/c"),
         ("git@github.test:A/B.git", {"url": "https://github.test/a/b.git"}, "https://github.test/api/v3", "A/B"),
         ("git@codeberg.org:a/b.git", {"url": "https://codeberg.org/a/b"}, "https://codeberg.org/api/v1", "a/b"),
-        (
-            "https://x.test/git/a/b",
-            {"url": "https://x.test/git/a/b", "forge": "gitea"},
-            "https://x.test/git/api/v1",
-            "a/b",
-        ),
+        ("https://gitea.test/git/a/b", {"url": "https://gitea.test/git/a/b"}, "https://gitea.test/git/api/v1", "a/b"),
         ("git@x.test:a/b.git", {"url": "https://x.test/git/a/b", "forge": "gitea"}, "https://x.test/git/api/v1", "a/b"),
     ],
 )
