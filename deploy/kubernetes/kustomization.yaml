@@ -6,7 +6,7 @@ namespace: tierwork
 images:
   - name: tierwork
     newName: registry.example.com/tierwork
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 resources:
   - queues/planner
