@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
@@ -121,7 +122,7 @@ def _manifest(text: str) -> dict[str, Any]:
 
 
 def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) -> str:
-    """From the nearest file that states one. CI counts only if it tests on a single version."""
+    """From the nearest file that states one. CI counts if it tests on a single version, or only on newer Pythons."""
     if package not in _PRECISION:
         return ""
     name = _OTHER_NAME.get(package, package)
@@ -129,7 +130,11 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
         if stated := next(filter(None, _statements(package, name, str(place), text)), None):
             return _loosened(package, stated)
     step = re.compile(rf"(?m)^[^#\n]*\b(?:{package}|{name})-version:[ \t]*(.*)")
-    tested = {_loosened(package, one) for path in workflows if "test" in text(path) for one in step.findall(text(path))}
+    given = [one for path in workflows if "test" in text(path) for one in step.findall(text(path))]
+    minors = [int(minor) for one in given if package == "python" for minor in re.findall(r"\b3\.(\d+)", one)]
+    if minors and min(minors) > sys.version_info.minor:
+        return f"3.{min(minors)}"
+    tested = {_loosened(package, one) for one in given}
     return tested.pop() if len(tested) == 1 else ""
 
 
