@@ -29,7 +29,7 @@ _TAKE_A_PATH = frozenset(
 
 def is_install(setup: str) -> bool:
     """Whether every step is one. When in doubt it is not, which costs only another run."""
-    return all(_is_install_step(re.sub(r"[ \t]+", " ", step.strip("() \t"))) for step in setup.split("&&"))
+    return all(_is_install_step(re.sub(r"[ \t]+", " ", step.strip("() \t\n"))) for step in setup.split("&&"))
 
 
 def _is_install_step(step: str) -> bool:
