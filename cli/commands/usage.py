@@ -12,7 +12,7 @@ from tierwork.config.prices import Usage
 from tierwork.config.settings import Settings
 from tierwork.config.text import dollars
 from tierwork.orchestrator.store import queries
-from tierwork.orchestrator.store.usage import By, Totals, summarize
+from tierwork.orchestrator.store.usage import By, Totals, summarize, uncached_models
 
 _HEADER = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cost", "Accepted", "First try", "Per accepted")
 
@@ -26,7 +26,8 @@ def usage(
 ) -> None:
     """Show tokens and cost, how often work passes at the first try, and why it was promoted."""
     store = open_store()
-    summary = summarize(store, by, job and queries.find(store, job).id, days)
+    job_id = job and queries.find(store, job).id
+    summary, uncached = summarize(store, by, job_id, days), uncached_models(store, job_id, days)
     rows = sorted(summary.rows.values(), key=lambda row: row.key if by == "day" else -row.cost_usd)
     total, estimate = summary.total, _on_high_alone(summary.total, store.settings)
     promotions = [
@@ -36,6 +37,11 @@ def usage(
     lines = table((by.title(), *_HEADER), map(_cells, [*rows, total]))
     if total.estimated_usd:
         lines.append(f"{dollars(total.estimated_usd)} of that is estimated: those calls' usage never arrived.")
+    if uncached:
+        lines.append(
+            f"Warning: the prompt cache of {', '.join(uncached)} was never read, so each turn paid for its whole "
+            "conversation. If you use a gateway, check that it passes `cache_control` on."
+        )
     if promotions:
         lines += [
             "",
@@ -51,6 +57,7 @@ def usage(
             "total": _json(total),
             "promotions": promotions,
             "high_alone_estimate_usd": estimate,
+            "uncached_models": uncached,
         },
         *(lines if rows else ["No model calls yet."]),
     )

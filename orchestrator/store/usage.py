@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from tierwork.config.prices import Counts
 from tierwork.orchestrator.model.states import AttemptOutcome, CallState, EventKind
-from tierwork.orchestrator.store.tables import REPLAY, Attempt, Call, Event, Job
+from tierwork.orchestrator.store.tables import NO_JOB, REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 By = Literal["model", "tier", "role", "category", "job", "day"]
@@ -72,6 +72,18 @@ def summarize(tx: Tx, by: By, job_id: str | None = None, days: float | None = No
         )
     _add_attempts(tx, summary, *_selection(tx, Attempt, by, job_id, days))
     return summary
+
+
+@fleet_query
+def uncached_models(tx: Tx, job_id: str | None = None, days: float | None = None) -> list[str]:
+    """The paid models that never read from the prompt cache, though they had conversations of several turns."""
+    _, chosen = _selection(tx, Call, "model", job_id, days)
+    paid = select(Call.model).where(*chosen, Call.state == CallState.SETTLED, Call.cost_usd > 0)
+    never_read = paid.group_by(Call.model).having(func.sum(Call.cache_read_tokens) == 0)
+    conversation = (Call.model, Call.job_id, Call.subtask_id, Call.attempt, Call.role)
+    repeated = paid.where(Call.job_id != NO_JOB).group_by(*conversation).having(func.count() > 1).distinct()
+    models = set(tx.all(never_read))
+    return sorted(models.intersection(tx.all(repeated))) if models else []
 
 
 @fleet_query

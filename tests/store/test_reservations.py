@@ -9,6 +9,7 @@ from support.records import MODEL, NOON, reply
 from tierwork.config.prices import Usage
 from tierwork.orchestrator.engine import budget, decisions, leases
 from tierwork.orchestrator.engine.budget import Delay, FailedCall, OutOfBudget, Reserved
+from tierwork.orchestrator.store import usage
 from tierwork.orchestrator.store.tables import Event
 
 
@@ -157,3 +158,23 @@ def test_one_workers_429_slows_them_all(records):
     budget.throttle(records.store, MODEL, 5)
 
     assert records.reserve(records.claim("A"))[1] == Delay(20)
+
+
+@pytest.mark.parametrize(
+    ("calls", "warns"),
+    [
+        ([Usage(1000, 9), Usage(2000, 9)], True),
+        ([Usage(0, 9, 0, 1000), Usage(0, 9, 0, 2000)], True),
+        ([Usage(0, 9, 0, 1000), Usage(0, 9, 1000, 1000)], False),
+        ([Usage(1000, 9)], False),
+        ([Usage(), Usage()], False),
+    ],
+    ids=["not cached", "only written", "read", "one turn", "free"],
+)
+def test_a_paid_model_whose_cache_is_never_read_is_named(records, calls, warns):
+    records.submit("A")
+    lease = records.claim("A")
+    for used in calls:
+        budget.settle(records.store, records.id, lease, records.reserve(lease)[0], used, None, None)
+
+    assert usage.uncached_models(records.store) == ([MODEL] if warns else [])
