@@ -130,12 +130,20 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
         if stated := next(filter(None, _statements(package, name, str(place), text)), None):
             return _loosened(package, stated)
     step = re.compile(rf"(?m)^[^#\n]*\b(?:{package}|{name})-version:[ \t]*(.*)")
-    given = [one for path in workflows if "test" in text(path) for one in step.findall(text(path))]
+    testing = [workflow for workflow in map(text, workflows) if "test" in workflow]
+    given = [one for workflow in testing for value in step.findall(workflow) for one in _in_matrix(value, workflow)]
     minors = [int(minor) for one in given if package == "python" for minor in re.findall(r"\b3\.(\d+)", one)]
     if minors and min(minors) > sys.version_info.minor:
         return f"3.{min(minors)}"
     tested = {_loosened(package, one) for one in given}
     return tested.pop() if len(tested) == 1 else ""
+
+
+def _in_matrix(value: str, workflow: str) -> list[str]:
+    """With the lines that may give a matrix's values, for a value that names one."""
+    if not (key := re.search(r"matrix\.(?:[\w-]+\.)*([\w-]+)", value)):
+        return [value]
+    return [value, *re.findall(rf"\b{key[1]}:((?:\s*- .*)+|.*)", workflow)]
 
 
 def _statements(package: str, name: str, folder: str, text: Read) -> Iterator[str]:

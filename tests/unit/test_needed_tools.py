@@ -84,6 +84,8 @@ def test_the_programs_behind_scripts_and_recipes(command, files, expected):
         ("./mvnw test", ci("java-version: 1.8"), "openjdk=8"),
         (VENV, ci("python-version: 3.10"), "python=3.10"),
         (VENV, ci('python-version: ["3.41", "3.40"]', "python-version: ${{ matrix.python }}"), "python=3.40"),
+        (VENV, ci("python-version: 3.40", "python-version: ${{ matrix.py }}", "py: ['3.40', '3.9']"), "python"),
+        (VENV, ci("python-version: ${{ matrix.py }}", "py:\n  - '3.41'\n  - '3.40'"), "python=3.40"),
         (VENV, ci('python-version: ["3.9", "3.40"]'), "python"),
         ("npm test", ci("node-version: '20.x' # LTS", "node-version: 20"), "nodejs=20"),
         ("npm test", ci("node-version: 20") | {".nvmrc": "22"}, "nodejs=22"),

@@ -251,10 +251,12 @@ class Workdir(ExitStack):
         changed = {*self._edited, *(change.path for change in earlier)}
         return {path for path in locks if is_lock_of(path, changed, "manifests", "locks")}
 
-    def try_services(self) -> None:
-        """Raises the error `no-service` if one does not start."""
-        if self.context.environment.services and (result := self.run("true")).exit_code:
+    def try_services(self, probe: str = "true") -> str:
+        """The output of a command that cannot fail by itself. Raises `no-service` if a service does not start."""
+        result = self.run(probe)
+        if result.exit_code and self.context.environment.services:
             raise TierworkError("no-service", result.output.strip() or "The services did not start in time.")
+        return result.output
 
     def run(
         self,

@@ -77,7 +77,6 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
             if failed := checks.set_up(workdir):
                 files = context.cache.repository.files(job.baseline)
                 return Trial(context, failed, _awaited(writers, files, f"{commands.setup} {failed.output}"))
-            workdir.try_services()
             absent = _absent(workdir, set().union(*own.values()))
     except TierworkError as error:
         if error.code not in ("no-tool", "no-service"):
@@ -134,8 +133,11 @@ def _awaited(writers: Sequence[SubtaskSpec], files: Sequence[str], failure: str)
 
 
 def _absent(workdir: Workdir, names: set[str]) -> set[str]:
+    """The same command tries the services, since each start of them takes time."""
+    if not names and not workdir.context.environment.services:
+        return set()
     probe = f'for name in {shlex.join(sorted(names))}; do command -v "$name" >/dev/null || echo "$name"; done'
-    return names.intersection(workdir.run(probe).output.split()) if names else set()
+    return names.intersection(workdir.try_services(probe).split())
 
 
 def _may_be_written(missing: Missing, writers: Sequence[SubtaskSpec]) -> bool:
