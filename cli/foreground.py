@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -46,6 +47,8 @@ def own_worker(
     if job.request.issue or job.request.destination.pull_request:
         for token in filter(None, (os.environ.get(name, "").strip() for name in FORGE_TOKEN_VARIABLES)):
             withhold(token)
+    if starts_with_setup:  # while one thread imports the SDK, the others wait this long after each system call
+        sys.setswitchinterval(0.0002)
     may_call_no_model = isinstance(job.request.work, MergeOnly) and not job.has_conflicts
     slots, needs_key = job.settings.batch_size, not (job.request.unattended or may_call_no_model)
     with Worker(store, QUEUES, slots, model, needs_key=needs_key, starts_with_setup=starts_with_setup):
