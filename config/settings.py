@@ -87,6 +87,18 @@ class RepositorySettings(StrictModel):
     url: str
     forge: Annotated[ForgeKind, AnyCase] | None = None
     token: SecretStr | None = None
+    app_id: str | None = None
+    app_key: SecretStr | None = None  # the GitHub App's private key, or the path of its file
+    label: Annotated[str, Field(pattern=r"^[^,]+$")] = "tierwork"
+    poll_seconds: Annotated[float, Field(ge=0.1, le=3600)] = 30
+    ticket_budget_usd: PositiveFloat = 20
+    ci_rounds: NonNegativeInt = 2
+    max_tickets: PositiveInt = 3  # with a job running at the same time
+
+    @property
+    def credentials(self) -> list[str]:
+        """As they are written, so perhaps as `${NAME}`."""
+        return [one.get_secret_value() for one in (self.token, self.app_key) if one]
 
     @property
     def kind(self) -> ForgeKind:
@@ -99,6 +111,10 @@ class RepositorySettings(StrictModel):
     def _is_on_a_known_forge(self) -> Self:
         if not re.fullmatch(r"https?://[^/@\s]+(/[\w.-]+){2,}/?", self.url) or not self.kind:
             raise ValueError("url should look like https://host/acme/shop.git, with no user name or token in it")
+        if (self.app_id or self.app_key) and (
+            self.kind != "github" or self.token or not (self.app_id and self.app_key)
+        ):
+            raise ValueError("give either token, or on GitHub both app_id and app_key")
         return self
 
 

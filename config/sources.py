@@ -22,6 +22,7 @@ _TABLES: dict[str, type[StrictModel]] = {
     "notify": NotifySettings,
     "job": JobSettings,
 }
+_NAMED_BY_USER = (("prices",), ("repositories",), ("serve", "tokens"), ("job", "env"))
 _FULL_NAMES = {key: f"{table}.{key}" for table, form in _TABLES.items() for key in form.model_fields}
 
 
@@ -51,7 +52,7 @@ def from_table(table: dict[str, Any], source: str) -> list[Entry]:
 
 def _leaves(table: dict[str, Any], above: Place) -> Iterator[tuple[Place, Any]]:
     for key, value in table.items():
-        place = (*above, key if above in (("prices",), ("serve", "tokens"), ("job", "env")) else plain_key(key))
+        place = (*above, key if above in _NAMED_BY_USER else plain_key(key))
         if isinstance(value, dict) and len(place) < MAX_DEPTH:
             yield from _leaves(value, place)
         else:
@@ -71,7 +72,7 @@ def from_environment(models: Sequence[str]) -> list[Entry]:
             continue
         if plain_key(keys[0]) == "prices" and keys[1:]:
             keys[1] = spelled.get(plain_key(keys[1]), keys[1])
-        elif plain_key(keys[0]) == "serve":
+        elif plain_key(keys[0]) in ("serve", "repositories"):
             keys = [key.lower() for key in keys]
         entries += from_table(nested(keys, _table_or_text(text.strip())), name)
     return entries

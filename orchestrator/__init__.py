@@ -14,7 +14,9 @@ from tierwork.orchestrator.reports.details import (
     WorkerStatus,
 )
 from tierwork.orchestrator.reports.status import JobStatus
+from tierwork.orchestrator.reports.tickets import MergeRecord, TicketStatus
 from tierwork.orchestrator.store.fleet import QueueState
+from tierwork.orchestrator.store.ticket_list import Outcome, RepositoryStatus
 
 __all__ = [
     "Client",
@@ -25,8 +27,12 @@ __all__ = [
     "JobPage",
     "JobStatus",
     "JobSummary",
+    "MergeRecord",
     "ModelCall",
+    "Outcome",
     "QueueState",
+    "RepositoryStatus",
+    "TicketStatus",
     "TierworkError",
     "TranscriptMessage",
     "WorkerStatus",

@@ -17,10 +17,11 @@ from tierwork.orchestrator.engine import conversations, decisions, notifications
 from tierwork.orchestrator.engine.tell import tell
 from tierwork.orchestrator.engine.versions import Seen
 from tierwork.orchestrator.git import workspaces
-from tierwork.orchestrator.intake import approvals, updates
+from tierwork.orchestrator.intake import approvals, named_repository, updates
 from tierwork.orchestrator.intake.options import Options
 from tierwork.orchestrator.intake.submission import Submission, prepare
 from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, JobWait
+from tierwork.orchestrator.model.ticket import TicketState
 from tierwork.orchestrator.plans.files import dump_plan
 from tierwork.orchestrator.reports import output_folder, report
 from tierwork.orchestrator.reports.details import (
@@ -35,9 +36,11 @@ from tierwork.orchestrator.reports.details import (
     details_of,
 )
 from tierwork.orchestrator.reports.status import JobStatus, status_of
-from tierwork.orchestrator.store import fleet, job_commits, job_list, queries, sessions, usage
+from tierwork.orchestrator.reports.tickets import TicketStatus
+from tierwork.orchestrator.store import fleet, job_commits, job_list, queries, sessions, ticket_list, usage
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
+from tierwork.orchestrator.store.ticket_list import Outcome, RepositoryStatus
 from tierwork.orchestrator.store.transactions import Store
 
 if TYPE_CHECKING:
@@ -77,6 +80,9 @@ class Client:
         """Hands a task, or a `plan` file, to the fleet. `Options` lists the keywords."""
         if not self._store.settings.broker_url:
             raise _no_broker("run")
+        if options.get("repo") is not None:
+            connect(self._store).check()
+            return self.status(named_repository.submit(self._store, task, options))
         return self._hand_over(prepare(self._store, task, options))
 
     def update(
@@ -267,6 +273,25 @@ class Client:
     def other_clone(self, job: str, folder: str | Path) -> Path | None:
         """The job's workspace in the clone around `folder`, if that is another clone of the job's project."""
         return workspaces.in_other_clone(self._find(job).source, Path(folder).expanduser().resolve())
+
+    def repositories(self) -> list[RepositoryStatus]:
+        """Those that a job can be submitted on."""
+        return ticket_list.repositories(self._store)
+
+    def tickets(
+        self, limit: int = 50, *, states: Collection[str] = tuple(TicketState), repo: str | None = None
+    ) -> list[TicketStatus]:
+        """The latest tickets in these states, newest first."""
+        _check_page(0, limit)
+        if unknown := sorted(set(states) - set(TicketState)):
+            message = f"There is no state {unknown[0]!r}. They are: {', '.join(TicketState)}."
+            raise TierworkError("invalid-option", message)
+        rows = ticket_list.newest(self._store, set(map(TicketState, states)), repo, min(limit, sys.maxsize))
+        return list(map(TicketStatus.from_row, rows))
+
+    def ticket_outcomes(self, repo: str | None = None) -> list[Outcome]:
+        """How each ticket ended, oldest first. `MergeRecord.of` sums up any part of them."""
+        return ticket_list.outcomes(self._store, repo)
 
     def fleet(self) -> FleetStatus:
         workers = [WorkerStatus(one.name, one.queues, one.slots) for one in fleet.workers(self._store)]

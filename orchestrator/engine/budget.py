@@ -12,7 +12,7 @@ from tierwork.orchestrator.engine import conversations, subtasks
 from tierwork.orchestrator.engine.fencing import Lease, leased
 from tierwork.orchestrator.model.states import CallState, EventKind
 from tierwork.orchestrator.store.db import lock_fleet
-from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Message, Subtask, Throttle
+from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Job, Message, Subtask, Throttle, Ticket
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 from tierwork.orchestrator.store.usage import DAY, midnight
 
@@ -152,11 +152,22 @@ def _budgets(tx: Tx, price: Price, request: CallRequest) -> list[Budget]:
     reserved = tx.scalar(_RESERVED, {"job": job.id}) or 0
     least = price.worst(request.prompt_tokens, min(request.max_tokens, MIN_TOKENS), request.web_searches)
     short = OutOfBudget(shortage(job.budget_usd, job.spent_usd, least))
-    own, daily = (
-        Budget(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short),
-        _daily_budget(tx),
+    own = Budget(job.budget_usd, job.budget_usd - job.spent_usd - reserved, reserved > 0, short)
+    return [one for one in (_ticket_budget(tx), own, _daily_budget(tx)) if one]
+
+
+def _ticket_budget(tx: Tx) -> Budget | None:
+    """Its jobs run one at a time, but the last call of a cancelled one may still be open."""
+    if not tx.job.ticket:
+        return None
+    # Read first, so that a call that settles between the two queries counts twice rather than not at all.
+    reserved = _total(tx, Call.state == CallState.OPEN, Call.job_id.in_(select(Job.id).filter_by(ticket=tx.job.ticket)))
+    limit, spent = tx.execute(select(Ticket.budget_usd, Ticket.spent_usd).filter_by(id=tx.job.ticket)).one()
+    reason = (
+        f"The ticket's budget of ${limit:g} cannot pay for the next call: {dollars(spent)} is spent over all its jobs. "
+        "Only the operator can raise it, with ticket_budget_usd."
     )
-    return [own, daily] if daily else [own]
+    return Budget(limit, limit - spent - reserved, bool(tx.scalar(_RESERVED, {"job": tx.job.id})), OutOfBudget(reason))
 
 
 def _daily_budget(tx: Tx) -> Budget | None:

@@ -24,6 +24,7 @@ from tierwork.orchestrator.engine.versions import Seen
 from tierwork.orchestrator.model.request import Task
 from tierwork.orchestrator.model.states import (
     ACTIVE,
+    BEFORE_APPROVAL,
     FAULTS,
     FINAL,
     JOB_ENDED,
@@ -49,9 +50,7 @@ from tierwork.routing.route import Route
 def approve(tx: Tx, plan: Plan | None, route: Route | None, seen: Seen = None) -> None:
     """Accepts the plan, or an edited one. A job that waits for something else takes edits too."""
     job = unended(tx)
-    editable = job.stage not in (Stage.REQUIREMENTS, Stage.PLAN) and (
-        job.state == JobState.WAITING or job.stage == Stage.APPROVAL
-    )
+    editable = job.stage not in BEFORE_APPROVAL and (job.state == JobState.WAITING or job.stage == Stage.APPROVAL)
     if job.stage != Stage.APPROVAL and not (editable and (plan or route)):
         raise TierworkError("wrong-state", f"Job {job.id} is {job.state}, and no plan of it waits for approval.")
     current = versions.of_approval(job, tx.subtasks(~Subtask.is_step))

@@ -1,6 +1,6 @@
 """Creating a job, giving it its plan, and finding it again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import delete, select
 
@@ -10,34 +10,39 @@ from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.model import states
 from tierwork.orchestrator.model.conflicts import planned_kind, resolved_first
-from tierwork.orchestrator.model.states import EventKind, QuestionKind
+from tierwork.orchestrator.model.states import EventKind, QuestionKind, Stage
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs
 from tierwork.orchestrator.store.tables import Image, Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
+from tierwork.routing.risk import rate_text
 from tierwork.routing.route import raise_risk
 
 
-@fleet_transition
-def create(
+def add(
     tx: Tx,
     job: Job,
-    plan: Plan | None,
-    documents: dict[str, str],
-    warnings: Sequence[str],
-    unreadable: str | None,
+    plan: Plan | None = None,
+    documents: Mapping[str, str] = {},
+    warnings: Sequence[str] = (),
+    unreadable: str | None = None,
     commits: Sequence[Pack] = (),
     images: Iterable[tuple[str, bytes]] = (),
 ) -> None:
     """`unreadable` is why the requirements could not be read, if a person is to be asked about that."""
-    if tx.row(Job, job.id):  # it was committed and the answer got lost
+    job = job.as_new(workspace=job.source.path)  # a copy, as the transaction may be repeated
+    if not (stored := tx.get(Job, job.id, with_for_update=True)):
+        tx.job = job
+        tx.add(job)
+        job.created_at = job.progress_at = tx.now
+        tx.record(EventKind.SUBMITTED, job.request.task or job.plan_settings.goal, by=job.request.by)
+    elif stored.stage == Stage.FETCH and job.stage != Stage.FETCH and not stored.ended_at:
+        tx.job = stored
+        _give_files(stored, job)
+    else:  # it was cancelled before it had files, or this was committed and the answer got lost
         return
-    tx.job = job.as_new(workspace=job.source.path)  # a copy, as the transaction may be repeated
-    tx.add(tx.job)
-    tx.job.created_at = tx.job.progress_at = tx.now
     start_clock(tx)
-    tx.record(EventKind.SUBMITTED, job.request.task or job.plan_settings.goal, by=job.request.by)
     for warning in warnings:
         tx.record(EventKind.WARNING, warning)
     for name, text in documents.items():
@@ -53,6 +58,20 @@ def create(
     if plan:
         _replace_subtasks(tx, plan)  # the job's route has its rating already
     advance(tx)
+
+
+create = fleet_transition(add)
+
+
+def _give_files(stored: Job, fetched: Job) -> None:
+    """What people have added meanwhile is kept, and so is the risk that it brought."""
+    added = stored.request.additions
+    stored.request = fetched.request.but(additions=added)
+    stored.route = (
+        raise_risk(fetched.route, rate_text("\n".join(one.text for one in added))) if added else fetched.route
+    )
+    for name in ("stage", "settings", "source", "workspace", "plan_settings", "commands", "base", "start", "head"):
+        setattr(stored, name, getattr(fetched, name))
 
 
 def _inherit(tx: Tx, earlier: str) -> None:

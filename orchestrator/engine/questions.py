@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tierwork.orchestrator.engine.forge_queue import wake_ticket_of_job
 from tierwork.orchestrator.model.answers import is_placeholder, is_yes
 from tierwork.orchestrator.model.states import FACTUAL, EventKind, QuestionKind
 from tierwork.orchestrator.plans.schema import Criterion, Fact, PlanSettings
@@ -40,6 +41,7 @@ def raise_question(tx: Tx, kind: QuestionKind, fact: str, text: str) -> tuple[Qu
         return earlier, False
     tx.add(question)
     tx.record(EventKind.QUESTION, f"{question.id}: {text}", question=question.id)
+    wake_ticket_of_job(tx)
     return question, True
 
 

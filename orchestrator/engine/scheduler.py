@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from tierwork.orchestrator.engine import additions, layers, questions, subtasks
+from tierwork.orchestrator.engine.forge_queue import wake_ticket_of_job
 from tierwork.orchestrator.engine.ready_subtasks import start_ready
 from tierwork.orchestrator.model.request import Task
 from tierwork.orchestrator.model.states import (
@@ -60,13 +61,15 @@ def advance(tx: Tx) -> None:
 def _set_state(tx: Tx, following: Wait | Busy) -> None:
     job = tx.job
     if isinstance(following, Busy):
-        state = JobState.PLANNING if job.stage == Stage.PLAN else JobState.RUNNING
+        state = JobState.PLANNING if job.stage in (Stage.FETCH, Stage.PLAN) else JobState.RUNNING
         if job.state != state:
             job.state, job.waiting_for, job.reason = state, None, None
             tx.record(EventKind.JOB, state)
+            wake_ticket_of_job(tx)
     elif (job.state, job.reason) != (JobState.WAITING, following.reason):
         job.state, job.waiting_for, job.reason = JobState.WAITING, following.waiting_for, following.reason
         tx.announce(EventKind.WAITING, following.reason, waiting_for=following.waiting_for)
+        wake_ticket_of_job(tx)
 
 
 def _give_up(tx: Tx, wait: Wait) -> None:
@@ -206,6 +209,7 @@ def _open_questions(tx: Tx, but: QuestionKind | None = None) -> Wait | None:
 
 _STEP_NAMES = {PLAN: "Planning", PREFLIGHT: "Preflight", FINAL: "Final checks"}
 _STAGES: dict[Stage, Callable[[Tx], Next]] = {
+    Stage.FETCH: lambda tx: Busy(),  # its ticket's visit brings the files
     Stage.REQUIREMENTS: _requirements,
     Stage.PLAN: _plan,
     Stage.APPROVAL: _approval,

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, func, select, update
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import dollars
 from tierwork.orchestrator.engine import fair_queueing, layers
+from tierwork.orchestrator.engine.forge_queue import wake_ticket_of_job
 from tierwork.orchestrator.model.states import (
     ACTIVE,
     UNFINISHED,
@@ -21,7 +22,7 @@ from tierwork.orchestrator.model.states import (
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.schema import MAX_SUBTASKS, SubtaskSpec
 from tierwork.orchestrator.store.columns import Base
-from tierwork.orchestrator.store.tables import Attempt, Call, Layer, Subtask
+from tierwork.orchestrator.store.tables import Attempt, Call, Layer, Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Dispatch, Tx
 
 _ONE_MORE_MET = (
@@ -133,6 +134,8 @@ def abandon_calls(tx: Tx, subtask: Subtask) -> None:
 def charge(tx: Tx, call: Call, usd: float) -> None:
     tx.existing(Attempt, call.job_id, call.subtask_id, call.attempt).cost_usd += usd
     tx.job.spent_usd += usd
+    if tx.job.ticket:
+        tx.execute(update(Ticket).where(Ticket.id == tx.job.ticket).values(spent_usd=Ticket.spent_usd + usd))
 
 
 def end_attempt(tx: Tx, subtask: Subtask, outcome: AttemptOutcome, reason: str | None = None) -> None:
@@ -195,3 +198,4 @@ def end_job(tx: Tx, state: JobState, reason: str | None = None, **data: str) -> 
         reason = f"It needs a look. {job.needs_a_look}"
     text = f"{state}, {dollars(job.spent_usd)}" + (f". {reason}" if reason else "")
     tx.announce(EventKind.JOB_DONE, text, state=state, cost_usd=job.spent_usd, **data)
+    wake_ticket_of_job(tx)

@@ -6,7 +6,15 @@ from tierwork.orchestrator.engine import conversations, questions, routes, subta
 from tierwork.orchestrator.engine.decisions import check_again, named, unended
 from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.model.request import MAX_TASK_CHARS, Addition
-from tierwork.orchestrator.model.states import ACTIVE, FINAL, UNFINISHED, AttemptOutcome, EventKind, Stage
+from tierwork.orchestrator.model.states import (
+    ACTIVE,
+    BEFORE_APPROVAL,
+    FINAL,
+    UNFINISHED,
+    AttemptOutcome,
+    EventKind,
+    Stage,
+)
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.orchestrator.store.transactions import Tx, transition
 from tierwork.routing.risk import Rating, floor, rate_text
@@ -59,7 +67,7 @@ def _apply_risk(tx: Tx, rating: Rating) -> None:
     route = raise_risk(job.route, rating)
     reasons = list(dict.fromkeys([*route.reasons, *rating.reasons]))
     routes.change(tx, route.model_copy(update={"reasons": reasons, "kinds": sorted({*route.kinds, *rating.kinds})}))
-    if needs_person and job.stage not in (Stage.REQUIREMENTS, Stage.PLAN):  # in those, approval is still to come
+    if needs_person and job.stage not in BEFORE_APPROVAL:
         for subtask in tx.subtasks(Subtask.state.in_(ACTIVE)):
             subtasks.reset_to_pending(tx, subtask)
         job.approved, job.stage = False, Stage.APPROVAL

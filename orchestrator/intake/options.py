@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     """The flags of `tierwork submit`."""
 
     workspace: str | Path
+    repo: str | None  # a name under [repositories], in place of a workspace
     plan: str | Path | None
     tag: str | None
     requirements: str | None
@@ -52,7 +53,7 @@ class CommandFlags(StrictModel):
     checks: ShellCommands = Field(default=[])
 
 
-def read_settings(store: Store, options: Options, workspace: Path) -> JobSettings:
+def read_settings(store: Store, options: Options, workspace: Path | None) -> JobSettings:
     """Also refuses the options that do not exist, or that this client may not give."""
     if unknown := sorted(options.keys() - Options.__optional_keys__):
         raise TypeError(f"unknown option {unknown[0]!r}.{suggestion(unknown[0], Options.__optional_keys__)}")

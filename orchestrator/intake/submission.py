@@ -34,7 +34,7 @@ from tierwork.orchestrator.reports import output_folder
 from tierwork.orchestrator.requirements.fetch import read_requirements
 from tierwork.orchestrator.store import chunks, queries
 from tierwork.orchestrator.store.tables import Job
-from tierwork.orchestrator.store.transactions import Store
+from tierwork.orchestrator.store.transactions import Store, Tx
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import Route, by_rules
 
@@ -50,12 +50,18 @@ class Submission:
     unreadable: str | None = None  # why the requirements could not be read, if a person is to be asked about that
 
     def store(self, store: Store) -> str:
-        files = self.files
-        for pack in files.packs:
-            chunks.upload(store, self.job.id, pack)
-        given = files.documents, files.warnings, self.unreadable, files.commits, files.images.items()
-        jobs.create(store, self.job, self.plan, *given)
+        self.upload(store)
+        store.run(self.add, write=True)
         return self.job.id
+
+    def upload(self, store: Store) -> None:
+        for pack in self.files.packs:
+            chunks.upload(store, self.job.id, pack)
+
+    def add(self, tx: Tx) -> None:
+        files = self.files
+        given = files.documents, files.warnings, self.unreadable, files.commits, files.images.items()
+        jobs.add(tx, self.job, self.plan, *given)
 
 
 def new_id() -> str:

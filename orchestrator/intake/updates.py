@@ -41,7 +41,7 @@ from tierwork.routing.project.paths import matches
 from tierwork.routing.risk import Rating, rate_paths, rate_text
 from tierwork.routing.route import by_rules, raise_risk
 
-_NOT_FOR_UPDATES = ("plan", "tag", "branch", "follows", "requirements", "squash", "issue", "pr")
+_NOT_FOR_UPDATES = ("plan", "tag", "branch", "follows", "requirements", "squash", "issue", "pr", "repo")
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ def _prepare_pull_request(
     from tierwork.orchestrator.forges import action, reviews
     from tierwork.orchestrator.forges.connection import connect
 
-    workspace = Path(options.get("workspace") or (earlier.source.path if earlier else ".")).expanduser().resolve()
+    own = earlier.source.path if earlier and not earlier.repo else "."
+    workspace = Path(options.get("workspace") or own).expanduser().resolve()
     target = earlier.request.destination.pull_request if earlier else None
     with connect(store.settings, workspace, target.repository if target else None) as connection:
         review = reviews.read(store, connection, url, earlier, text, onto)

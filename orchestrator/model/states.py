@@ -23,6 +23,7 @@ JOB_ENDED = (JobState.SUCCEEDED, JobState.PARTIAL, JobState.FAILED, JobState.CAN
 class Stage(StrEnum):
     """How far a job has come, in order."""
 
+    FETCH = auto()  # it was submitted on a named repository, and has no files yet
     REQUIREMENTS = auto()
     PLAN = auto()
     APPROVAL = auto()
@@ -32,6 +33,9 @@ class Stage(StrEnum):
     FINAL = auto()
     CONFIRM = auto()
     END = auto()
+
+
+BEFORE_APPROVAL = (Stage.FETCH, Stage.REQUIREMENTS, Stage.PLAN)
 
 
 class JobWait(StrEnum):

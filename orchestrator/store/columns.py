@@ -32,9 +32,18 @@ class Base(SQLModel, registry=registry()):
 
     def __init__(self, **values: Any) -> None:
         """SQLModel validates no table, and would drop a misspelt field in silence."""
-        if unknown := values.keys() - type(self).model_fields.keys():
-            raise TypeError(f"{type(self).__name__} has no field {', '.join(sorted(unknown))}")
+        self._refuse_unknown(values)
         super().__init__(**values)
+
+    def change(self, **values: Any) -> None:
+        self._refuse_unknown(values)
+        for name, value in values.items():
+            setattr(self, name, value)
+
+    @classmethod
+    def _refuse_unknown(cls, values: dict[str, Any]) -> None:
+        if unknown := values.keys() - cls.model_fields.keys():
+            raise TypeError(f"{cls.__name__} has no field {', '.join(sorted(unknown))}")
 
     def __eq__(self, other: object) -> bool:
         return self is other

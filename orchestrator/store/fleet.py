@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import psutil
 from sqlalchemy import delete, func, select
 
-from tierwork.config.schema import QUEUES
+from tierwork.config.schema import FORGE, QUEUES
 from tierwork.orchestrator.model.states import ACTIVE
-from tierwork.orchestrator.store.tables import FLEET, Job, Subtask, Worker
+from tierwork.orchestrator.store.tables import FLEET, Job, Subtask, Ticket, Watch, Worker
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
 SILENT_SECONDS = 15
+UNWATCHED_SECONDS = 86_400  # after which a repository counts as taken out of the settings
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ def alive(tx: Tx, runner: str = FLEET) -> Sequence[Worker]:
 workers = fleet_query(alive)
 
 
+def watches(tx: Tx) -> Sequence[Watch]:
+    return tx.all(select(Watch).where(Watch.seen_at > tx.now - UNWATCHED_SECONDS))
+
+
 @fleet_query
 def queues(tx: Tx) -> list[QueueState]:
     unclaimed = Subtask.lease.is_(None).label("unclaimed")
@@ -62,9 +67,14 @@ def queues(tx: Tx) -> list[QueueState]:
         .group_by(Subtask.queue, unclaimed)
     )
     work = {(queue, bool(waits)): (count, since) for queue, waits, count, since in rows}
-    fleet = alive(tx)
-    states = []
-    for queue in QUEUES:
+    fleet, states = alive(tx), []
+    has_forge = bool(tx.store.settings.repositories or watches(tx))
+    if has_forge:
+        due = select(func.count(), func.min(Ticket.due_at)).where(Ticket.due_at <= tx.now, Ticket.lease.is_(None))
+        queued, since = tx.execute(due).one()
+        work[FORGE, True] = queued, since
+        work[FORGE, False] = tx.first(select(func.count()).where(Ticket.lease > "")) or 0, None
+    for queue in (*QUEUES, FORGE) if has_forge else QUEUES:
         slots = [worker.slots for worker in fleet if queue in worker.queues]
         queued, since = work.get((queue, True), (0, None))
         running = work.get((queue, False), (0, None))[0]

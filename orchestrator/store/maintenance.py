@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import isclose
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, exists, func, select
 
 from tierwork.orchestrator.model.states import (
     JOB_ENDED,
@@ -16,9 +16,10 @@ from tierwork.orchestrator.model.states import (
     JobState,
     SubtaskState,
 )
+from tierwork.orchestrator.model.ticket import TICKET_ACTIVE
 from tierwork.orchestrator.store import chunks
 from tierwork.orchestrator.store.columns import Base
-from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Job, Manifest, PackPart, Subtask
+from tierwork.orchestrator.store.tables import NO_JOB, Attempt, Call, Event, Job, Manifest, PackPart, Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition, transition
 from tierwork.orchestrator.store.usage import DAY, midnight
 
@@ -104,8 +105,9 @@ def _trees(tx: Tx) -> Iterator[str]:
 
 @fleet_query
 def by_age(tx: Tx, days: float) -> tuple[Sequence[Job], Sequence[Job]]:
-    """The jobs that ended more than `days` ago, and all the others."""
-    old = Job.state.in_(JOB_ENDED) & (Job.ended_at <= tx.now - days * DAY)
+    """The jobs that ended more than `days` ago, and all the others. A ticket needs its jobs until it ends."""
+    is_needed = exists().where(Ticket.id == Job.ticket, Ticket.state.in_(TICKET_ACTIVE))
+    old = Job.state.in_(JOB_ENDED) & (Job.ended_at <= tx.now - days * DAY) & ~is_needed
     return tx.all(select(Job).where(old).order_by(Job.ended_at)), tx.all(select(Job).where(~old))
 
 

@@ -33,6 +33,7 @@ from tierwork.orchestrator.model.states import (
     SubtaskState,
     SubtaskWait,
 )
+from tierwork.orchestrator.model.ticket import CiState, Conversation, Order, OwnedPull, Round, TicketState
 from tierwork.orchestrator.plans.schema import PlanSettings, SubtaskSpec
 from tierwork.orchestrator.store.columns import AnyText, Base, Json, Mapped, by_value
 from tierwork.routing.project.suite_results import SuiteResults
@@ -64,6 +65,8 @@ class Job(Base, table=True):
     settings: Mapped[JobSettings] = Field(sa_type=Json(JobSettings))
     source: Mapped[Source] = Field(sa_type=Json(Source))
     workspace: Mapped[str] = Field(default="")  # `source.path`, to filter by
+    repo: Mapped[str | None] = Field(default=None)  # its name in the settings, if the fleet fetched the files
+    ticket: Mapped[str | None] = Field(default=None, index=True)
     route: Mapped[Route] = Field(sa_type=Json(Route))
     plan_settings: Mapped[PlanSettings] = Field(sa_type=Json(PlanSettings))
     commands: Mapped[Commands] = Field(default=Commands(), sa_type=Json(Commands))
@@ -124,7 +127,7 @@ class Job(Base, table=True):
 
     @property
     def awaits_forge(self) -> bool:
-        """Whether it has ended, and a client has yet to open or answer its pull request, or to say why it has none."""
+        """Whether it has ended, and somebody has yet to open or answer its pull request, or to say why it has none."""
         target = self.request.destination.pull_request
         return bool(
             self.ended_at and target and not target.sent and (self.branch or target.number or self.request.issue)
@@ -438,6 +441,72 @@ class Notice(Base, table=True):
     payload: Mapped[dict[str, Any]] = Field(sa_type=Json())
     due_at: Mapped[float] = Field(index=True)
     tries: Mapped[int] = Field(default=0)
+
+
+class Watch(Base, table=True):
+    """A repository that is polled."""
+
+    repo: Mapped[str] = Field(primary_key=True)
+    source: Mapped[str] = Field(default="", sa_type=AnyText)  # the address and the label that `cursor` holds for
+    cursor: Mapped[float | None] = Field(default=None)  # on the forge's clock: what changed before this has been seen
+    seen_at: Mapped[float]  # when a worker last had it in its settings
+
+    # Its place in the forge queue.
+    due_at: Mapped[float | None] = Field(default=None, index=True)
+    sent_at: Mapped[float | None] = Field(default=None)
+    lease: Mapped[str | None] = Field(default=None, index=True)
+    lease_until: Mapped[float | None] = Field(default=None)
+    problem: Mapped[str | None] = Field(default=None, sa_type=AnyText)  # why the last try failed
+    failures: Mapped[int] = Field(default=0)  # in a row
+
+
+class Ticket(Base, table=True):
+    __table_args__ = (
+        Index("ticket_issue", "repo", "issue", unique=True),
+        Index("ticket_pull", "repo", "pull_number"),
+        Index("ticket_state", "state", "repo"),
+    )
+
+    id: Mapped[str] = Field(primary_key=True)
+    repo: Mapped[str]
+    issue: Mapped[int | None] = Field(sa_type=BigInteger)
+    issue_url: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    title: Mapped[str] = Field(default="", sa_type=AnyText)
+    state: Mapped[TicketState] = Field(default=TicketState.QUEUED, sa_type=by_value(TicketState))
+    reason: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    order: Mapped[Order] = Field(sa_type=Json(Order, cached=False))
+    conversation: Mapped[Conversation] = Field(default=Conversation(), sa_type=Json(Conversation, cached=False))
+
+    # Its place in the forge queue, as for a `Watch`.
+    due_at: Mapped[float | None] = Field(default=None, index=True)
+    sent_at: Mapped[float | None] = Field(default=None)
+    lease: Mapped[str | None] = Field(default=None, index=True)
+    lease_until: Mapped[float | None] = Field(default=None)
+    problem: Mapped[str | None] = Field(default=None, sa_type=AnyText)
+    failures: Mapped[int] = Field(default=0)
+
+    # Its jobs.
+    round: Mapped[Round | None] = Field(default=None, sa_type=Json(Round, cached=False))
+    approved_push: Mapped[str | None] = Field(default=None)  # the job whose change to CI's own files may be pushed
+    jobs: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())
+    budget_usd: Mapped[float] = Field(default=0)  # copied from the settings, which only forge workers need have
+    spent_usd: Mapped[float] = Field(default=0)
+
+    # Its pull request.
+    pull_number: Mapped[int | None] = Field(default=None, sa_type=BigInteger)
+    pull: Mapped[OwnedPull | None] = Field(default=None, sa_type=Json(OwnedPull, cached=False))
+    ci: Mapped[CiState | None] = Field(default=None, sa_type=by_value(CiState))
+    ci_due_at: Mapped[float | None] = Field(default=None)
+    merges_with: Mapped[str | None] = Field(default=None)  # the base's last tip that called for no merge
+
+    # Its outcome.
+    rounds: Mapped[int] = Field(default=0)
+    person_pushed: Mapped[bool] = Field(default=False)
+    created_at: Mapped[float] = Field(index=True)
+    queued_at: Mapped[float]
+    opened_at: Mapped[float | None] = Field(default=None)
+    merged_at: Mapped[float | None] = Field(default=None)
+    ended_at: Mapped[float | None] = Field(default=None)
 
 
 class ConsoleSession(Base, table=True):

@@ -1,0 +1,79 @@
+"""Reads tickets, and the repositories that the fleet watches."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from tierwork.config.schema import FORGE
+from tierwork.orchestrator.model.ticket import TICKET_ACTIVE, TicketState
+from tierwork.orchestrator.store import fleet
+from tierwork.orchestrator.store.tables import Job, Ticket
+from tierwork.orchestrator.store.transactions import Tx, fleet_query
+
+
+@dataclass(frozen=True)
+class RepositoryStatus:
+    name: str
+    problem: str | None  # why its tickets wait
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a ticket ended."""
+
+    repo: str
+    ended_at: float
+    merged: bool
+    person_pushed: bool
+    rounds: int
+    seconds: float  # from its start to its end
+    cost_usd: float
+
+
+def repositories_in(tx: Tx) -> list[RepositoryStatus]:
+    """Those of this process's settings, and those that a worker watches."""
+    stuck = select(Ticket.repo, Ticket.problem).where(Ticket.state.in_(TICKET_ACTIVE), Ticket.problem.is_not(None))
+    of_tickets, watches = dict(tx.execute(stuck).all()), {one.repo: one.problem for one in fleet.watches(tx)}
+    if not (names := sorted({*tx.store.settings.repositories, *watches})):
+        return []
+    is_served = any(FORGE in worker.queues for worker in fleet.alive(tx))
+    unserved = None if is_served else f"No worker serves the forge queue. Start one: tierwork worker --queue {FORGE}"
+    return [RepositoryStatus(name, unserved or watches.get(name) or of_tickets.get(name)) for name in names]
+
+
+repositories = fleet_query(repositories_in)
+
+
+@fleet_query
+def newest(tx: Tx, states: Collection[TicketState], repo: str | None, limit: int) -> Sequence[Ticket]:
+    wanted = select(Ticket).where(Ticket.state.in_(states), *([Ticket.repo == repo] if repo else []))
+    return tx.all(wanted.order_by(Ticket.created_at.desc()).limit(limit))
+
+
+@fleet_query
+def outcomes(tx: Tx, repo: str | None = None) -> list[Outcome]:
+    """Oldest first. A ticket that ended before it had a job says nothing about the fleet's work."""
+    ended = func.coalesce(Ticket.merged_at, Ticket.ended_at)
+    facts = Ticket.merged_at.is_not(None), Ticket.person_pushed, Ticket.rounds, ended - Ticket.created_at
+    wanted = select(Ticket.repo, ended, *facts, Ticket.spent_usd).where(ended.is_not(None), Ticket.jobs != [])
+    return [Outcome(*row) for row in tx.execute(wanted.where(*([Ticket.repo == repo] if repo else [])).order_by(ended))]
+
+
+@fleet_query
+def counts(tx: Tx) -> dict[tuple[str, TicketState], int]:
+    rows = tx.execute(select(Ticket.repo, Ticket.state, func.count()).group_by(Ticket.repo, Ticket.state))
+    return {(repo, state): count for repo, state, count in rows}
+
+
+@fleet_query
+def of_job(tx: Tx, job: Job) -> Ticket | None:
+    """The ticket that has yet to deliver this job's result."""
+    ticket = tx.row(Ticket, job.ticket) if job.ticket else None
+    return ticket if ticket and ticket.round and ticket.round.job == job.id else None
+
+
+@fleet_query
+def with_open_pull_request(tx: Tx, repo: str) -> tuple[float, Sequence[Ticket]]:
+    """The time now, and those that have no job under way."""
+    return tx.now, tx.all(select(Ticket).where(Ticket.state == TicketState.OPEN, Ticket.repo == repo))
