@@ -37,7 +37,7 @@ def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) 
     above = [*from_environment(_priced(below)), *from_flags(overrides)]
     entries = [checked_url(entry) for entry in (*below, *_workspace_entries(workspace, below, above), *above)]
     settings = _validate(Settings, entries)
-    tokens = [token.get_secret_value() for token in settings.serve.tokens.values()]
+    tokens = [one.token.get_secret_value() for one in settings.serve.tokens.values()]
     tokens += [os.path.expandvars(secret) for one in settings.repositories.values() for secret in one.credentials]
     for secret in map(str.strip, tokens):
         if len(secret) >= MIN_SECRET_LENGTH and not secret.startswith("${"):

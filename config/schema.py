@@ -34,6 +34,7 @@ TIERS: tuple[Tier, ...] = get_args(Tier)
 QUEUES = ("planner", *TIERS, "review")  # those that every fleet needs
 FORGE = "forge"  # the queue that talks to the repositories in the settings
 Family = Literal["explorer", "analyst", "librarian", "executor", "tester", "reviewer"]
+TeamRole = Literal["viewer", "member", "admin"]
 Mode = Literal["quick", "normal"]
 Risk = Literal["R0", "R1", "R2", "R3", "R4"]  # as strings, they compare in order
 

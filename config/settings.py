@@ -18,7 +18,7 @@ from pydantic import (
 from tierwork.config.environment import Environment, Package
 from tierwork.config.prices import Price
 from tierwork.config.providers import Provider
-from tierwork.config.schema import AnyCase, Family, OneOrMany, StrictModel, Strings, Tier, listed
+from tierwork.config.schema import AnyCase, Family, OneOrMany, StrictModel, Strings, TeamRole, Tier, listed
 
 _EmptyIsUnset = BeforeValidator(lambda value: None if value == "" else value)
 
@@ -74,9 +74,17 @@ def _origin(text: str) -> str:
     return f"{scheme}://{host}{'' if (scheme, port) in (('http', ':80'), ('https', ':443')) else port}"
 
 
+class TokenSettings(StrictModel):
+    token: SecretStr
+    role: Annotated[TeamRole, AnyCase]
+
+
+_BareIsAdmin = BeforeValidator(lambda value: {"token": value, "role": "admin"} if isinstance(value, str) else value)
+
+
 class ServeSettings(StrictModel):
     public_url: Annotated[Annotated[str, AfterValidator(_origin)] | None, _EmptyIsUnset] = None
-    tokens: dict[str, SecretStr] = Field(default={})
+    tokens: dict[str, Annotated[TokenSettings, _BareIsAdmin]] = Field(default={})
 
 
 ForgeKind = Literal["github", "gitlab", "gitea"]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
+from tierwork.config.schema import TeamRole
 from tierwork.orchestrator.delivery import branches, waiting
 from tierwork.orchestrator.delivery.waiting import Delivery
 from tierwork.orchestrator.engine import conversations, decisions, notifications
@@ -63,12 +64,13 @@ class Client:
         if self._store.settings.broker_url and not self._store.publish:
             self._store.publish = lambda dispatches: connect(self._store).publish(dispatches)
 
-    def acting_as(self, name: str, *, remote: bool = False) -> "Client":
+    def acting_as(self, name: str, *, remote: bool = False, role: TeamRole | None = None) -> "Client":
         """A client on the same connections, whose jobs and decisions are recorded under this name.
 
         A `remote` person's decisions name no file, URL or command, and write no output folder on this machine.
+        With a `role` below `admin`, what is reserved for an admin raises `forbidden`.
         """
-        return Client(_store=self._store.acting_as(_name(name), remote=remote))
+        return Client(_store=self._store.acting_as(_name(name), remote=remote, role=role))
 
     def as_agent(self, name: str) -> "Client":
         """A client for a program that acts for the user. What is reserved for a person raises `needs-person`."""
@@ -233,10 +235,10 @@ class Client:
         tell(self._store, id, text, subtask)
         return self._after_decision(id)
 
-    def cancel(self, job: str, *, seen: Seen = None) -> JobStatus:
+    def cancel(self, job: str, *, comment: str = "", seen: Seen = None) -> JobStatus:
         """Stops the job for good. `wait` still delivers what was accepted."""
         id = self._find(job).id
-        decisions.cancel(self._store, id, seen)
+        decisions.cancel(self._store, id, seen, comment)
         return self._after_decision(id)
 
     # Look
@@ -248,20 +250,25 @@ class Client:
         states: Collection[str] = tuple(JobState),
         workspace: str | Path | None = None,
         before: str | None = None,
+        after: str | None = None,
         needs_person: bool = False,
+        words: str = "",
+        by: str | None = None,
+        repo: str | None = None,
     ) -> list[JobSummary]:
         """The latest jobs in these states, newest first. For the next page, pass the last one's id as `before`.
 
         `needs_person` keeps those that wait, and those that go on while a subtask has a question or a fault.
+        `words` keeps those whose task holds each of them, in any letter case. `after` pages back toward newer jobs.
         """
         if limit < 1:
             raise TierworkError("invalid-option", f"The limit must be at least 1, not {limit}.")
         if unknown := sorted(set(states) - set(JobState)):
             raise TierworkError("invalid-option", f"There is no state {unknown[0]!r}. They are: {', '.join(JobState)}.")
-        folders, last = _workspaces(workspace) if workspace else [], self._find(before) if before else None
-        rows = job_list.page(
-            self._store, set(map(JobState, states)), folders, last, min(limit, sys.maxsize), needs_person
-        )
+        folders = _workspaces(workspace) if workspace else []
+        wanted = job_list.Filter(set(map(JobState, states)), needs_person, folders, words, by, repo)
+        older_than, newer_than = (self._find(id) if id else None for id in (before, after))
+        rows = job_list.page(self._store, wanted, min(limit, sys.maxsize), older_than, newer_than)
         return list(map(JobSummary.from_row, rows))
 
     def uncollected(self, workspace: str | Path = ".") -> list[str]:

@@ -13,7 +13,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 
+from tierwork.config.schema import TeamRole
 from tierwork.config.secrets import redact
+from tierwork.config.settings import TokenSettings
 from tierwork.orchestrator import Client, TierworkError
 
 log = logging.getLogger(__name__)
@@ -24,18 +26,26 @@ READ_METHODS = ("GET", "HEAD")
 BEARER = HTTPBearer(auto_error=False)
 
 
+Tokens = Mapping[str, TokenSettings]  # by name
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    role: TeamRole
+
+
 @dataclass(frozen=True)
 class Access:
-    """`read_tokens` gives the tokens by name. `address` is where the server listens."""
-
-    read_tokens: Callable[[], Mapping[str, str]]
-    address: str
+    read_tokens: Callable[[], Tokens]
+    address: str  # where the server listens
     public_url: str | None = None
+    link_from: str | None = None  # the command that printed a link to sign in with, if it made the token
 
     def __post_init__(self) -> None:
         _checked(self.read_tokens())
 
-    def tokens(self) -> Mapping[str, str]:
+    def tokens(self) -> Tokens:
         """As they are now. While the settings are broken nobody gets in, since that edit may have removed a token."""
         try:
             return _checked(self.read_tokens())
@@ -100,24 +110,29 @@ async def follow_link(request: Request) -> RedirectResponse | None:
     return await run_in_threadpool(sign_in, request, token, target)
 
 
-async def signed_in_name(request: Request) -> str:
-    if not hasattr(request.state, "name"):  # both the guard and the route ask
+async def signed_in_person(request: Request) -> Person:
+    """Every route but those for signing in and out depends on this, so a viewer can change nothing."""
+    if not hasattr(request.state, "person"):  # both the guard and the route ask
         bearer = await BEARER(request)
-        request.state.name = await run_in_threadpool(_identify, request, bearer.credentials if bearer else None)
-    if not request.state.name:
+        request.state.person = await run_in_threadpool(_identify, request, bearer.credentials if bearer else None)
+    person: Person | None = request.state.person
+    if not person:
         raise TierworkError("unauthorized", "A valid token is needed. Send it as `Authorization: Bearer TOKEN`.")
-    return str(request.state.name)
+    if person.role == "viewer" and request.method not in READ_METHODS:
+        raise TierworkError("forbidden", f"{person.name} is a viewer, and can only read. Ask a member or an admin.")
+    return person
 
 
-def signed_in_client(request: Request, name: Annotated[str, Depends(signed_in_name)]) -> Client:
-    return _client(request).acting_as(name, remote=True)
+def signed_in_client(request: Request, person: Annotated[Person, Depends(signed_in_person)]) -> Client:
+    return _client(request).acting_as(person.name, remote=True, role=person.role)
 
 
 SignedIn = Annotated[Client, Depends(signed_in_client)]
 
 
-def _checked(tokens: Mapping[str, str]) -> Mapping[str, str]:
-    for name, token in tokens.items():
+def _checked(tokens: Tokens) -> Tokens:
+    for name, entry in tokens.items():
+        token = _secret(entry)
         if not name.strip() or not name.isprintable():
             problem = "its name must be one line of text"
         elif not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_CHARS},}}", token):
@@ -130,19 +145,26 @@ def _checked(tokens: Mapping[str, str]) -> Mapping[str, str]:
     return tokens
 
 
-def _identify(request: Request, bearer: str | None) -> str | None:
+def _identify(request: Request, bearer: str | None) -> Person | None:
     access: Access = request.app.state.access
     tokens = access.tokens()
-    if bearer is not None:
-        return _name_of_token(tokens, bearer)
+    name = _name_of_session(request, tokens) if bearer is None else _name_of_token(tokens, bearer)
+    return Person(name, tokens[name].role) if name else None
+
+
+def _name_of_session(request: Request, tokens: Tokens) -> str | None:
     cookie = request.cookies.get(_cookie_name(request), "")
     session = cookie.partition(".")[0]
-    name = next((name for name, token in tokens.items() if _same(cookie, _signed(session, token))), None)
+    name = next((name for name, one in tokens.items() if _same(cookie, _signed(session, _secret(one)))), None)
     return name if name and _client(request).has_session(session) else None
 
 
-def _name_of_token(tokens: Mapping[str, str], given: str) -> str | None:
-    return next((name for name, token in tokens.items() if _same(given.strip(), token)), None)
+def _name_of_token(tokens: Tokens, given: str) -> str | None:
+    return next((name for name, one in tokens.items() if _same(given.strip(), _secret(one))), None)
+
+
+def _secret(entry: TokenSettings) -> str:
+    return entry.token.get_secret_value().strip()
 
 
 def _end_session(request: Request) -> None:

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
 from tierwork.config.schema import OneOrMany, StrictModel
 from tierwork.config.text import json_text
 from tierwork.orchestrator import JobStatus
+from tierwork.orchestrator.model.states import JobState
+from tierwork.orchestrator.model.ticket import TicketState
 from tierwork.server import documents
 from tierwork.server.access import BEARER, SignedIn
 
@@ -42,6 +44,24 @@ class JobsQuery(Input):
     waiting: bool = False
     limit: Limit = 20
     before: Text | None = None
+    q: Text = Field(default="", description="Words of the task, in any letter case.")
+    state: list[JobState] = Field(default=[])
+    by: Text | None = None
+    repo: Text | None = None
+
+
+class TicketsQuery(Input):
+    limit: Limit = 50
+    state: list[TicketState] = Field(default=[])
+    repo: Text | None = None
+
+
+class Start(Input):
+    repo: Text = Field(description="Its name in the operator's settings.")
+    task: Text | None = None
+    issue: int | None = Field(default=None, strict=True, ge=1)
+    budget: PositiveFloat | None = Field(default=None, strict=True, description="In USD.")
+    yes: bool = Field(default=False, description="Approves the plan in advance, unless its risk needs a person.")
 
 
 class SubtaskQuery(Input):
@@ -67,6 +87,10 @@ class Approve(Decision):
 
 class Reject(Decision):
     comment: Text
+
+
+class Cancel(Decision):
+    comment: Text = ""
 
 
 class Answer(Decision):
@@ -97,11 +121,27 @@ def openapi(request: Request) -> Document:
 @router.get("/jobs", response_model=documents.Overview)
 def jobs(client: SignedIn, request: Request, query: Annotated[JobsQuery, Query()]) -> Document:
     """The latest jobs, the queues and the workers. If there are older jobs, `next` is the path of their page."""
-    found = client.jobs(query.limit + 1, before=query.before, needs_person=query.waiting)
+    filters: dict[str, Any] = {"needs_person": query.waiting, "words": query.q, "by": query.by, "repo": query.repo}
+    found = client.jobs(query.limit + 1, states=query.state or tuple(JobState), before=query.before, **filters)
     document = documents.overview(found[: query.limit], client.fleet())
     if len(found) > query.limit:
         document["next"] = _next_page(request, before=found[-2].job)
     return Document(document)
+
+
+@router.post("/jobs", response_model=JobStatus)
+def start(client: SignedIn, body: Start) -> Document:
+    """Starts a job from a task or an issue. Its work ends in a pull request."""
+    return Document(
+        client.submit(body.task, repo=body.repo, issue=body.issue, budget_usd=body.budget, yes=body.yes, pr=True)
+    )
+
+
+@router.get("/tickets", response_model=documents.Tickets)
+def tickets(client: SignedIn, query: Annotated[TicketsQuery, Query()]) -> Document:
+    """The latest tickets, with their pull requests and CI."""
+    found = client.tickets(query.limit, states=query.state or tuple(TicketState), repo=query.repo)
+    return Document(documents.Tickets(tickets=found))
 
 
 @router.get("/jobs/{job}", response_model=JobStatus)
@@ -172,10 +212,12 @@ def resume(client: SignedIn, job: str, body: Resume | None = None) -> Document:
 
 
 @router.post("/jobs/{job}/cancel", response_model=JobStatus)
-def cancel(client: SignedIn, job: str, body: Decision | None = None) -> Document:
+def cancel(client: SignedIn, job: str, body: Cancel | None = None) -> Document:
     """Stops the job for good. What was accepted is kept."""
-    return Document(client.cancel(job, seen=body.seen if body else None))
+    body = body or Cancel()
+    return Document(client.cancel(job, comment=body.comment, seen=body.seen))
 
 
 def _next_page(request: Request, **position: object) -> str:
-    return f"{request.scope['raw_path'].decode('latin-1')}?{urlencode({**request.query_params, **position})}"
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] not in position]
+    return f"{request.scope['raw_path'].decode('latin-1')}?{urlencode([*kept, *position.items()])}"

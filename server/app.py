@@ -14,7 +14,7 @@ from tierwork.config.schema import dotted, explain
 from tierwork.config.secrets import redact
 from tierwork.orchestrator import Client, TierworkError
 from tierwork.server import api, documents, pages
-from tierwork.server.access import Access, follow_link, signed_in_name
+from tierwork.server.access import Access, follow_link, signed_in_person
 
 log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 2**20
@@ -29,7 +29,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 # By the error's code. Any other is the request's fault: 400.
-STATUSES = {"unauthorized": 401, "cross-site": 403, "too-large": 413}
+STATUSES = {"unauthorized": 401, "forbidden": 403, "cross-site": 403, "too-large": 413}
 STATUSES |= dict.fromkeys(("unknown-job", "unknown-subtask"), 404)
 STATUSES |= dict.fromkeys(("wrong-state", "edited-plan"), 409)
 STATUSES |= dict.fromkeys(("database", "newer-schema", "broker", "no-broker", "no-git", "git", "system"), 503)
@@ -49,7 +49,7 @@ def create_app(client: Client, access: Access) -> FastAPI:
         try:
             access.check_source(request)
             if request.scope["path"].startswith("/api/"):
-                await signed_in_name(request)  # before a stranger's body is read
+                await signed_in_person(request)  # before a stranger's body is read
             if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 raise TierworkError("too-large", TOO_LARGE)
             response = await follow_link(request) or await proceed(request)

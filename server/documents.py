@@ -13,6 +13,7 @@ from tierwork.orchestrator import (
     JobSummary,
     ModelCall,
     QueueState,
+    TicketStatus,
     TranscriptMessage,
     WorkerStatus,
 )
@@ -23,6 +24,10 @@ class Overview(TypedDict):
     queues: Sequence[QueueState]
     workers: Sequence[WorkerStatus]
     next: NotRequired[str]
+
+
+class Tickets(TypedDict):
+    tickets: Sequence[TicketStatus]
 
 
 class Log(TypedDict):

@@ -127,7 +127,7 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annota
     try:
         return access.sign_in(request, token, target)
     except TierworkError as error:
-        return _html("sign-in", 401, target=target, message=str(error))
+        return _html("sign-in", 401, link_from=request.app.state.access.link_from, target=target, message=str(error))
 
 
 @router.post("/sign-out")
@@ -157,7 +157,13 @@ def error_page(request: Request, status: int, error: TierworkError) -> Response:
     path = request.scope["raw_path"].decode("latin-1")
     query = request.url.remove_query_params("token").query
     target = f"{path}?{query}".rstrip("?")
-    return _html("sign-in", 401, target=target, message=str(error) if "token" in request.query_params else None)
+    return _html(
+        "sign-in",
+        401,
+        link_from=request.app.state.access.link_from,
+        target=target,
+        message=str(error) if "token" in request.query_params else None,
+    )
 
 
 def _act(client: Client, job: str, action: Action, fields: Fields) -> None:

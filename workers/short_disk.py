@@ -71,7 +71,7 @@ class ShortDisk:
             "Then resume the job."
         )
         if not lease.subtask.is_step:
-            reason += f" If its agent writes without end, add `--retry {lease.subtask.id}` to start it afresh."
+            reason += f" If its agent writes without end, retry {lease.subtask.id} to start it afresh."
         # A disk that something else has filled may clear. Work that is too large for it would only fill it again.
         until = time.time() + FLEET_RETRY_SECONDS if any(room.is_full for room in rooms) else None
         leases.hold(lease, SubtaskWait.DISK, reason, until)

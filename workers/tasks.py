@@ -53,6 +53,8 @@ class Tasks:
 
     def _result(self, result: StepResult) -> dict[str, Any]:
         """A member that has another try, or waits, must not count toward its chord yet."""
+        if result.again or result.waiting:
+            self._report_ignored("it gets another try" if result.again else "it waits")
         if result.again:
             task: Task = self._canvas.app.current_task
             try:
@@ -83,7 +85,15 @@ class Tasks:
                         failure, out_of_room = error, disk.caused(error)
                         self._worker.cache.discard(lease.job)
                 self._recover(context, failure, out_of_room=out_of_room)
+        self._report_ignored("it waits, was stopped, or is another worker's")
         raise Ignore
+
+    def _report_ignored(self, why: str) -> None:
+        """Celery sends no event for a task that raises `Ignore`, so Flower would show it as STARTED for ever."""
+        app = self._canvas.app
+        if app.conf.worker_send_task_events:
+            with suppress(Exception):  # kombu passes on whatever its transport raised
+                app.current_task.send_event("task-ignored", retry=False, result=why)
 
     def _recover(self, context: TaskContext, error: Exception, *, out_of_room: bool) -> None:
         """Counts a loss, unless the error says nothing about the subtask."""

@@ -1,18 +1,22 @@
 """The command that serves the web console and its API."""
 
+import re
 import secrets
 import signal
 import socket
 import sys
 from typing import TYPE_CHECKING, Annotated
 
+from pydantic import SecretStr
 from typer import Option
 
 from tierwork.cli import logs, terminal
 from tierwork.cli.app import Command, Json, app
 from tierwork.cli.commands.fleet import Address, listening, origin
+from tierwork.config.files import home
 from tierwork.config.loading import load_settings
 from tierwork.config.secrets import withhold
+from tierwork.config.settings import TokenSettings
 from tierwork.orchestrator import Client
 
 if TYPE_CHECKING:
@@ -29,21 +33,27 @@ def serve(
     run_console(*access_and_link(address, port), port)
 
 
-def access_and_link(address: str, port: int) -> tuple["Access", str]:
+def access_and_link(address: str, port: int, *, for_up: bool = False) -> tuple["Access", str]:
     """The link holds a token only if that was made here."""
     from tierwork.server.access import Access  # FastAPI is slow to import
 
     settings = load_settings().serve
     link = f"{settings.public_url or origin('127.0.0.1' if address in ('', '0.0.0.0') else address, port)}/"
-    made = {}
+    made, link_from = {}, None
     if not settings.tokens:
-        withhold(token := secrets.token_hex(24))
-        made, link = {"console": token}, f"{link}?token={token}"
-    return Access(lambda: _configured_tokens() or made, address, settings.public_url), link
+        withhold(token := _kept_token() if for_up else secrets.token_hex(24))
+        made, link = {"console": TokenSettings(token=SecretStr(token), role="admin")}, f"{link}?token={token}"
+        link_from = "up" if for_up else "serve"
+    return Access(lambda: load_settings().serve.tokens or made, address, settings.public_url, link_from), link
 
 
-def _configured_tokens() -> dict[str, str]:
-    return {name: token.get_secret_value().strip() for name, token in load_settings().serve.tokens.items()}
+def _kept_token() -> str:
+    """The same at each start, so that a bookmark and a session outlast a restart."""
+    file = home() / "console-token"
+    file.touch(mode=0o600)
+    if not re.fullmatch(r"[0-9a-f]{48}", file.read_text(errors="replace")):
+        file.write_text(secrets.token_hex(24))
+    return file.read_text()
 
 
 def run_console(access: "Access", link: str, port: int) -> None:

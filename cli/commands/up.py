@@ -43,7 +43,7 @@ def up(
     with up_file() as file, ExitStack() as stack:
         broker = Broker()
         _check(flower_port)
-        access, link = access_and_link(LOOPBACK, console_port)
+        access, link = access_and_link(LOOPBACK, console_port, for_up=True)
         logs.to_terminal(logging.INFO, as_json=json)
         signals: list[int] = []
         for number in STOP_SIGNALS:

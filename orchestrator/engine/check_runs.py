@@ -42,7 +42,7 @@ def save(tx: Tx, subtask: Subtask, run: CheckRun, kind: EventKind, text: str, da
     before = tx.row(CheckRun, run.job_id, run.tree, run.key)
     flaky = before and bool(before.exit_code) != bool(run.exit_code)
     tx.merge(run.as_new())
-    tx.record(kind, text, subtask, **data)
+    tx.record(kind, text, subtask, run=run.key, **data)
     if flaky:
         command, evidence = data["command"], tx.job.evidence
         tx.job.evidence = evidence.but(flaky=list(dict.fromkeys([*evidence.flaky, command])))

@@ -6,8 +6,10 @@ from sqlalchemy import select
 
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.loading import override
-from tierwork.config.settings import JobSettings
+from tierwork.config.secrets import redact
+from tierwork.config.settings import JobSettings, Settings
 from tierwork.config.sources import from_flags
+from tierwork.config.text import dollars
 from tierwork.orchestrator.engine import (
     fault_policy,
     jobs,
@@ -29,6 +31,7 @@ from tierwork.orchestrator.model.states import (
     FINAL,
     JOB_ENDED,
     PLAN,
+    PREFLIGHT,
     UNFINISHED,
     AttemptOutcome,
     EventKind,
@@ -109,7 +112,7 @@ def answer(
     by = tx.store.person()
     for id, text in answers.items():
         if id not in asked:
-            raise TierworkError("invalid-answer", f"Job {tx.job.id} has no question {id}. `status` lists them.")
+            raise TierworkError("invalid-answer", f"Job {tx.job.id} has no question {id}.")
         question = asked[id]
         if question.answer == text:
             continue
@@ -121,7 +124,8 @@ def answer(
         elif revise:
             relied += _revise(tx, question, by)
         else:
-            raise TierworkError("invalid-answer", f"{id} is settled as {question.answer!r}. --revise replaces that.")
+            way_out = "To change course, add to the task." if tx.store.remote else "--revise replaces that."
+            raise TierworkError("invalid-answer", f"{id} is settled as {question.answer!r}. {way_out}")
         question.answer, question.assumed, question.answered_at = text, False, tx.now
         tx.record(EventKind.ANSWER, f"{id}: {text}", question=id, by=by)
         for subtask in tx.subtasks(Subtask.state == SubtaskState.WAITING, Subtask.question == question.number):
@@ -174,6 +178,8 @@ def resume(
     _check_seen(tx, [*retry, *skip], overrides, seen)
     settings = override(job.settings, overrides)
     permissions.check_settings(tx, settings)
+    if tx.store.remote:  # a command goes on to show what comes of it, and a page would only say that it is done
+        _check_that_it_can_work(tx, settings, is_plain=not (overrides or retry or skip or gone), skip=skip)
     before, job.settings = job.settings, settings
     if _amend_plan(job, before) and not tx.subtasks(Subtask.id == FINAL, Subtask.state == SubtaskState.WAITING):
         check_again(tx)
@@ -196,6 +202,31 @@ def resume(
     advance(tx)
 
 
+def _check_that_it_can_work(tx: Tx, settings: JobSettings, *, is_plain: bool, skip: Sequence[str]) -> None:
+    job, usd = tx.job, settings.budget_usd
+    if usd != job.settings.budget_usd and usd <= job.spent_usd:
+        message = f"The budget is a total, and {dollars(job.spent_usd)} of it is used already. Give more than that."
+        raise TierworkError("invalid-option", message)
+    if is_plain and held_by_daily_budget(tx.store.settings, tx.subtasks(Subtask.state == SubtaskState.WAITING)):
+        message = "The fleet's daily budget is used up, so the job cannot go on yet. It does so at midnight UTC."
+        raise TierworkError("wrong-state", message)
+    for id in skip:
+        if not can_skip(named(tx, id)):
+            raise TierworkError("wrong-state", f"The job cannot go on without {id}. Retry it, or cancel the job.")
+
+
+def held_by_daily_budget(settings: Settings, waiting: Sequence[Subtask]) -> bool:
+    """Whether all of these wait for the daily budget, and the operator has set no other since."""
+    limit = f" ${settings.daily_budget_usd:g} " if settings.daily_budget_usd else ""
+    held = (one.waiting_for == SubtaskWait.BUDGET and one.not_before and limit in str(one.reason) for one in waiting)
+    return bool(waiting) and all(held)
+
+
+def can_skip(subtask: Subtask) -> bool:
+    """Whether its job could go on without it."""
+    return subtask.id not in (PLAN, PREFLIGHT) or subtask.waiting_for == SubtaskWait.ENVIRONMENT
+
+
 def _retry(tx: Tx, subtask: Subtask) -> None:
     if subtask.waiting_for in (*FAULTS, SubtaskWait.DISK):
         # An attempt that waits for the disk is still open, and its own command may be what fills that.
@@ -216,7 +247,7 @@ def _skip(tx: Tx, subtask: Subtask) -> None:
         job.commands = job.commands.but(may_go_untested=True)
         fault_policy.wake(tx, subtask)
     else:
-        fault_policy.skip(tx, subtask, "the user chose to skip it.")
+        fault_policy.skip(tx, subtask, f"{tx.store.person()} chose to skip it.")
 
 
 def _check_seen(tx: Tx, ids: Sequence[str], overrides: Sequence[str], seen: Seen) -> None:
@@ -274,17 +305,19 @@ def _take_over(tx: Tx) -> None:
 
 
 @transition
-def cancel(tx: Tx, seen: Seen = None) -> None:
+def cancel(tx: Tx, seen: Seen = None, comment: str = "") -> None:
     if tx.job.state in JOB_ENDED:
         return
     if seen is not None and versions.of_moving(tx.job) not in seen:  # whoever stops a moving job expects it to move on
         refusal = "Nothing was cancelled: the job has moved on since you looked. Look again."
         versions.require(seen, versions.of_wait(tx.job, tx.subtasks()), refusal)
-    subtasks.end_job(tx, JobState.CANCELLED, "The user cancelled it.", by=tx.store.person())
+    by, comment = tx.store.person(), redact(comment).strip()
+    reason = f"{by} cancelled it: {comment}" if comment else f"{by} cancelled it."
+    subtasks.end_job(tx, JobState.CANCELLED, reason, by=by, comment=comment)
 
 
 def unended(tx: Tx) -> Job:
     if tx.job.state in JOB_ENDED:
-        message = f"Job {tx.job.id} has ended ({tx.job.state}). `tierwork run --from {tx.job.id}` builds on it."
-        raise TierworkError("wrong-state", message)
+        way_out = "Start a new one." if tx.store.remote else f"`tierwork run --from {tx.job.id}` builds on it."
+        raise TierworkError("wrong-state", f"Job {tx.job.id} has ended ({tx.job.state}). {way_out}")
     return tx.job

@@ -13,7 +13,7 @@ from tierwork.orchestrator.model.conflicts import planned_kind, resolved_first
 from tierwork.orchestrator.model.states import EventKind, QuestionKind, Stage
 from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
-from tierwork.orchestrator.store import blobs
+from tierwork.orchestrator.store import blobs, job_list
 from tierwork.orchestrator.store.tables import Image, Job, Layer, Question, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
 from tierwork.routing.risk import rate_text
@@ -42,6 +42,7 @@ def add(
         _give_files(stored, job)
     else:  # it was cancelled before it had files, or this was committed and the answer got lost
         return
+    job_list.index(tx)
     start_clock(tx)
     for warning in warnings:
         tx.record(EventKind.WARNING, warning)

@@ -1,4 +1,4 @@
-"""What is reserved for a person, and so refused to a client that acts as an agent.
+"""What is reserved for a person, and so refused to an agent; and for an admin, and so refused to the rest of a team.
 
 The transitions ask here while they hold the job's lock, so nothing can change between the check and the decision.
 """
@@ -23,6 +23,21 @@ def refuse(store: Store, act: str, command: str) -> None:
         raise TierworkError("needs-person", f"Only a person can {act}. Ask your user, who can run: tierwork {command}")
 
 
+def require_admin(store: Store, act: str) -> None:
+    if store.role != "admin":
+        raise TierworkError("forbidden", f"Only an admin can {act}.")
+
+
+def needs_admin(job: Job) -> bool:
+    """Whether only an admin can approve its plan."""
+    return job.route.floor.person_approves
+
+
+def approves_again(store: Store, job: Job) -> bool:
+    """Whether words that this client adds to the task need an approval that it could not give."""
+    return (store.agent is not None and job.route.needs_person) or (store.role != "admin" and needs_admin(job))
+
+
 def check_options(store: Store, given: Iterable[str]) -> None:
     if others := sorted(set(given) - _OPTIONS):
         refuse(store, f"submit a job with {', '.join(others)}", "submit")
@@ -36,7 +51,9 @@ def check_follow_up(store: Store, earlier: Job) -> None:
 
 def check_budget(store: Store, usd: float, command: str) -> None:
     if usd > (most := store.settings.job.budget_usd):
-        refuse(store, f"give a job more than the operator's budget of {dollars(most)}", f"{command} --budget {usd:g}")
+        act = f"give a job more than the operator's budget of {dollars(most)}"
+        refuse(store, act, f"{command} --budget {usd:g}")
+        require_admin(store, act)
 
 
 def check_approval(tx: Tx, *, edited: bool) -> None:
@@ -45,6 +62,8 @@ def check_approval(tx: Tx, *, edited: bool) -> None:
         refuse(tx.store, "change a plan or its category", f"approve {job.id}")
     if job.route.needs_person:
         refuse(tx.store, f"approve this {job.route.risk} {job.route.category} plan", f"approve {job.id}")
+    if needs_admin(job):
+        require_admin(tx.store, f"approve this {job.route.risk} plan")
 
 
 def check_answer(tx: Tx, question: Question, text: str) -> None:
@@ -53,8 +72,11 @@ def check_answer(tx: Tx, question: Question, text: str) -> None:
         refuse(tx.store, f"answer {question.id}, which asks for their consent", command)
     if question.answer is not None:
         refuse(tx.store, f"replace the answer to {question.id}", f"{command} --revise")
-    if tx.store.agent and floor((rating := rate_text(text)).level).person_approves:  # no approval follows an answer
-        refuse(tx.store, f"give an answer that is rated {rating.level} ({rating.reasons[0]})", command)
+    is_limited = tx.store.agent or (tx.store.role != "admin" and not needs_admin(tx.job))
+    if is_limited and floor((rating := rate_text(text)).level).person_approves:  # no approval follows an answer
+        act = f"give an answer that is rated {rating.level} ({rating.reasons[0]})"
+        refuse(tx.store, act, command)
+        require_admin(tx.store, act)
 
 
 def check_settings(tx: Tx, settings: JobSettings) -> None:

@@ -2,7 +2,7 @@
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
-from tierwork.orchestrator.engine import conversations, questions, routes, subtasks
+from tierwork.orchestrator.engine import conversations, permissions, questions, routes, subtasks
 from tierwork.orchestrator.engine.decisions import check_again, named, unended
 from tierwork.orchestrator.engine.scheduler import advance
 from tierwork.orchestrator.model.request import MAX_TASK_CHARS, Addition
@@ -46,7 +46,7 @@ def _validate(tx: Tx, text: str, subtask_id: str | None) -> None:
         raise TierworkError("invalid-option", message)
     if subtask_id is not None:
         subtask = named(tx, subtask_id)
-        way_out = "Leave out --subtask to tell the whole job."
+        way_out = "Tell the whole job instead."
         if not subtask.has_agent:
             raise TierworkError("invalid-option", f"{subtask_id} is not an agent's subtask. {way_out}")
         if subtask.state not in UNFINISHED:
@@ -56,14 +56,15 @@ def _validate(tx: Tx, text: str, subtask_id: str | None) -> None:
 def _apply_risk(tx: Tx, rating: Rating) -> None:
     """An earlier approval does not cover new words, so at R4 all work stops until a person approves again.
 
-    It stops too for any words that an agent adds to what only a person could approve.
+    It stops too for any words that an agent or a member adds to what they could not have approved.
     """
     job = tx.job
-    needs_person = floor(rating.level).person_approves or (tx.store.agent is not None and job.route.needs_person)
+    needs_person = floor(rating.level).person_approves or permissions.approves_again(tx.store, job)
     if needs_person and job.request.unattended:
         why = f" ({rating.reasons[0]})" if rating.reasons else ""
         cause = f"A person must approve that{why}, and job {job.id} is unattended."
-        raise TierworkError("wrong-state", f"{cause} Nothing was added. Give it to `tierwork run --from {job.id}`.")
+        way_out = "a new job" if tx.store.remote else f"`tierwork run --from {job.id}`"
+        raise TierworkError("wrong-state", f"{cause} Nothing was added. Give it to {way_out}.")
     route = raise_risk(job.route, rating)
     reasons = list(dict.fromkeys([*route.reasons, *rating.reasons]))
     routes.change(tx, route.model_copy(update={"reasons": reasons, "kinds": sorted({*route.kinds, *rating.kinds})}))

@@ -3,18 +3,23 @@
 import logging
 import os
 import re
+import time
+from functools import partial
 from ipaddress import ip_address
 from typing import Any
 
+from celery import states
 from flower import command
 from flower.app import Flower
 from flower.urls import settings
 from kombu import Queue
+from tornado.ioloop import PeriodicCallback
 from tornado.options import options
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import QUEUES
 from tierwork.orchestrator.engine.canvas import make_app
+from tierwork.orchestrator.store.fleet import SILENT_SECONDS
 
 _DEFAULTS = {
     "tasks_columns": "name,kwargs,state,result,received,runtime,worker",
@@ -36,8 +41,28 @@ def listen(broker_url: str, address: str, port: int) -> Any:
     app = make_app(broker_url)
     app.conf.task_queues = [Queue(name) for name in QUEUES]  # for the Broker page
     flower = Flower(capp=app, options=options, **settings)
+    state = flower.events.state
+    state.event_callback = _reopen
+    PeriodicCallback(partial(close_lost_tasks, state), 2000).start()
     flower.start_http_server()
     return flower
+
+
+def close_lost_tasks(state: Any) -> None:
+    """A worker that was killed sends no last event for its tasks. If it was only silent, its own event still counts."""
+    now = time.time()
+    for task in [one for one in state.tasks.values() if one.state in (states.RECEIVED, states.STARTED)]:
+        worker = state.workers.get(task.worker.hostname)
+        if not worker or max(worker.heartbeats, default=0) < now - SILENT_SECONDS:
+            lost = {"type": "task-lost", "uuid": task.uuid, "hostname": task.worker.hostname, "clock": task.clock}
+            state.event(lost | {"timestamp": now, "local_received": None, "result": "its worker is gone"})
+
+
+def _reopen(state: Any, event: dict[str, Any]) -> None:
+    """A subtask's review keeps its id when it is sent again, and Celery never lets a task's state go back."""
+    task = state.tasks.get(event["uuid"]) if event["type"] == "task-received" else None
+    if task and (task.state == "LOST" or (task.state == states.IGNORED and task.timestamp < event["timestamp"])):
+        task.state, task.result = states.PENDING, None
 
 
 def _configure() -> None:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from tierwork.orchestrator.engine import permissions
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.model.answers import is_yes, starts_like_yes
 from tierwork.orchestrator.model.request import MergeOnly
-from tierwork.orchestrator.model.states import FACTUAL, FAULTS, FINAL, JOB_MOVING, QuestionKind, SubtaskWait
+from tierwork.orchestrator.model.states import FACTUAL, FAULTS, FINAL, JOB_MOVING, JobWait, QuestionKind, SubtaskWait
 from tierwork.orchestrator.reports.claims import Claim, claims
 from tierwork.orchestrator.reports.evidence import EvidenceView
 from tierwork.orchestrator.reports.status import JobStatus, QuestionStatus, as_stopped, status_of
@@ -31,6 +32,9 @@ class JobSummary:
     by: str | None
     pull_request: str | None
     needs: str | None = None  # what a subtask needs from a person while the rest of the job goes on
+    repo: str | None = None
+    estimated_usd: float = 0  # the part of the cost that is for calls whose final usage never arrived
+    waits_for_role: str | None = None  # the least role that can give what it needs, or `operator` for a worker
 
     @classmethod
     def from_row(cls, row: ListedJob) -> Self:
@@ -46,11 +50,22 @@ class JobSummary:
             workspace=job.source.path,
             branch=job.branch,
             waiting_for=str(waiting_for) if waiting_for else None,
-            reason=reason,
+            reason=row.unserved or reason,
             by=job.request.by,
             pull_request=job.pull_request,
             needs=row.needs,
+            repo=job.repo,
+            estimated_usd=round(row.estimated_usd, 6),
+            waits_for_role=_role_waited_for(row),
         )
+
+
+def _role_waited_for(row: ListedJob) -> str | None:
+    if row.job.waiting_for == JobWait.APPROVAL and permissions.needs_admin(row.job):
+        return "admin"
+    if row.stopped or row.needs or row.job.waiting_for:
+        return "member"
+    return "operator" if row.unserved else None
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class JobStatus:
     job: str
     task: str
     workspace: str
+    repo: str | None  # its name in the settings, if the fleet fetched the files
     by: str | None
     state: str
     waiting_for: str | None
@@ -61,6 +62,7 @@ class JobStatus:
     output_dir: str
     cost_usd: float
     estimated_usd: float  # the part of the cost that is for calls whose final usage never arrived
+    reserved_usd: float  # for the calls that are under way, and not part of the cost
     route: RouteStatus
     layers: list[list[str]]
     questions: list[QuestionStatus]
@@ -80,6 +82,7 @@ def status_of(view: JobView) -> JobStatus:
         job=job.id,
         task=job.request.task or job.plan_settings.goal,
         workspace=job.source.path,
+        repo=job.repo,
         by=job.request.by,
         state=str(state),
         waiting_for=_value(waiting_for),
@@ -90,6 +93,7 @@ def status_of(view: JobView) -> JobStatus:
         output_dir=job.request.destination.output_dir,
         cost_usd=round(job.spent_usd, 6),
         estimated_usd=round(view.estimated_usd, 6),
+        reserved_usd=round(view.reserved_usd, 6),
         route=RouteStatus(job.route.category, job.route.risk, job.route.mode),
         layers=[[subtask.id for subtask in layer] for layer in view.layers],
         questions=[QuestionStatus(q.id, q.subtask_id, q.text, q.context, q.answer, q.assumed) for q in view.questions],
@@ -124,9 +128,7 @@ def _unserved(view: JobView) -> str | None:
         for row in rows
         if row.queue and row.state in (SubtaskState.QUEUED, SubtaskState.REVIEWING) and not row.lease
     }
-    unserved = sorted({*needed, "review"} - {queue for worker in view.workers for queue in worker.queues})
-    remedy = f"Start one: tierwork worker --queue {','.join(unserved)}"
-    return f"No worker serves the {' or '.join(unserved)} queue. {remedy}" if unserved else None
+    return fleet.unserved(view.job, needed, view.workers)
 
 
 def _given_back(view: JobView) -> str | None:

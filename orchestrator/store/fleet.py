@@ -1,14 +1,14 @@
 """Who is running jobs: the workers that are alive, their queues, and the `run` commands that work by themselves."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import psutil
 from sqlalchemy import delete, func, select
 
 from tierwork.config.schema import FORGE, QUEUES
-from tierwork.orchestrator.model.states import ACTIVE
+from tierwork.orchestrator.model.states import ACTIVE, Stage
 from tierwork.orchestrator.store.tables import FLEET, Job, Subtask, Ticket, Watch, Worker
 from tierwork.orchestrator.store.transactions import Store, Tx, fleet_query, fleet_transition
 
@@ -54,6 +54,14 @@ workers = fleet_query(alive)
 
 def watches(tx: Tx) -> Sequence[Watch]:
     return tx.all(select(Watch).where(Watch.seen_at > tx.now - UNWATCHED_SECONDS))
+
+
+def unserved(job: Job, needed: Iterable[str], fleet: Sequence[Worker]) -> str | None:
+    """Why a job that needs these queues stands still, if it does. Every job needs `review`."""
+    fetch = [FORGE] if job.stage == Stage.FETCH else []
+    lacking = sorted({*needed, *fetch, "review"} - {queue for worker in fleet for queue in worker.queues})
+    remedy = f"Start one: tierwork worker --queue {','.join(lacking)}"
+    return f"No worker serves the {' or '.join(lacking)} queue. {remedy}" if lacking else None
 
 
 @fleet_query

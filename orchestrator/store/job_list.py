@@ -1,16 +1,38 @@
-"""Lists jobs. Each query reads only what it returns from an index, so old jobs cost nothing."""
+"""Lists and finds jobs. Only a search for words reads more than it returns, so old jobs cost little."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, func, or_, select, tuple_, union_all
+from sqlalchemy import ColumnElement, Select, func, or_, select, tuple_, union_all
 
-from tierwork.orchestrator.model.states import FAULTS, JOB_ENDED, JOB_MOVING, JobState, SubtaskState, SubtaskWait
+from tierwork.orchestrator.model.states import (
+    FAULTS,
+    JOB_ENDED,
+    JOB_MOVING,
+    CallState,
+    JobState,
+    SubtaskState,
+    SubtaskWait,
+)
 from tierwork.orchestrator.store import fleet
-from tierwork.orchestrator.store.tables import FLEET, Job, Subtask
+from tierwork.orchestrator.store.tables import FLEET, Call, Job, JobWords, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 _NEEDS_PERSON = (Subtask.state == SubtaskState.WAITING) & Subtask.waiting_for.in_((SubtaskWait.ANSWER, *FAULTS))
+_FEW_JOBS = 5000
+_MOST_WORDS = 20
+
+
+@dataclass(frozen=True)
+class Filter:
+    states: Collection[JobState]
+    needs_person: bool = False
+    workspaces: Sequence[str] = ()  # with none, those of all
+    words: str = ""
+    by: str | None = None
+    repo: str | None = None
 
 
 @dataclass(frozen=True)
@@ -18,47 +40,112 @@ class ListedJob:
     job: Job
     stopped: bool  # it has work left, but the process that ran it is gone, so it counts as waiting
     needs: str | None  # what a subtask needs from a person while the rest of the job goes on
+    unserved: str | None  # which worker it lacks
+    estimated_usd: float
+
+
+def index(tx: Tx) -> None:
+    """Makes the job findable by its person, and by its task as that is now."""
+    job = tx.job
+    job.person = job.request.by and _person(job.request.by)
+    words = " ".join(_words(job.request.task or job.plan_settings.goal))
+    tx.merge(JobWords(job_id=job.id, created_at=job.created_at, words=words))
+
+
+def _person(by: str) -> str:
+    return by.partition(" via ")[0]
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(text.casefold().split()))
 
 
 @fleet_query
-def page(
-    tx: Tx, states: Collection[JobState], workspaces: Sequence[str], before: Job | None, limit: int, needs_person: bool
-) -> list[ListedJob]:
-    """The newest jobs in these states that are older than `before`. With no workspaces, those of all."""
+def page(tx: Tx, wanted: Filter, limit: int, before: Job | None = None, after: Job | None = None) -> list[ListedJob]:
+    """Newest first: the jobs that are next older than `before`, or else next newer than `after`."""
     # The name of a `run` sorts after the fleet's, and a range skips the fleet's jobs in the index.
     runners = select(Job.runner).where(Job.state.in_(JOB_MOVING), Job.runner > FLEET).distinct()
     gone = [runner for runner in tx.all(runners) if fleet.is_gone(runner, fleet.alive(tx, runner))]
-    if needs_person:
-        states = set(states) - set(JOB_ENDED)
+    if not (ranges := _ranges(wanted, gone)):
+        return []
+
+    def nearest(time: Any, id: Any, *conditions: ColumnElement[bool]) -> Select[Any]:
+        found = select(time.label("time"), id.label("id")).where(*conditions).limit(limit)
+        if before:
+            found = found.where(tuple_(time, id) < (before.created_at, before.id))
+        elif after:
+            return found.where(tuple_(time, id) > (after.created_at, after.id)).order_by(time, id)
+        return found.order_by(time.desc(), id.desc())
+
+    words = [JobWords.words.contains(word, autoescape=True) for word in _words(wanted.words)[:_MOST_WORDS]]
+    if words and _are_many(tx, ranges):  # then it is quicker to go through the words, and look up their jobs
+        is_wanted = select(or_(*ranges)).where(Job.id == JobWords.job_id).scalar_subquery()
+        heads = nearest(JobWords.created_at, JobWords.job_id, *words, is_wanted).subquery()
+    else:
+        has_words = [select(JobWords.job_id).where(JobWords.job_id == Job.id, *words).exists()] if words else []
+        # With `IN`, the database would sort every match. One range of an index is in order already.
+        firsts = (select(nearest(Job.created_at, Job.id, one, *has_words).subquery()) for one in ranges)
+        merged = union_all(*firsts).subquery()
+        heads = nearest(merged.c.time, merged.c.id).subquery()
+    found = select(Job).where(Job.id.in_(select(heads.c.id))).order_by(Job.created_at.desc(), Job.id.desc())
+    return _listed(tx, tx.all(found), gone)
+
+
+def _ranges(wanted: Filter, gone: Sequence[str]) -> list[ColumnElement[bool]]:
+    """Conditions that together give the wanted jobs. Each is one range of an index."""
+    states = set(wanted.states) - set(JOB_ENDED if wanted.needs_person else ())
     ranges: list[ColumnElement[bool]] = [
-        (Job.state == state) & Job.runner.not_in(gone) if state in JOB_MOVING else Job.state == state
-        for state in states
+        (Job.state == state) & Job.runner.not_in(gone) if gone and state in JOB_MOVING else Job.state == state
+        for state in sorted(states)
     ]
     if gone and JobState.WAITING in states:
         ranges += [(Job.state == state) & Job.runner.in_(gone) for state in JOB_MOVING]
-    if needs_person:
+    if wanted.needs_person:
         with_needs = Job.id.in_(select(Subtask.job_id).where(_NEEDS_PERSON))
         ranges = [one & or_(Job.state == JobState.WAITING, Job.runner.in_(gone), with_needs) for one in ranges]
-    if workspaces:
-        ranges = [one & (Job.workspace == workspace) for one in ranges for workspace in workspaces]
-    if before:
-        ranges = [one & (tuple_(Job.created_at, Job.id) < (before.created_at, before.id)) for one in ranges]
-    if not ranges:
-        return []
-    # With `IN`, the database would sort every match. One range of an index is in order already.
-    newest = (Job.created_at.desc(), Job.id.desc())
-    heads = union_all(
-        *(select(select(Job.created_at, Job.id).where(one).order_by(*newest).limit(limit).subquery()) for one in ranges)
-    ).subquery()
-    ids = select(heads.c.id).order_by(heads.c.created_at.desc(), heads.c.id.desc()).limit(limit)
-    found = tx.all(select(Job).where(Job.id.in_(ids)).order_by(*newest))
-    needs = _needs(tx, [job.id for job in found if job.state in JOB_MOVING and job.runner not in gone])
-    return [ListedJob(job, job.state in JOB_MOVING and job.runner in gone, needs.get(job.id)) for job in found]
+    if wanted.workspaces:
+        ranges = [one & (Job.workspace == workspace) for one in ranges for workspace in wanted.workspaces]
+    if wanted.by:
+        ranges = [one & (Job.person == _person(wanted.by)) for one in ranges]
+    if wanted.repo:
+        ranges = [one & (Job.repo == wanted.repo) for one in ranges]
+    return ranges
 
 
-def _needs(tx: Tx, job_ids: Sequence[str]) -> dict[str, str | None]:
-    reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(job_ids), _NEEDS_PERSON)
-    return dict(tx.execute(reasons.group_by(Subtask.job_id)).all()) if job_ids else {}
+def _are_many(tx: Tx, ranges: Sequence[ColumnElement[bool]]) -> bool:
+    some = union_all(*(select(Job.id).where(one) for one in ranges)).limit(_FEW_JOBS).subquery()
+    return tx.scalar(select(func.count()).select_from(some)) == _FEW_JOBS
+
+
+def _listed(tx: Tx, jobs: Sequence[Job], gone: Sequence[str]) -> list[ListedJob]:
+    moving = [job.id for job in jobs if job.state in JOB_MOVING and job.runner not in gone]
+    needs: dict[str, str | None] = {}
+    unserved: dict[str, str | None] = {}
+    if moving:
+        reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(moving), _NEEDS_PERSON)
+        needs = dict(tx.execute(reasons.group_by(Subtask.job_id)).all())
+        unserved = _unserved(tx, [job for job in jobs if job.id in moving and job.runner == FLEET])
+    estimated = (Call.state == CallState.ESTIMATED, Call.job_id.in_([job.id for job in jobs]))
+    usd = dict(tx.execute(select(Call.job_id, func.sum(Call.cost_usd)).where(*estimated).group_by(Call.job_id)).all())
+    return [
+        ListedJob(
+            job,
+            stopped=job.state in JOB_MOVING and job.runner in gone,
+            needs=needs.get(job.id),
+            unserved=unserved.get(job.id),
+            estimated_usd=usd.get(job.id, 0),
+        )
+        for job in jobs
+    ]
+
+
+def _unserved(tx: Tx, jobs: Sequence[Job]) -> dict[str, str | None]:
+    queued = Subtask.state.in_((SubtaskState.QUEUED, SubtaskState.REVIEWING)) & Subtask.lease.is_(None)
+    queues = select(Subtask.job_id, Subtask.queue).where(Subtask.job_id.in_([job.id for job in jobs]), queued)
+    needed, workers = defaultdict(set), fleet.alive(tx)
+    for id, queue in tx.execute(queues.distinct()):
+        needed[id].add(str(queue))
+    return {job.id: fleet.unserved(job, needed[job.id], workers) for job in jobs}
 
 
 @fleet_query

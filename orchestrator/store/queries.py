@@ -25,8 +25,13 @@ class JobView:
     attempts: dict[str, list[Attempt]]
     questions: Sequence[Question]
     workers: Sequence[Worker]  # those of its runner that are alive
-    estimated_usd: float
+    estimates: dict[tuple[str, int], float]  # by subtask and attempt, for calls whose final usage never arrived
+    reserved_usd: float  # for the calls that are under way
     now: float
+
+    @property
+    def estimated_usd(self) -> float:
+        return sum(self.estimates.values())
 
     @cached_property
     def layers(self) -> list[list[Subtask]]:
@@ -72,7 +77,8 @@ def job_view(tx: Tx) -> JobView:
     attempts: dict[str, list[Attempt]] = {row.id: [] for row in rows}
     for attempt in tx.rows(Attempt, job.id):
         attempts.setdefault(attempt.subtask_id, []).append(attempt)
-    estimated = select(func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == CallState.ESTIMATED)
+    caller = (Call.subtask_id, Call.attempt)
+    estimated = select(*caller, func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == CallState.ESTIMATED)
     return JobView(
         job=job,
         subtasks=[row for row in rows if not row.is_step],
@@ -80,9 +86,14 @@ def job_view(tx: Tx) -> JobView:
         attempts=attempts,
         questions=asked(tx),
         workers=fleet.alive(tx, job.runner),
-        estimated_usd=tx.first(estimated) or 0,
+        estimates={(id, attempt): usd for id, attempt, usd in tx.execute(estimated.group_by(*caller))},
+        reserved_usd=_reserved_usd(tx),
         now=tx.now,
     )
+
+
+def _reserved_usd(tx: Tx) -> float:
+    return tx.first(select(func.sum(Call.cost_usd)).where(Call.job_id == tx.job.id, Call.state == CallState.OPEN)) or 0
 
 
 @query
@@ -91,7 +102,7 @@ def version(tx: Tx) -> str:
     job, workers = tx.job, fleet.alive(tx, tx.job.runner)
     last_event = tx.first(select(func.max(Event.id)).where(Event.job_id == job.id))
     served = sorted({queue for worker in workers for queue in worker.queues})
-    parts = (last_event, job.state, job.spent_usd, served, fleet.is_gone(job.runner, workers))
+    parts = (last_event, job.state, job.spent_usd, _reserved_usd(tx), served, fleet.is_gone(job.runner, workers))
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -210,5 +221,6 @@ def find(tx: Tx, prefix: str) -> Job:
             "unknown-job", f"{prefix} could be {' or '.join(job.id for job in found)}. Type more of it."
         )
     if not found:
-        raise TierworkError("unknown-job", f"There is no job {prefix!r}. `tierwork status` lists them.")
+        way_out = "It may have been deleted." if tx.store.remote else "`tierwork status` lists them."
+        raise TierworkError("unknown-job", f"There is no job {prefix!r}. {way_out}")
     return found[0]

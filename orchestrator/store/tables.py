@@ -53,6 +53,9 @@ class Job(Base, table=True):
         Index("job_newest_of_workspace", "workspace", "state", "created_at", "id"),
         Index("job_uncollected", "workspace", "collected"),
         Index("job_runner", "state", "runner"),
+        Index("job_newest_of_person", "person", "state", "created_at", "id"),
+        Index("job_newest_of_repo", "repo", "state", "created_at", "id"),
+        Index("job_spend", "created_at", "person", "repo", "spent_usd"),
     )
 
     id: Mapped[str] = Field(primary_key=True)
@@ -67,6 +70,7 @@ class Job(Base, table=True):
     workspace: Mapped[str] = Field(default="")  # `source.path`, to filter by
     repo: Mapped[str | None] = Field(default=None)  # its name in the settings, if the fleet fetched the files
     ticket: Mapped[str | None] = Field(default=None, index=True)
+    person: Mapped[str | None] = Field(default=None)  # `request.by` without any agent's name, to filter by
     route: Mapped[Route] = Field(sa_type=Json(Route))
     plan_settings: Mapped[PlanSettings] = Field(sa_type=Json(PlanSettings))
     commands: Mapped[Commands] = Field(default=Commands(), sa_type=Json(Commands))
@@ -160,6 +164,16 @@ class Job(Base, table=True):
 
     def role(self, spec: SubtaskSpec) -> Role:
         return find_role(spec.role, self.plan_settings.roles)
+
+
+class JobWords(Base, table=True):
+    """The words of a job's task. They are kept apart, so that a search reads no job that it does not find."""
+
+    __table_args__ = (Index("jobwords_newest", "created_at", "job_id"),)
+
+    job_id: Mapped[str] = Field(primary_key=True)
+    created_at: Mapped[float]
+    words: Mapped[str] = Field(sa_type=AnyText)  # each once, in lower case
 
 
 class Subtask(Base, table=True):
@@ -301,7 +315,11 @@ class Message(Base, table=True):
 
 
 class Call(Base, table=True):
-    __table_args__ = (Index("call_open", "job_id", "state"), Index("call_recent", "started_at", "model"))
+    __table_args__ = (
+        Index("call_open", "job_id", "state"),
+        Index("call_recent", "started_at", "model"),
+        Index("call_unsettled", "state", "job_id"),
+    )
 
     id: Mapped[str] = Field(primary_key=True)
     job_id: Mapped[str]
@@ -514,6 +532,17 @@ class ConsoleSession(Base, table=True):
 
     id: Mapped[str] = Field(primary_key=True)
     expires_at: Mapped[float]
+
+
+class Receipt(Base, table=True):
+    """A form that the console was sent. If the same comes again, it gets the same answer and does nothing."""
+
+    key: Mapped[str] = Field(primary_key=True)
+    at: Mapped[float] = Field(index=True)
+    page: Mapped[str | None] = Field(default=None)  # where it leads; None while it is being carried out
+    message: Mapped[str] = Field(default="", sa_type=AnyText)
+    sent: Mapped[Sequence[str]] = Field(default=(), sa_type=Json())  # the fields that it used
+    drafts: Mapped[dict[str, str]] = Field(default={}, sa_type=Json())  # what was typed in the others
 
 
 class Worker(Base, table=True):

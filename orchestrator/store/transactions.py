@@ -19,6 +19,7 @@ from sqlalchemy import Select, bindparam, insert, inspect, select, text
 from sqlalchemy.orm import Session
 
 from tierwork.config.errors import TierworkError
+from tierwork.config.schema import TeamRole
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.git.identity import user_name
 from tierwork.orchestrator.model.states import EventKind
@@ -59,6 +60,7 @@ class Store:
         self._person: str | None = None
         self.agent: str | None = None  # set if a program decides for the person; see engine/permissions.py
         self.remote = False  # whether decisions come over the network; see intake/approvals.py
+        self.role: TeamRole = "admin"  # whoever has the database's own address can do anything
         self.retry_seconds = 2.0  # for how long a transaction is retried while the database is away
         try:
             self.engine = connect(settings.database_url)
@@ -77,10 +79,10 @@ class Store:
         store.retry_seconds = max(self.retry_seconds, seconds)
         return store
 
-    def acting_as(self, name: str, *, remote: bool = False) -> Self:
+    def acting_as(self, name: str, *, remote: bool = False, role: TeamRole | None = None) -> Self:
         """The same store, for the decisions of someone other than the user of this process."""
         store = copy.copy(self)
-        store._person, store.remote = name, remote or self.remote
+        store._person, store.remote, store.role = name, remote or self.remote, role or self.role
         return store
 
     def as_agent(self, name: str) -> Self:

@@ -14,7 +14,8 @@ from tierwork.orchestrator.model.states import AttemptOutcome, CallState, EventK
 from tierwork.orchestrator.store.tables import NO_JOB, REPLAY, Attempt, Call, Event, Job
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
-By = Literal["model", "tier", "role", "category", "job", "day"]
+By = Literal["model", "tier", "role", "category", "job", "day", "person", "repo"]
+UNNAMED = "(none)"  # stands for the person or the repository of a job that has none
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 
 
@@ -93,7 +94,14 @@ def calls(tx: Tx, job_id: str, subtask: str | None, offset: int, limit: int | No
 
 
 def _selection(tx: Tx, table: Any, by: By, job_id: str | None, days: float | None) -> tuple[Any, list[Any]]:
-    key = func.floor(table.started_at / DAY) if by == "day" else getattr(table, "job_id" if by == "job" else by)
+    key: Any
+    if by == "day":
+        key = func.floor(table.started_at / DAY)
+    elif by in ("person", "repo"):
+        of_job = select(func.coalesce(getattr(Job, by), UNNAMED)).where(Job.id == table.job_id)
+        key = func.coalesce(of_job.scalar_subquery(), NO_JOB)
+    else:
+        key = getattr(table, "job_id" if by == "job" else by)
     chosen = [table.job_id == job_id if job_id else table.model != REPLAY]
     return key.label("key"), chosen + ([table.started_at > tx.now - days * DAY] if days is not None else [])
 

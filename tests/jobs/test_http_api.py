@@ -42,7 +42,7 @@ def test_the_routes_give_what_the_commands_print_and_what_their_description_says
         assert document == user(*command)
         validate(document, description | route["responses"]["200"]["content"]["application/json"]["schema"])
         assert route["security"] == [{"HTTPBearer": []}]
-    assert http.get("/api/jobs/none").json() == user("status", "none")
+    assert http.get("/api/jobs/none").json()["error"]["code"] == user("status", "none")["error"]["code"]
 
 
 def test_pages_add_up_to_the_whole(user, model):

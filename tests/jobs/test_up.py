@@ -12,7 +12,7 @@ import httpx2
 import psutil
 import pytest
 import redis
-from support.model import KEY, Gate, bash
+from support.model import KEY, Gate, bash, tool, write
 from support.processes import free_port, is_listening, program, until
 from support.user import subtask
 
@@ -182,3 +182,39 @@ def test_flower_asks_for_its_password_and_runs_no_file_of_the_workspace(fleet):
     )
     flower.signal(signal.SIGTERM)
     assert flower.wait().code == 0
+
+
+def test_the_link_of_up_and_its_sessions_outlast_a_restart(user, up):
+    browser = httpx2.Client(trust_env=False, headers={"Accept": "text/html"})
+    address = up.console.partition("?")[0]
+    assert "tierwork up" in browser.get(address).text
+    browser.get(up.console)
+    up.signal(signal.SIGTERM)
+    up.wait()
+
+    assert start(user, urlsplit(address).port).console == up.console
+    assert browser.get(address).status_code == 200
+
+
+def test_flower_closes_the_tasks_of_a_waiting_subtask_a_cancelled_job_and_a_killed_worker(fleet, model):
+    model.script("asks", tool("ask", question="Which currency?"))
+    gates = {id: Gate(write("a.txt")) for id in ("cancelled", "killed")}
+    for id, gate in gates.items():
+        model.script(id, gate)
+    flower = fleet.start("flower", "--port", port := free_port())
+    until(lambda: flower.stdout)
+    worker = fleet.worker()
+    until(lambda: json.loads(page(f"http://127.0.0.1:{port}/workers?json=1"))["data"])
+
+    def states(job):
+        query = f"draw=1&start=0&length=50&order[0][column]=0&columns[0][data]=name&search[value]={job}"
+        return {task["state"] for task in json.loads(page(f"http://127.0.0.1:{port}/tasks/datatable?{query}"))["data"]}
+
+    asks, cancelled, killed = (fleet.submit(subtask(id)) for id in ("asks", *gates))
+    until(lambda: states(cancelled) - {"SUCCESS"} == states(killed) - {"SUCCESS"} == {"STARTED"})
+    for gate in gates.values():
+        gate.reached()
+    fleet("cancel", cancelled)
+    until(lambda: states(cancelled) - {"SUCCESS"} == states(asks) - {"SUCCESS"} == {"IGNORED"})
+    worker.kill()
+    until(lambda: states(killed) - {"SUCCESS"} == {"LOST"})

@@ -7,6 +7,7 @@ import yaml
 from sqlalchemy import event
 from starlette.testclient import TestClient
 
+from tierwork.config.settings import ServeSettings
 from tierwork.orchestrator import Client
 from tierwork.orchestrator.engine import outcomes, steps
 from tierwork.orchestrator.plans.schema import Plan
@@ -25,7 +26,8 @@ def database_url(tmp_path):
 
 
 def another_console(records, cookies=None):
-    app = create_app(Client(_store=records.store), Access(lambda: {"support": TOKEN}, "127.0.0.1"))
+    tokens = ServeSettings(tokens={"support": TOKEN}).tokens
+    app = create_app(Client(_store=records.store), Access(lambda: tokens, "127.0.0.1"))
     headers = {"Accept": "text/html", "Sec-Fetch-Site": "same-origin"}
     return TestClient(app, "http://localhost", headers=headers, cookies=cookies)
 
