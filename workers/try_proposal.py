@@ -2,11 +2,12 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tierwork.config.environment import Environment
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import QUEUES
@@ -21,6 +22,8 @@ from tierwork.orchestrator.store import fleet, queries
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.project.check_output import plain_lines
 from tierwork.routing.project.project_commands import Proposal
+from tierwork.workers.runtime.servers import KINDS
+from tierwork.workers.runtime.tool_cache import OTHER_VERSION
 from tierwork.workers.worker import Worker
 
 OUTPUT_LINES = 15
@@ -39,6 +42,7 @@ class Tried:
 class ProposalTrial:
     commands: list[Tried] = field(default_factory=list)
     error: str | None = None  # why they could not be tried
+    unavailable: list[str] = field(default_factory=list)  # the tools in whose place another version was used
 
 
 def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]) -> ProposalTrial:
@@ -60,7 +64,19 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
         for text in dict.fromkeys([proposal.setup_command or "", *proposal.all_checks])
         if (one := ran.get(text))
     ]
-    return ProposalTrial(tried, reason if all(one.passed for one in tried) else None)
+    warnings = (event.text.partition(OTHER_VERSION) for event in events if event.event == EventKind.WARNING)
+    unavailable = [tool for tool, found, _ in warnings if found]
+    return ProposalTrial(tried, reason if all(one.passed for one in tried) else None, unavailable)
+
+
+def with_any_version(environment: Environment, unavailable: Collection[str]) -> Environment:
+    """In the settings a version is binding, so one that cannot be installed would fail every job."""
+    services = dict(environment.services)
+    for name, service in services.items():
+        if service.kind and f"{KINDS[service.kind].package}={service.version}" in unavailable:
+            services[name] = service.model_copy(update={"version": None})
+    tools = [tool.partition("=")[0] if tool in unavailable else tool for tool in environment.tools]
+    return Environment(tools=tools, env=environment.env, services=services)
 
 
 def _run_preflight(
@@ -84,7 +100,7 @@ def _run_preflight(
                     events.append(event)
                     if event.event == EventKind.INSTALLING:
                         say(f"Installing {event.text}.")
-                own = [event for event in events if event.subtask == PREFLIGHT]
+                own = [event for event in events if event.subtask in (PREFLIGHT, None)]
                 if any(event.event == EventKind.DONE for event in own):
                     return own, None
                 if job.state not in JOB_MOVING:

@@ -1,7 +1,7 @@
 """The commands that set an installation up and keep it in order."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from textwrap import indent
@@ -33,7 +33,7 @@ def init(
     from tierwork.orchestrator.ops import init
 
     workspace = workspace.absolute()
-    proposal, files = init.write(workspace)
+    proposal, files = init.write(workspace, to_be_tried=not no_try)
     setup, checks, is_new = proposal.setup_command, proposal.all_checks, files[workspace / init.OWN_FILE]
     written, kept = ([path for path, new in files.items() if new is wanted] for wanted in (True, False))
     lines = [
@@ -46,10 +46,11 @@ def init(
         terminal.say("\n".join(lines))  # before the trial, which may take minutes
     trial, off = None, []
     if not no_try and (setup or checks):
-        from tierwork.workers.try_proposal import try_proposal  # it loads Celery
+        from tierwork.workers.try_proposal import try_proposal, with_any_version  # it loads Celery
 
         trial = try_proposal(workspace, proposal, terminal.say)
         if is_new:
+            proposal = replace(proposal, environment=with_any_version(proposal.environment, trial.unavailable))
             off = init.comment_out(workspace, proposal, [one.command for one in trial.commands if one.passed])
     found = {"setup": setup, "checks": checks, "environment": proposal.environment, "commented_out": off}
     terminal.result(

@@ -20,11 +20,15 @@ from tierwork.routing.project.tools import needed_tools
 OWN_FILE = "tierwork.toml"
 
 
-def write(workspace: Path) -> tuple[Proposal, dict[Path, bool]]:
-    """What a job here would run, and for each settings file whether it is new. None is overwritten."""
+def write(workspace: Path, *, to_be_tried: bool) -> tuple[Proposal, dict[Path, bool]]:
+    """What a job here would run, and for each settings file whether it is new. Nothing of the user's is overwritten.
+
+    Commands that are `to_be_tried` start as comments, so that an interruption leaves none binding.
+    """
     proposal, own = propose_for(workspace), workspace / OWN_FILE
     operator_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    is_new = _create(own, _own_text(proposal, ()), 0o666)
+    text = _own_text(proposal, _all_commands(proposal) if to_be_tried else ())
+    is_new = _create(own, text, 0o666) or (to_be_tried and _is_untouched(own, proposal, text))
     # The operator's file may come to hold passwords. It may also be the very file that was just written.
     files = {
         operator_file(): _create(operator_file(), _render("operator", **data("defaults.toml")), 0o600),
@@ -41,9 +45,13 @@ def comment_out(workspace: Path, proposal: Proposal, passed: Collection[str]) ->
     failed = [check for check in proposal.all_checks if check not in passed]
     off = proposal.all_checks if any(map(runs_tests, failed)) else failed
     if proposal.setup_command and proposal.setup_command not in passed:
-        off = [proposal.setup_command, *proposal.all_checks]
+        off = _all_commands(proposal)
     (workspace / OWN_FILE).write_text(_own_text(proposal, off), encoding="utf-8")
     return off
+
+
+def _all_commands(proposal: Proposal) -> list[str]:
+    return [*filter(None, [proposal.setup_command]), *proposal.all_checks]
 
 
 def propose_for(workspace: Path) -> Proposal:
@@ -57,6 +65,11 @@ def propose_for(workspace: Path) -> Proposal:
     found = propose(files, read)
     tools = needed_tools(files, read, [found.setup_command or "", *found.all_checks])
     return replace(found, environment=Environment(tools=tools).under(found.environment))
+
+
+def _is_untouched(own: Path, proposal: Proposal, untried: str) -> bool:
+    """Whether it is what an earlier `init` left, having seen none of these commands work."""
+    return bool(_all_commands(proposal)) and not own.is_symlink() and own.read_bytes() == untried.encode()
 
 
 def _under_settings(found: Proposal, workspace: Path) -> Proposal:

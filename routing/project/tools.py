@@ -44,6 +44,7 @@ _OPTIONAL = re.compile(r"\b(command -v|which) ")
 _INSTALLS = re.compile(r"\b(?:pip3?|pipx|tool) install\b(.*)|\bnpm i(?:nstall)? (?:-g|--global)\b(.*)")
 _MAKES_AN_ENVIRONMENT = {"venv", "virtualenv", "uv", "poetry", "pdm"}
 _MOST_SCRIPTS = 200
+_USUAL_NODE = 20  # the newest that Debian's releases come with
 
 
 def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) -> list[str]:
@@ -60,7 +61,7 @@ def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) ->
     installed = {name for found in installs for name in re.findall(r"[\w-]+", "".join(found))}
     # Without an environment of their own, the commands count on the packages of the machine's Python.
     keeps_python = _MAKES_AN_ENVIRONMENT.isdisjoint(word for _, words in calls for word in words)
-    workflows = [path for path in files if re.fullmatch(r"\.github/workflows/[^/]+\.ya?ml", path)]
+    workflows = [path for path in files if re.fullmatch(r"\.github/(?:workflows/[^/]+|.+/action)\.ya?ml", path)]
     versions: dict[str, str] = {}
     for folder, (program, *_) in calls:
         name = posixpath.basename(program) if program.endswith(("/mvnw", "/gradlew")) else program
@@ -122,7 +123,7 @@ def _manifest(text: str) -> dict[str, Any]:
 
 
 def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) -> str:
-    """From the nearest file that states one. CI counts if it tests on a single version, or only on newer Pythons."""
+    """From the nearest file that states one. CI counts if it tests on a single version, or only on new ones."""
     if package not in _PRECISION:
         return ""
     name = _OTHER_NAME.get(package, package)
@@ -130,11 +131,16 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
         if stated := next(filter(None, _statements(package, name, str(place), text)), None):
             return _loosened(package, stated)
     step = re.compile(rf"(?m)^[^#\n]*\b(?:{package}|{name})-version:[ \t]*(.*)")
-    testing = [workflow for workflow in map(text, workflows) if "test" in workflow]
+    testing = [text(path) for path in workflows if "/action." in path or re.search("(?<!la)test", text(path))]
     given = [one for workflow in testing for value in step.findall(workflow) for one in _in_matrix(value, workflow)]
+    if package == "pnpm":
+        given += re.findall(r"pnpm/action-setup.*\s+with:\s+version:[ \t]*(.*)", "".join(testing))
     minors = [int(minor) for one in given if package == "python" for minor in re.findall(r"\b3\.(\d+)", one)]
     if minors and min(minors) > sys.version_info.minor:
         return f"3.{min(minors)}"
+    majors = [int(major) for one in given if package == "nodejs" for major in re.findall(r"(?<![\d.])\d\d\b", one)]
+    if majors and min(majors) > _USUAL_NODE:
+        return str(min(majors))
     tested = {_loosened(package, one) for one in given}
     return tested.pop() if len(tested) == 1 else ""
 

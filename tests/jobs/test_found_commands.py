@@ -1,10 +1,12 @@
 """A job finds the project's setup and checks, corrects them, and remembers what worked."""
 
+import signal
 from pathlib import Path
 
 import pytest
 import yaml
 from support.model import bash, finish, tool, write
+from support.processes import until
 from support.user import subtask
 
 from tierwork.config.loading import load_settings
@@ -151,6 +153,29 @@ def test_init_writes_no_command_as_binding_after_a_setup_that_fails(user):
     job = load_settings(user.workspace).job
     assert [one["passed"] for one in answer["tried"]["commands"]] == [False]
     assert not job.packages
+
+
+def test_an_interrupted_init_leaves_no_command_binding_and_the_next_one_finishes(user):
+    user.commit({"Makefile": "test:\n\ttest -e go || sleep 600\n"})
+    running = user.start("init")
+    until(lambda: "Checks:" in running.stdout + running.stderr)
+    running.signal(signal.SIGINT)
+    running.wait()
+    assert load_settings(user.workspace).job.checks == []
+
+    user.write({"go": ""})
+    user("init")
+
+    assert load_settings(user.workspace).job.checks == ["make test"]
+
+
+def test_init_writes_no_version_that_it_had_to_do_without(user):
+    user.env["TIERWORK_SANDBOX__INSTALL_TOOLS"] = "false"
+    user.commit({"Makefile": "test:\n\tpython3 -m venv --help\n", ".python-version": "3.99"})
+
+    user("init")
+
+    assert load_settings(user.workspace).job.tools == ["make", "python"]
 
 
 def test_init_writes_the_whole_environment_whatever_its_text(user):

@@ -5,6 +5,8 @@ import pytest
 from tierwork.routing.project.tools import needed_tools
 
 VENV = "python3 -m venv .venv && .venv/bin/pip install -e ."
+DOCS = "runs-on: ubuntu-latest\nnode-version: 16"
+PNPM = "- uses: pnpm/action-setup@v4\n  with:\n    version: 9.1.0\n- run: pnpm test"
 
 
 def tools(command, files=None):
@@ -92,6 +94,10 @@ def test_the_programs_behind_scripts_and_recipes(command, files, expected):
         ("npm test", ci("node-version: 20", "node-version: ${{ matrix.node }}"), "nodejs"),
         ("npm test", ci("node-version: [18, 20]"), "nodejs"),
         ("npm test", ci("node-version: '>=18'"), "nodejs"),
+        ("npm test", ci("node-version: [24.x, 22.12]"), "nodejs=22"),
+        ("npm test", {".github/actions/setup/action.yml": "node-version: 18"}, "nodejs=18"),
+        ("npm test", ci("node-version: 18") | {".github/workflows/docs.yml": DOCS}, "nodejs=18"),
+        ("pnpm test", {".github/workflows/test.yml": PNPM}, "pnpm=9"),
         ("npm test", ci("# node-version: 16"), "nodejs"),
     ],
 )

@@ -292,3 +292,63 @@ def test_the_plain_suite_goes_before_its_variants():
 
 def test_pytest_runs_as_a_module_where_tox_runs_it_so():
     assert found(UV | {"tox.ini": "commands = python -m pytest {posargs}"}).checks == ["uv run python -m pytest -q"]
+
+
+def test_a_local_reusable_workflow_gets_its_callers_inputs():
+    inputs = {"postgres": {"required": "true"}, "suite": {"default": "tests"}, "options": {}}
+    called = workflow(
+        "uv run pytest ${{ inputs.suite }} ${{ inputs.options }}",
+        on={"workflow_call": {"inputs": inputs}},
+        services={"db": {"image": "postgres:${{ inputs.postgres }}"}},
+    )
+    call = {"uses": "./.github/workflows/called.yml", "with": {"postgres": "${{ matrix.pg }}"}}
+    caller = workflow(on="push", strategy={"matrix": {"pg": ["16", "17"]}}, **call)
+
+    proposal = found(UV | {".github/workflows/called.yml": called, CI: caller})
+
+    assert proposal.checks == ["uv run pytest tests"]
+    assert proposal.environment.services == {"db": Service(kind="postgres", version="16")}
+
+
+def test_the_steps_of_a_local_composite_action_count_as_the_jobs():
+    steps = [
+        {"run": "sudo systemctl start redis"},
+        {"run": "uv run alembic upgrade head", "if": "${{ inputs.migrate }}"},
+        {"run": "uv run pytest ${{ inputs.suite }}"},
+    ]
+    action = json.dumps({"inputs": {"suite": {}, "migrate": {"default": "false"}}, "runs": {"steps": steps}})
+    step = {"uses": "./.github/actions/run/", "with": {"suite": "unit"}, "env": {"MODE": "strict"}}
+
+    proposal = found(UV | {".github/actions/run/action.yaml": action, CI: workflow(step)})
+
+    assert proposal.checks == ["uv run pytest unit"]
+    assert proposal.environment.env == {"MODE": "strict"}
+    assert list(proposal.environment.services.values()) == [Service(kind="redis")]
+
+
+@pytest.mark.parametrize(
+    "include", ["/ci/jobs/unit.yml", "[{local: ci/jobs/unit.yml}, {template: Auto.yml}]", "'ci/**.yml'"]
+)
+def test_gitlabs_local_includes_are_merged_below_the_pipeline(include):
+    files = {
+        ".gitlab-ci.yml": f"include: {include}\nunit: {{variables: {{MODE: strict}}}}",
+        "ci/jobs/unit.yml": "unit: {script: uv run pytest unit, variables: {MODE: lax, SEED: '1'}}",
+    }
+
+    proposal = found(UV | files)
+
+    assert proposal.checks == ["uv run pytest unit"]
+    assert proposal.environment.env == {"MODE": "strict", "SEED": "1"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {CI: json.dumps({"on": "push", "jobs": {name: {"uses": f"./{CI}"} for name in "abc"}})},
+        {CI: workflow({"uses": "./"}), "action.yml": json.dumps({"runs": {"steps": [{"uses": "./"}] * 3}})},
+        {CI: workflow({"uses": "./../.."}, {"uses": "./missing"})},
+        {".gitlab-ci.yml": "include: [a.yml, a.yml]", "a.yml": "include: ['*.yml', '*.yml']"},
+    ],
+)
+def test_files_that_include_themselves_or_nothing_yield_nothing(files):
+    assert found(files) == Proposal()

@@ -14,6 +14,7 @@ from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.setup_cache import digest, waiting_for
 
+OTHER_VERSION = " cannot be installed, so another version is used: "
 _RUNS_ON = {"pnpm": "nodejs", "yarn": "nodejs", "maven": "openjdk", "gradle": "openjdk"}
 
 
@@ -44,7 +45,7 @@ def _provide(context: TaskContext, tool: str) -> Path | None:
         if version and not is_binding and (isinstance(error, conda.NoSuchPackage) or on_machine(name)):
             other = _provide(context, name)
             context.cache.unavailable_tools.add(tool)
-            steps.warn_once(context.lease, f"{tool} cannot be installed, so another version is used: {error.cause}.")
+            steps.warn_once(context.lease, f"{tool}{OTHER_VERSION}{error.cause}.")
             return other
         message = f"{tool} cannot be installed: {error.cause}. Put it on the workers' PATH, or {error.way_out}."
         raise TierworkError("no-tool", f"{message}\n{error.details}".strip()) from None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from itertools import islice, product
 from typing import Any
 
@@ -11,7 +13,7 @@ from tierwork.routing.project.project_commands.folder import Folder, items, tabl
 from tierwork.routing.project.project_commands.services import MAX_VALUE_CHARS, Container
 
 GITHUB, GITLAB = ".github/workflows/*.y*ml", ".gitlab-ci.yml"
-MAX_WORKFLOWS, MAX_JOBS, MAX_LINES = 40, 50, 200
+MAX_WORKFLOWS, MAX_JOBS, MAX_LINES, MAX_INCLUDES = 40, 50, 200, 150
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
 _COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|\$\{\{[^{}]*\}\}|&(?!&)|[^&;])+""")
 
@@ -41,10 +43,34 @@ class Job:
                 self.lines.append(Line(text, folder, env))
 
 
+class _Includes:
+    """Reads the files that workflows refer to. Those may refer to each other without end, so it counts."""
+
+    def __init__(self, root: Folder) -> None:
+        self.root, self._parse, self._left = root, cache(root.yaml), MAX_INCLUDES
+
+    def load(self, name: str) -> dict[str, Any]:
+        self._left -= 1
+        return self._parse(self.root.path_of(name)) if self._left >= 0 else {}
+
+    def matching(self, glob: str) -> list[str]:
+        return [name for name in self._yaml_files if fnmatchcase(name, glob)] if "*" in glob else [glob]
+
+    @cached_property
+    def _yaml_files(self) -> list[str]:
+        return list(map(self.root.path_of, self.root.matching(*(f"{path}/*.y*ml" for path in self.root.folders()))))
+
+
 def read_jobs(root: Folder) -> list[Job]:
+    jobs, includes, everything = list[Job](), _Includes(root), root.text(GITHUB)
     # Parsing is slow, and most workflows of a large project only tend its issues.
-    files = [name for name in root.matching(GITHUB) if re.search(r"(?<!la)test|spec|tox|check\b", root.read(name))]
-    return [*(job for name in files[:MAX_WORKFLOWS] for job in _github(root, name)), *_gitlab(root)]
+    may_test = re.compile(r"""(?<!la)test|spec|tox|check\b|uses"?: *["']?\./""")
+    for name in [name for name in root.matching(GITHUB) if may_test.search(root.read(name))][:MAX_WORKFLOWS]:
+        workflow = root.yaml(name)
+        events = {*table(workflow, "on"), *texts(workflow.get("on"))}
+        if f"./{name}" not in everything or events - {"workflow_call", "workflow_dispatch"}:  # or else by its callers
+            jobs += _github(includes, name, workflow, bool(events & {"pull_request", "workflow_call"}), None)
+    return [*jobs, *_gitlab(root)]
 
 
 def _commands(script: str) -> Iterator[str]:
@@ -63,17 +89,21 @@ def _commands(script: str) -> Iterator[str]:
                 depth = max(0, depth - bool(re.match(r"(?:fi|done|esac)\b", text)))
 
 
-def _github(root: Folder, file: str) -> Iterator[Job]:
-    workflow = root.yaml(file)
-    events = {*table(workflow, "on"), *texts(workflow.get("on"))}
+def _github(
+    includes: _Includes, file: str, workflow: dict[str, Any], on_changes: bool, passed: dict[str, str] | None
+) -> Iterator[Job]:
+    """`passed` has the inputs from the job that calls this workflow, if one does."""
     for given in map(table, islice(table(workflow, "jobs").values(), MAX_JOBS)):
         context = _Context({"runner.os": "Linux", "github.sha": "HEAD"})
+        context.add_inputs(table(workflow, "on", "workflow_call", "inputs"), passed)
         context.add("matrix", _first_on_linux(table(given, "strategy", "matrix")))
-        inputs = table(workflow, "on", "workflow_call", "inputs")
-        context.add("inputs", {name: table(one).get("default") for name, one in inputs.items()})
-        if _OTHER_SYSTEM.search(context.fill(given.get("runs-on"))) or given.get("continue-on-error") == "true":
+        if _OTHER_SYSTEM.search(context.fill(given.get("runs-on"))) or context.skips(given):
             continue
-        job = Job(file, bool(events & {"pull_request", "workflow_call"}))
+        if (called := context.fill(given.get("uses"))).startswith("./"):
+            inputs = context.filled(table(given, "with"))
+            yield from _github(includes, called[2:], includes.load(called), on_changes, inputs)
+            continue
+        job = Job(file, on_changes)
         env = context.add("env", table(workflow, "env")) | context.add("env", table(given, "env"))
         for name, one in table(given, "services").items():
             ports = [context.fill(port) for port in texts(table(one).get("ports"))]
@@ -83,22 +113,30 @@ def _github(root: Folder, file: str) -> Iterator[Job]:
             job.containers.append(Container(name, image, context.filled(table(one, "env")), ports))
         env |= context.filled(table(given, "env"))  # now with the services' ports
         defaults = table(workflow, "defaults", "run") | table(given, "defaults", "run")
-        _add_steps(job, root, [defaults | table(step) for step in items(given.get("steps"))], context, env)
+        steps = [defaults | table(step) for step in items(given.get("steps"))]
+        _add_steps(job, includes, steps, context, env, "")
         yield job
 
 
-def _add_steps(job: Job, root: Folder, steps: list[dict[str, Any]], context: "_Context", env: dict[str, str]) -> None:
-    top = ""  # where the repository was checked out
-    for step in steps[:MAX_LINES]:
-        if step.get("continue-on-error") == "true" or context.is_false(step.get("if")):
-            continue
+def _add_steps(
+    job: Job, includes: _Includes, steps: list[dict[str, Any]], context: "_Context", env: dict[str, str], top: str
+) -> None:
+    """`top` is where the repository has been checked out."""
+    for step in (one for one in steps[:MAX_LINES] if not context.skips(one)):
         action, inputs = context.fill(step.get("uses")), context.filled(table(step, "with"))
+        own = env | context.filled(table(step, "env"))
         if action.startswith("actions/checkout") and "repository" not in inputs:
             top = inputs.get("path", "")
+        if action.startswith("./"):
+            path = includes.root.path_of(action[2:].removeprefix(top).lstrip("/"))
+            composite = includes.load(next(iter(includes.root.matching(f"{path}/action.y*ml")), ""))
+            inner = _Context(context.values | {"github.action_path": path})
+            inner.add_inputs(table(composite, "inputs"), inputs)
+            _add_steps(job, includes, list(map(table, items(table(composite, "runs").get("steps")))), inner, own, top)
+            continue
         job.containers.extend(services.from_action(action, inputs))
         folder = context.fill(step.get("working-directory")).removeprefix(top).removeprefix("${{ github.workspace }}")
-        own = env | context.filled(table(step, "env"))
-        job.add_script(context.fill(step.get("run")), root / folder.lstrip("/"), own)
+        job.add_script(context.fill(step.get("run")), includes.root / folder.lstrip("/"), own)
 
 
 @dataclass(frozen=True)
@@ -114,6 +152,11 @@ class _Context:
             self.values.update({f"{prefix}.{name}.{key}": one for key, one in variables(table(given, name)).items()})
         return filled
 
+    def add_inputs(self, declared: Mapping[str, Any], passed: Mapping[str, str] | None) -> None:
+        """With no caller, one that has no default is unknown."""
+        defaults = {name: table(one).get("default", None if passed is None else "") for name, one in declared.items()}
+        self.add("inputs", defaults | dict(passed or {}))
+
     def filled(self, given: Mapping[str, Any]) -> dict[str, str]:
         return {name: self.fill(value) for name, value in given.items() if isinstance(value, str)}
 
@@ -127,13 +170,15 @@ class _Context:
                 return literal[1]
             if value := self.values.get(term):
                 return value if len(value) < MAX_VALUE_CHARS else found[0]
-            if not re.fullmatch(r"matrix\.[\w.-]+", term):
+            if term not in self.values and not re.fullmatch(r"matrix\.[\w.-]+", term):
                 return found[0]
         return ""
 
-    def is_false(self, condition: Any) -> bool:
-        """Knows only comparisons with a known value, joined by `&&`."""
-        text = " ".join(texts(condition))[:MAX_VALUE_CHARS]
+    def skips(self, given: Mapping[str, Any]) -> bool:
+        """Whether a job or a step may fail, or does not run. It knows a lone value, and comparisons joined by `&&`."""
+        text = " ".join(texts(given.get("if")))[:MAX_VALUE_CHARS]
+        if given.get("continue-on-error") == "true" or self.values.get(text.strip("${} ")) in ("", "false"):
+            return True
         compared = [] if "||" in text else re.findall(r"([\w.-]+) ([=!])= '([^']*)'", text)
         return any(
             (self.values.get(name) == value) != (how == "=") for name, how, value in compared if name in self.values
@@ -152,8 +197,22 @@ def _first_on_linux(matrix: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
+def _with_included(includes: _Includes, file: str) -> dict[str, Any]:
+    pipeline, merged = includes.load(file), dict[str, Any]()
+    globs = [glob for one in items(pipeline.get("include")) for glob in texts(table(one).get("local", one))]
+    names = (name for glob in globs[:MAX_INCLUDES] for name in includes.matching(glob.lstrip("/")) if name != file)
+    for name in islice(names, MAX_INCLUDES):
+        merged = _merged(merged, _with_included(includes, name))
+    return _merged(merged, pipeline)
+
+
+def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    both = [key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict)]
+    return below | above | {key: _merged(below[key], above[key]) for key in both}
+
+
 def _gitlab(root: Folder) -> Iterator[Job]:
-    pipeline = root.yaml(GITLAB)
+    pipeline = _with_included(_Includes(root), GITLAB)
     defaults = {key: pipeline.get(key) for key in ("services", "before_script")} | table(pipeline, "default")
     for name in [name for name in pipeline if not name.startswith(".")][:MAX_JOBS]:
         layers = [table(pipeline, name)]
