@@ -48,6 +48,7 @@ class Service(StrictModel):
     user: Name | None = None
     password: Text | None = None
     database: Name | None = None
+    extensions: Annotated[list[Literal["pgvector", "postgis"]], OneOrMany] = Field(default=[])
     start: Text | None = None  # for any other service: a command that runs it
     ready: Text | None = None  # a command that passes once it answers
 
@@ -55,12 +56,15 @@ class Service(StrictModel):
     def _has_a_kind_or_commands(self) -> Self:
         if bool(self.kind) == bool(self.start) or bool(self.start) != bool(self.ready):
             raise ValueError("give either kind, or both start and ready")
+        if self.extensions and self.kind != "postgres":
+            raise ValueError('only kind = "postgres" takes extensions')
         return self
 
     @property
     def description(self) -> str:
-        details = self.model_dump(exclude_none=True, exclude={"kind", "start", "ready"})
-        return ", ".join([self.kind or f"`{self.start}`", *(f"{name} {value}" for name, value in details.items())])
+        details = self.model_dump(exclude_none=True, exclude={"kind", "start", "ready", "extensions"})
+        stated = (f"{name} {value}" for name, value in details.items())
+        return ", ".join([self.kind or f"`{self.start}`", *stated, *(f"with {name}" for name in self.extensions)])
 
 
 class Package(StrictModel):

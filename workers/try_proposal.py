@@ -65,7 +65,7 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
         if (one := ran.get(text))
     ]
     warnings = (event.text.partition(OTHER_VERSION) for event in events if event.event == EventKind.WARNING)
-    unavailable = [tool for tool, found, _ in warnings if found]
+    unavailable = [tool.split()[0] for tool, found, _ in warnings if found]
     return ProposalTrial(tried, reason if all(one.passed for one in tried) else None, unavailable)
 
 

@@ -47,6 +47,7 @@ def setups_of(workspace: str) -> Path:
 
 
 def tools_folder() -> Path:
+    """Installed tools, and the prepared data of services."""
     return home() / "cache" / "tools"
 
 
@@ -203,19 +204,27 @@ class Garbage:
 
 
 def find(store: Store, days: float) -> Garbage:
-    """A package cache and what `setup` built from it are garbage once that old, if their project has no job left."""
+    """A package cache and what `setup` built from it are garbage once that old, if their project has no job left.
+
+    So is a tool, or a service's prepared data, that has been idle for that long.
+    """
     old, kept = maintenance.by_age(store, days)
     outputs = [folder for job in old if (folder := home() / "jobs" / job.id).exists()]
     wanted = {packages_of(job.source.project) for job in kept}
     unwanted = sorted(set(packages_folder().glob("*")) - wanted)
     stale = [folder for folder in unwanted if folder.stat().st_mtime <= time.time() - days * DAY]
     setups = filter(Path.exists, (setups_folder() / folder.name for folder in stale))
-    return Garbage(old, [*outputs, *setups, *stale, *abandoned_folders()], days)
+    idle = (folder for folder in tools_folder().glob("*/") if folder.stat().st_mtime <= time.time() - days * DAY)
+    tools = [folder for folder in idle if remove_tool(folder, dry_run=True)]
+    return Garbage(old, [*outputs, *setups, *stale, *tools, *abandoned_folders()], days)
 
 
 def delete(store: Store, garbage: Garbage) -> None:
     for folder in garbage.folders:  # first, since an output folder is only found by way of its job
-        remove(folder)
+        if folder.parent == tools_folder():
+            remove_tool(folder)
+        else:
+            remove(folder)
     for job in garbage.jobs:
         maintenance.delete_job(store, job.id)
     maintenance.delete_orphan_calls(store, garbage.days)

@@ -37,6 +37,8 @@ _PRECISION = {
     **dict.fromkeys(("nodejs", "openjdk", "pnpm", "yarn", "bun", "deno", "poetry"), 1),
     **dict.fromkeys(("python", "go", "ruby", "php", "rust"), 2),
 }
+# These Python drivers have no wheels for Linux. CI's machines come with the C libraries that they are built against.
+_BUILT_AGAINST = {"libpq": r"(?m)^[^#\n]*\bpsycopg2(?![\w-])", "mariadb-connector-c": r"(?m)^[^#\n]*\bmysqlclient\b"}
 _OTHER_NAME = {"nodejs": "node", "openjdk": "java", "go": "golang"}
 _QUOTED_OR_COMMENT = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?<!\S)#.*""")
 _BEFORE_PROGRAM = re.compile(r"(?:[\s@+{!-]|\w+=\S*|(?:env|exec|time|cross-env|if|then|else|do)\s)*")
@@ -63,7 +65,7 @@ def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) ->
     keeps_python = _MAKES_AN_ENVIRONMENT.isdisjoint(word for _, words in calls for word in words)
     workflows = [path for path in files if re.fullmatch(r"\.github/(?:workflows/[^/]+|.+/action)\.ya?ml", path)]
     versions: dict[str, str] = {}
-    for folder, (program, *_) in calls:
+    for folder, (program, *arguments) in calls:
         name = posixpath.basename(program) if program.endswith(("/mvnw", "/gradlew")) else program
         for package in _PACKAGES.get(name, ()):
             if package == name and name in installed - {"python"}:
@@ -71,6 +73,10 @@ def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) ->
             stated = "" if package == "python" and keeps_python else _version(package, folder, text, workflows)
             if stated or package != "python" or name != "uv":  # uv finds or fetches one
                 versions[package] = versions.get(package) or stated
+        if program.endswith(("pip", "pip3", "uv", "poetry", "pdm")) and {"install", "sync"} & set(arguments):
+            lists = [f"{folder}/{name}" for name in ("pyproject.toml", *arguments) if name.endswith((".toml", ".txt"))]
+            declared = "\n".join([*map(text, lists), *arguments])
+            versions |= {library: "" for library, needs in _BUILT_AGAINST.items() if re.search(needs, declared)}
     return [f"{package}={version}" if version else package for package, version in versions.items()]
 
 

@@ -14,6 +14,7 @@ from support.processes import free_port, is_listening
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import SandboxSettings, Settings
+from tierwork.orchestrator.ops import cleanup
 from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.suites import run_check
 from tierwork.workers.sandbox import sandbox as sandboxes
@@ -75,6 +76,19 @@ def test_each_command_gets_a_fresh_database_on_the_usual_port(project):
     create = f"{PSQL} -U postgres -c 'create table orders (n int)' -c 'select count(*) from orders'"
 
     assert [workdir.run(create).output for _ in range(2)] == ["0\n", "0\n"]
+
+
+@pytest.mark.slow
+@needs("postgresql")
+def test_prepared_data_is_removed_to_make_room_once_it_is_idle(project, home):
+    with project(services={"db": {"kind": "postgres"}}) as workdir:
+        workdir.try_services()
+        cleanup.make_room()
+        assert any(home.rglob("PG_VERSION"))
+
+    cleanup.make_room()
+
+    assert not any(home.rglob("PG_VERSION"))
 
 
 @pytest.mark.slow

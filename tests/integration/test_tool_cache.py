@@ -22,7 +22,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.engine.fencing import Interrupted
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store.tables import Event
-from tierwork.workers.runtime import conda
+from tierwork.workers.runtime import conda, machine_tools
 from tierwork.workers.runtime.checkout_cache import Cache
 from tierwork.workers.runtime.context import TaskContext, WorkerContext
 from tierwork.workers.runtime.tool_cache import provide
@@ -301,6 +301,44 @@ def test_a_found_version_that_the_channel_lacks_gives_way_to_the_newest(step):
         for _ in range(2):
             assert run(*provide(context, ["nodejs=99"]), "node") == "22.3.0"
         assert len(step.events("installing")) == 2  # the missing one is not looked for again
+
+
+def test_postgres_is_installed_with_an_extension_that_the_machines_lacks(step, channel, on_path):
+    on_path("postgres", "echo 99.1")
+    channel.add("postgresql", "99.2", "postgres")
+    channel.add("pgvector", "0.8", scripts={"lib/vector.so": ""})
+    with step() as context:
+        (folder,) = provide(context, ["postgresql=99 pgvector"])
+
+    assert run(folder, "postgres") == "99.2"
+    assert (folder / "prefix/lib/vector.so").exists()
+
+
+def test_the_machines_postgres_serves_if_it_has_the_extension(step, on_path, tmp_path):
+    on_path("postgres", "echo 99.1")
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/postgis-3.so").touch()
+    with step() as context:
+        assert provide(context, ["postgresql=99 postgis"]) == []
+
+
+def test_a_job_goes_on_without_a_c_library_that_cannot_be_installed(step, monkeypatch):
+    monkeypatch.setattr(machine_tools, "_PREFIXES", [])
+    with step(install_tools=False) as context:
+        assert [provide(context, ["libpq"]) for _ in range(2)] == [[], []]
+        assert "libpq cannot be installed" in step.events("warning")[0]
+
+
+def test_gc_removes_an_idle_tool_and_not_one_in_use(step):
+    with step() as context:
+        (idle,) = provide(context, ["bun"])
+    with step() as context:
+        (used,) = provide(context, ["nodejs"])
+        assert cleanup.find(context.lease.store, days=1).folders == []
+
+        cleanup.delete(context.lease.store, cleanup.find(context.lease.store, days=0))
+
+    assert (idle.exists(), used.exists()) == (False, True)
 
 
 def test_the_go_that_a_project_states_is_a_minimum(step, channel, on_path):

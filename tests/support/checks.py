@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,15 +18,18 @@ def workdir_at(checkout: Path, sandbox: Sandbox | None = None, **job_settings) -
         plan_settings=SimpleNamespace(network=job_settings.get("network", False)),
         source=SimpleNamespace(path=str(checkout.with_name("workspace")), project="project"),
     )
+    settings = Settings.model_construct(database_url="")
     context = SimpleNamespace(
         job=job,
         subtask=SimpleNamespace(id="A"),
         commands=SimpleNamespace(setup=None),
-        worker=SimpleNamespace(sandbox=sandbox or Sandbox(Settings.model_construct(database_url=""))),
-        lease=SimpleNamespace(stop=threading.Event()),
+        worker=SimpleNamespace(sandbox=sandbox or Sandbox(settings)),
+        lease=SimpleNamespace(stop=threading.Event(), store=SimpleNamespace(settings=settings)),
+        cache=SimpleNamespace(held_tools=set(), unavailable_tools=set(), locks=(locks := ExitStack())),
         environment=Environment().under(job.settings),
         pause=time.sleep,
     )
     workdir = Workdir(context, "check", "HEAD")
+    workdir.enter_context(locks)
     workdir._checkout = SimpleNamespace(path=checkout, repository=SimpleNamespace(objects=checkout))
     return workdir

@@ -107,3 +107,15 @@ def test_the_version_that_a_project_states(command, files, expected):
 
 def test_a_version_alone_asks_for_no_tool():
     assert tools("make", {".nvmrc": "20", ".tool-versions": "golang 1.22"}) == ["make"]
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "expected"),
+    [
+        (".venv/bin/pip install -r dev.txt", {"dev.txt": "django\nmysqlclient==2.2.8"}, ["mariadb-connector-c"]),
+        ("cd api && uv sync", {"api/pyproject.toml": 'dependencies = ["psycopg2>=2.9"]'}, ["uv", "libpq"]),
+        (".venv/bin/pip install -r dev.txt", {"dev.txt": "psycopg2-binary\n# mysqlclient"}, []),
+    ],
+)
+def test_a_driver_without_wheels_needs_its_c_library(command, files, expected):
+    assert tools(command, files) == expected

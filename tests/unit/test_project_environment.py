@@ -44,13 +44,14 @@ def test_the_workflow_is_chosen_by_what_it_runs():
 @pytest.mark.parametrize(
     ("container", "service"),
     [
-        ({"image": "postgis/postgis:16-3.4"}, Service(kind="postgres", version="16")),
+        ({"image": "postgis/postgis:16-3.4"}, Service(kind="postgres", version="16", extensions=["postgis"])),
         (
             {"image": "pgvector/pgvector:0.8.0-pg17", "ports": ["5433:5432"]},
-            Service(kind="postgres", version="17", port=5433),
+            Service(kind="postgres", version="17", port=5433, extensions=["pgvector"]),
         ),
         ({"image": "postgres", "env": {"POSTGRES_USER": "ann"}}, Service(kind="postgres", user="ann", database="ann")),
         ({"image": "postgres", "env": {"POSTGRES_PASSWORD": "${{ secrets.DB }}"}}, Service(kind="postgres")),
+        ({"image": "mysql:5.7"}, Service(kind="mysql")),
         ({"image": "valkey/valkey:8"}, Service(kind="redis")),
         ({"image": "mariadb:11", "env": {"MARIADB_ROOT_PASSWORD": "pw"}}, Service(kind="mysql", password="pw")),
         (
@@ -80,6 +81,14 @@ def test_a_step_may_start_the_service(step):
     services = found(UV | {"ci/stack.yml": COMPOSE, CI: workflow(step, "pytest")}).environment.services
 
     assert list(services.values()) == [Service(kind="redis")]
+
+
+def test_an_extension_that_ci_installs_beside_the_server_is_found():
+    steps = "sudo apt-get install postgresql-16-pgvector", "sudo systemctl start postgresql", "pytest"
+
+    services = found(UV | {CI: workflow(*steps)}).environment.services
+
+    assert services == {"postgres": Service(kind="postgres", extensions=["pgvector"])}
 
 
 def test_compose_takes_its_values_from_the_env_file():

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -47,6 +48,12 @@ def variables(folders: Iterable[Path]) -> dict[str, str]:
         if (folder / "bin/go").exists():  # by default it calls conda's C compiler, which it does not bring
             found["GOROOT"] = str(folder / _PREFIX / "go")
             found |= {"CC": "cc", "CXX": "c++"} if shutil.which("cc") else {"CGO_ENABLED": "0"}
+        include, lib = folder / _PREFIX / "include", folder / _PREFIX / "lib"
+        if (folder / "bin/mariadb_config").exists():
+            found["MYSQLCLIENT_CFLAGS"] = shlex.quote(f"-I{include}/mariadb")
+            found["MYSQLCLIENT_LDFLAGS"] = shlex.join([f"-L{lib}/mariadb", f"-Wl,-rpath,{lib}/mariadb", "-lmariadb"])
+        if folder.name.startswith("libpq-"):  # its `pg_config` tells a build where to link, but not where to load
+            found["LDFLAGS"] = shlex.quote(f"-Wl,-rpath,{lib}")
     return found
 
 
@@ -54,13 +61,13 @@ async def _install(tool: str, folder: Path, channel: str) -> None:
     import rattler  # it is large, and most jobs install nothing
     from rattler import exceptions
 
-    name, prefix, downloads = tool.partition("=")[0], folder / _PREFIX, folder / "downloads"
+    name, prefix, downloads = re.split("[= ]", tool)[0], folder / _PREFIX, folder / "downloads"
     companions = [_COMPANIONS[name]] if name in _COMPANIONS else []
     client = rattler.Client([rattler.networking.RetryMiddleware(2)])
     try:
         solving = rattler.solve(
             [channel],
-            [tool, *companions],
+            [*tool.split(), *companions],
             gateway=rattler.Gateway(downloads / "index", client=client),
             virtual_packages=rattler.VirtualPackage.detect(),
             channel_relations="disabled",

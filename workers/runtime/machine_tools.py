@@ -25,16 +25,29 @@ _VERSION_COMMANDS = {
     "rust": "cargo --version",
 }
 _DEBIAN_POSTGRESQL = Path("/usr/lib/postgresql")
+_PREFIXES = [Path(top) for top in ("/usr", "/usr/local", "/opt/homebrew")]
+_HEADERS = {
+    "libpq": ("include/libpq-fe.h", "include/p*sql*/libpq-fe.h", "pgsql-*/include/libpq-fe.h"),
+    "mariadb-connector-c": ("include/mariadb/mysql.h", "include/mysql/mysql.h"),
+}
+LIBRARIES = tuple(_HEADERS)
 
 
 def on_machine(tool: str, *, or_newer: bool = False) -> Path | None:
-    """The program that stands for `name` or `name=version`. Debian's PostgreSQL counts, though it is not on PATH."""
-    name, _, version = tool.partition("=")
+    """The program that stands for `name` or `name=version`, which PostgreSQL's extensions may follow after spaces.
+
+    Debian's PostgreSQL counts, though it is not on PATH.
+    """
+    package, *extensions = tool.split()
+    name, _, version = package.partition("=")
+    if name in _HEADERS:
+        return next((file for top in _PREFIXES for glob in _HEADERS[name] for file in top.glob(glob)), None)
     program, _, argument = _VERSION_COMMANDS.get(name, name).partition(" ")
     on_path = shutil.which(program, path=os.pathsep.join(toolchains.search_path()))
     files = [Path(on_path)] if on_path else []
     if name == "postgresql":
         files += sorted(_DEBIAN_POSTGRESQL.glob("*/bin/postgres"), reverse=True)
+    files = [file for file in files if all(_has_extension(file, one) for one in extensions)]
     if not version:
         return next(iter(files), None)
     wanted = _numbers(version)
@@ -43,6 +56,11 @@ def on_machine(tool: str, *, or_newer: bool = False) -> Path | None:
         if has[: len(wanted)] == wanted or (or_newer and has > wanted):
             return file
     return None
+
+
+def _has_extension(postgres: Path, name: str) -> bool:
+    top, library = postgres.resolve().parents[1], name.removeprefix("pg")
+    return any(any(top.glob(f"{folder}/{library}[.-]*")) for folder in ("lib", "lib*/p*sql*"))
 
 
 @lru_cache(maxsize=256)

@@ -48,9 +48,12 @@ def _postgres(service: Service, program: Path, port: int, addresses: Sequence[st
         f'$as_user {initdb} -D data --username={quote(user)} {access} --encoding=UTF8 --locale="${{locale:-C}}"'
         " --lc-messages=C --wal-segsize=1 --no-sync >/dev/null",
     ]
+    alone = f"$as_user {postgres} --single -F -D data -c exit_on_error=on"
     if (database := service.database or user) != "postgres":
         create = quote(f'CREATE DATABASE "{database}"')  # a `Name` holds no quote
-        prepare.append(f"echo {create} | $as_user {postgres} --single -F -D data -c exit_on_error=on postgres")
+        prepare.append(f"echo {create} | {alone} postgres")
+    if "postgis" in service.extensions:  # as its image does; pgvector's leaves that to the project
+        prepare.append(f"echo 'CREATE EXTENSION postgis' | {alone} {quote(database)}")
     settings = [f"port={port}", f"listen_addresses={','.join(addresses)}", "unix_socket_directories="]
     settings += ["fsync=off", "full_page_writes=off", "dynamic_shared_memory_type=mmap"]
     return Scripts(
@@ -117,6 +120,5 @@ def program_of(context: TaskContext, service: Service) -> Path:
 def _tool(context: TaskContext, service: Service) -> str:
     """A service that states no version has the one in `tools`."""
     package = KINDS[str(service.kind)].package
-    if service.version:
-        return f"{package}={service.version}"
-    return next((tool for tool in context.environment.tools if tool.partition("=")[0] == package), package)
+    listed = next((tool for tool in context.environment.tools if tool.partition("=")[0] == package), package)
+    return " ".join([f"{package}={service.version}" if service.version else listed, *sorted(set(service.extensions))])

@@ -2,7 +2,8 @@
 
 import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
@@ -11,7 +12,7 @@ from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.ops import cleanup
 from tierwork.workers.runtime import conda
 from tierwork.workers.runtime.context import TaskContext
-from tierwork.workers.runtime.machine_tools import on_machine
+from tierwork.workers.runtime.machine_tools import LIBRARIES, on_machine
 from tierwork.workers.runtime.setup_cache import digest, waiting_for
 
 OTHER_VERSION = " cannot be installed, so another version is used: "
@@ -31,28 +32,35 @@ def provide(context: TaskContext, tools: Sequence[str]) -> list[Path]:
 
 def _provide(context: TaskContext, tool: str) -> Path | None:
     """A version that the user gave is binding. One that was found in the project's files is only preferred."""
-    name, _, version = tool.partition("=")
-    settings = context.job.settings
-    is_binding = tool in settings.tools or any(one.version == version for one in settings.services.values())
+    package, *extensions = tool.split()
+    name, _, version = package.partition("=")
+    settings, any_version = context.job.settings, " ".join([name, *extensions])
+    is_binding = package in settings.tools or any(one.version == version for one in settings.services.values())
     is_minimum = name == "go" and not is_binding  # go.mod states the oldest version that builds the module
     if on_machine(tool, or_newer=is_minimum):
         return None
     if tool in context.cache.unavailable_tools:
-        return _provide(context, name)
+        return _provide(context, any_version) if version else None
     try:
-        return _hold(context, name if is_minimum else tool)
+        wanted = name if is_minimum else tool
+        return hold(context, name, wanted, partial(_install, context, wanted))
     except conda.Unavailable as error:
-        if version and not is_binding and (isinstance(error, conda.NoSuchPackage) or on_machine(name)):
-            other = _provide(context, name)
-            context.cache.unavailable_tools.add(tool)
-            steps.warn_once(context.lease, f"{tool}{OTHER_VERSION}{error.cause}.")
-            return other
-        message = f"{tool} cannot be installed: {error.cause}. Put it on the workers' PATH, or {error.way_out}."
-        raise TierworkError("no-tool", f"{message}\n{error.details}".strip()) from None
+        if version and not is_binding and (isinstance(error, conda.NoSuchPackage) or on_machine(any_version)):
+            other = _provide(context, any_version)
+        elif name in LIBRARIES:  # the setup may not build what needs it, or may find it elsewhere
+            other = None
+        else:
+            message = f"{tool} cannot be installed: {error.cause}. Put it on the workers' PATH, or {error.way_out}."
+            raise TierworkError("no-tool", f"{message}\n{error.details}".strip()) from None
+        context.cache.unavailable_tools.add(tool)
+        outcome = OTHER_VERSION if version else " cannot be installed, so the job goes on without it: "
+        steps.warn_once(context.lease, f"{tool}{outcome}{error.cause}.")
+        return other
 
 
-def _hold(context: TaskContext, tool: str) -> Path:
-    folder, cache = cleanup.tools_folder() / f"{tool.partition('=')[0][:40]}-{digest(tool)[:12]}", context.cache
+def hold(context: TaskContext, name: str, key: object, fill: Callable[[Path], None]) -> Path:
+    """The folder that `fill` has made once on this machine. It stays while this worker has a step of the job."""
+    folder, cache = cleanup.tools_folder() / f"{name[:40]}-{digest(key)[:12]}", context.cache
     if folder not in cache.held_tools:
         folder.parent.mkdir(parents=True, exist_ok=True)
         cache.locks.enter_context(waiting_for(cleanup.tool_lock(folder), fcntl.LOCK_SH, context.pause))
@@ -60,27 +68,31 @@ def _hold(context: TaskContext, tool: str) -> Path:
     if not cleanup.tool_size(folder).exists():
         with waiting_for(Path(f"{folder}.install.lock"), fcntl.LOCK_EX, context.pause):
             if not cleanup.tool_size(folder).exists():
-                _install(context, tool, folder)
+                _make(folder, fill)
+                _evict(context.lease.store.settings.cache_gb * 1e9)
     os.utime(folder)
     return folder
 
 
-def _install(context: TaskContext, tool: str, folder: Path) -> None:
-    settings = context.lease.store.settings
-    mirror = settings.sandbox.tools_mirror
-    if not settings.sandbox.install_tools:
-        raise conda.Unavailable("`sandbox.install_tools` is false", "set that to true")
-    steps.record_evidence(context.lease, EventKind.INSTALLING, f"{tool}, which this machine lacks")
-    steps.set_activity(context.lease, f"installing {tool}")
+def _make(folder: Path, fill: Callable[[Path], None]) -> None:
     cleanup.remove_whole(folder)
     try:
-        conda.install(tool, folder, mirror.get_secret_value() if mirror else None, context.pause)
+        fill(folder)
         (draft := folder / "draft").write_text(str(cleanup.size_of(folder)))
         draft.rename(cleanup.tool_size(folder))
     except BaseException:
         cleanup.remove_whole(folder)
         raise
-    _evict(settings.cache_gb * 1e9)
+
+
+def _install(context: TaskContext, tool: str, folder: Path) -> None:
+    sandbox = context.lease.store.settings.sandbox
+    if not sandbox.install_tools:
+        raise conda.Unavailable("`sandbox.install_tools` is false", "set that to true")
+    steps.record_evidence(context.lease, EventKind.INSTALLING, f"{tool}, which this machine lacks")
+    steps.set_activity(context.lease, f"installing {tool}")
+    mirror = sandbox.tools_mirror
+    conda.install(tool, folder, mirror.get_secret_value() if mirror else None, context.pause)
 
 
 def _evict(max_bytes: float) -> None:

@@ -18,8 +18,9 @@ COMPOSE_FILES = tuple(
     for prefix in ("", "docker-")
 )
 PORTS = {"postgres": "5432", "redis": "6379", "mysql": "3306"}
+EXTENSIONS = ("pgvector", "postgis")
 _KINDS = {
-    **dict.fromkeys(("postgres", "postgresql", "postgis", "pgvector"), "postgres"),
+    **dict.fromkeys(("postgres", "postgresql", *EXTENSIONS), "postgres"),
     **dict.fromkeys(("redis", "valkey"), "redis"),
     **dict.fromkeys(("mysql", "mariadb"), "mysql"),
 }
@@ -47,6 +48,8 @@ class Container:
         kind = _KINDS[product[1]]
         # A fork numbers its releases in its own way.
         version = None if product[1] in ("valkey", "mariadb") else re.match(r"(?:.*pg)?(\d+)", tag)
+        if kind == "mysql" and version and version[1] == "5":  # it cannot be started as later ones are
+            version = None
         port = re.search(rf"(\d+):{PORTS[kind]}\b", " ".join(self.ports))
         user, database = self._setting(kind, "USER"), self._setting(kind, "DB", "DATABASE")
         try:
@@ -58,6 +61,7 @@ class Container:
                     "user": user,
                     "password": self._setting(kind, "PASSWORD" if user or kind != "mysql" else "ROOT_PASSWORD"),
                     "database": database or (user if kind == "postgres" else None),
+                    "extensions": [name for name in EXTENSIONS if name == product[1]],
                 }
             )
         except ValidationError:

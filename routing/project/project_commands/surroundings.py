@@ -29,7 +29,13 @@ def environment(folders: Sequence[Folder], tests: Sequence[Tests], jobs: Sequenc
     for line in (line for job in chosen for line in job.lines if "docker" not in line.text):
         for text in spelled_out(line.text, line.folder).splitlines()[1:]:
             containers += services.started_by(text[: services.MAX_VALUE_CHARS], line.folder, line.env)
-    return services.environment(containers, env)
+    found = services.environment(containers, env)
+    script = "\n".join(line.text for job in chosen for line in job.lines)
+    installed = [name for name in services.EXTENSIONS if re.search(rf"postgresql-\S+-{name}|/{name}\.git\b", script)]
+    for name, service in found.services.items():
+        if installed and service.kind == "postgres":
+            found.services[name] = service.model_copy(update={"extensions": installed})
+    return found
 
 
 def env_file_step(folder: Folder, job: Job | None) -> list[str]:
