@@ -46,11 +46,11 @@ def init(
         terminal.say("\n".join(lines))  # before the trial, which may take minutes
     trial, off = None, []
     if not no_try and (setup or checks):
-        from tierwork.workers.try_proposal import try_proposal, with_any_version  # it loads Celery
+        from tierwork.workers.try_proposal import try_proposal, with_available_versions  # it loads Celery
 
         trial = try_proposal(workspace, proposal, terminal.say)
         if is_new:
-            proposal = replace(proposal, environment=with_any_version(proposal.environment, trial.unavailable))
+            proposal = replace(proposal, environment=with_available_versions(proposal.environment, trial.unavailable))
             off = init.comment_out(workspace, proposal, [one.command for one in trial.commands if one.passed])
     found = {"setup": setup, "checks": checks, "environment": proposal.environment, "commented_out": off}
     terminal.result(

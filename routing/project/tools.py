@@ -135,7 +135,8 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
     name = _OTHER_NAME.get(package, package)
     for place in (PurePosixPath(folder), *PurePosixPath(folder).parents):
         if stated := next(filter(None, _statements(package, name, str(place), text)), None):
-            return _loosened(package, stated)
+            # Node's minor releases change its library, so a project that pins one may count on it.
+            return _loosened(package, stated, 2 if package == "nodejs" else 0)
     step = re.compile(rf"(?m)^[^#\n]*\b(?:{package}|{name})-version:[ \t]*(.*)")
     testing = [text(path) for path in workflows if "/action." in path or re.search("(?<!la)test", text(path))]
     given = [one for workflow in testing for value in step.findall(workflow) for one in _in_matrix(value, workflow)]
@@ -169,10 +170,15 @@ def _statements(package: str, name: str, folder: str, text: Read) -> Iterator[st
         yield "1"
 
 
-def _loosened(package: str, stated: str) -> str:
+def _loosened(package: str, stated: str, precision: int = 0) -> str:
     """Empty for an alias such as lts/*, a range, a matrix or another implementation."""
     found = re.match(r"""["']?(?:v|(?!pypy|jruby|truffle|graal)[a-z]+[-@])?(\d{1,4}(?:\.\d{1,4})*)""", stated, re.ASCII)
     if not found or "||" in stated:
         return ""
     numbers = (found[1].removeprefix("1.") if package == "openjdk" else found[1]).split(".")
-    return ".".join(numbers[: _PRECISION[package]])
+    return ".".join(numbers[: precision or _PRECISION[package]])
+
+
+def less_exact(tool: str) -> str:
+    """Without the last number of its version."""
+    return re.sub(r"[=.]\d+(?= |$)", "", tool, count=1) if "=" in tool else tool
