@@ -32,14 +32,14 @@ from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
 
 if TYPE_CHECKING:
-    from tierwork.workers.providers.anthropic import AnthropicProvider
+    from tierwork.workers.providers.provider import Provider
 
 INTERRUPTED = 130
 
 
 @contextmanager
 def own_worker(
-    store: Store, job: Job, model: "AnthropicProvider | None" = None, *, starts_with_setup: bool = False
+    store: Store, job: Job, model: "Provider | None" = None, *, starts_with_setup: bool = False
 ) -> Iterator[None]:
     """A worker in this process, for this job alone, with slots for a batch of agents and their reviews."""
     from tierwork.workers.worker import Worker  # it loads Celery
@@ -57,15 +57,13 @@ def own_worker(
 
 
 def run_here(
-    settings: Settings, task: str | None, options: Options, model: "AnthropicProvider | None"
+    settings: Settings, task: str | None, options: Options, model: "Provider | None"
 ) -> tuple[Client, JobStatus]:
     store = Store(settings, fleet.this_run())
     return run_prepared(store, prepare(store, task, options), model)
 
 
-def run_prepared(
-    store: Store, submission: Submission, model: "AnthropicProvider | None" = None
-) -> tuple[Client, JobStatus]:
+def run_prepared(store: Store, submission: Submission, model: "Provider | None" = None) -> tuple[Client, JobStatus]:
     """Stores the job and does its work in this process, which `store` must name as its runner."""
     client = Client(_store=store)
     has_setup = bool(submission.plan and submission.job.commands.setup)

@@ -14,13 +14,14 @@ from tierwork.cli.app import open_job
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import read_text
 from tierwork.config.prices import Price
+from tierwork.config.providers import Endpoint, ProviderSettings
 from tierwork.config.schema import explain
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.engine import conversations
 from tierwork.orchestrator.store.tables import REPLAY
 
 if TYPE_CHECKING:
-    from tierwork.workers.providers.anthropic import AnthropicProvider
+    from tierwork.workers.providers.provider import Provider
 
 
 class _Reply(BaseModel, defer_build=True):
@@ -47,18 +48,18 @@ def export(prefix: str) -> dict[str, Any]:
 
 
 @contextmanager
-def played(recording: Recording) -> Iterator["AnthropicProvider"]:
+def played(recording: Recording) -> Iterator["Provider"]:
     from tierwork.workers.providers import replay_server
     from tierwork.workers.providers.anthropic import AnthropicProvider
 
     with replay_server.Server(replay_server.player(recording.model_dump()["replies"])) as server:
-        yield AnthropicProvider(api_key="none", base_url=server.url)
+        yield AnthropicProvider(Endpoint(REPLAY, ProviderSettings(base_url=server.url)))
 
 
 @dataclass(frozen=True)
 class Replay:
     settings: Settings
-    provider: "AnthropicProvider"
+    provider: "Provider"
 
 
 @contextmanager
@@ -76,9 +77,12 @@ def replaying(settings: Settings, file: Path, *, is_task: bool) -> Iterator[Repl
         raise TierworkError(
             "invalid-option", f"{file} cannot play a task: {cause}. Give that --plan, or record it anew."
         )
-    replayed = {"model": REPLAY, "backup_model": None, "context_tokens": sys.maxsize}
+    replayed = {"model": REPLAY, "context_tokens": sys.maxsize} | dict.fromkeys(
+        ("provider", "backup_model", "backup_provider")
+    )
     tiers = {name: tier.model_copy(update=replayed) for name, tier in settings.tiers.items()}
     free = {REPLAY: Price(input=0, output=0, cache_read=0, cache_write=0)}
-    settings = settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None})
+    built_in = {"provider": "anthropic", "providers": {}}
+    settings = settings.model_copy(update={"tiers": tiers, "prices": free, "broker_url": None, **built_in})
     with played(recording) as provider:
         yield Replay(settings, provider)

@@ -11,7 +11,8 @@ from pydantic import Field, ValidationError
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import data, home, operator_file, overlay
-from tierwork.config.providers import price_factor
+from tierwork.config.prices import Price
+from tierwork.config.providers import Model, price_factor
 from tierwork.config.schema import Place, StrictModel, dotted, explain
 from tierwork.config.secrets import MIN_SECRET_LENGTH, withhold
 from tierwork.config.settings import JobSettings, Settings
@@ -42,9 +43,13 @@ def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) 
     for secret in map(str.strip, tokens):
         if len(secret) >= MIN_SECRET_LENGTH and not secret.startswith("${"):
             withhold(secret)
-    if (factor := price_factor(settings.provider)) == 1:
-        return settings
-    return _validate(Settings, [_scaled_if_built_in_price(entry, factor) for entry in entries])
+    for provider in settings.providers.values():  # however short: LiteLLM's examples have `sk-1234`
+        for secret in filter(
+            None, (provider.key, *(os.environ.get(name, "").strip() for name in provider.key_variables))
+        ):
+            withhold(secret)
+    prices = {model.id: _price(settings, model, entries) for model in settings.models()}
+    return settings.model_copy(update={"prices": settings.prices | prices})
 
 
 def override(job: JobSettings, overrides: Sequence[str]) -> JobSettings:
@@ -53,10 +58,13 @@ def override(job: JobSettings, overrides: Sequence[str]) -> JobSettings:
     return _job([*stored, *from_flags(overrides)])
 
 
-def _scaled_if_built_in_price(entry: Entry, factor: float) -> Entry:
-    if entry.source == "defaults.toml" and entry.place[-1] in ("input", "output", "cache_read", "cache_write"):
-        return Entry(entry.place, entry.value * factor, entry.source)
-    return entry
+def _price(settings: Settings, model: Model, entries: list[Entry]) -> Price:
+    """What the operator wrote is used as it is. The built-in prices are Anthropic's, which a cloud may exceed."""
+    key, factor = settings.price_key(model), price_factor(settings.endpoint(model.provider).kind)
+    price, sources = settings.prices[key], {entry.place: entry.source for entry in entries}
+    rates = ("input", "output", "cache_read", "cache_write")
+    built_in = [rate for rate in rates if sources.get(("prices", key, rate)) == "defaults.toml"]
+    return price.model_copy(update={rate: getattr(price, rate) * factor for rate in built_in})
 
 
 def _broker_of_up() -> str | None:
@@ -125,7 +133,8 @@ def _origin(place: Place, entries: list[Entry]) -> str:
     """The setting's name, prefixed with the source that set it most specifically, or of several the last."""
     if not place:  # the one rule over all the settings: each tier's model has a price
         models = {entry.place: entry for entry in entries if entry.place[-1] in ("model", "backup_model")}
-        unpriced = (entry.source for entry in models.values() if entry.value not in [None, "", *_priced(entries)])
+        priced = [None, "", *_priced(entries), *(key.partition("/")[2] for key in _priced(entries))]
+        unpriced = (entry.source for entry in models.values() if entry.value not in priced)
         return next(unpriced, "")
     near = (entry for n in range(len(place), -1, -1) for entry in reversed(entries) if entry.place[:n] == place[:n])
     return f"{next(near).source}: {dotted(place)}"

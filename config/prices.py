@@ -47,6 +47,10 @@ class Price(StrictModel):
     us_only_factor: NonNegativeFloat = 1.1
     context_tokens: PositiveInt = 200_000  # the model's context window
 
+    @property
+    def is_free(self) -> bool:
+        return not (self.input or self.output or self.cache_read or self.cache_write)
+
     def cost(self, usage: Usage) -> float:
         tokens = (
             usage.input_tokens * self.input

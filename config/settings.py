@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -12,13 +13,27 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from tierwork.config.environment import Environment, Package
+from tierwork.config.errors import suggestion
 from tierwork.config.prices import Price
-from tierwork.config.providers import Provider
-from tierwork.config.schema import AnyCase, Family, OneOrMany, StrictModel, Strings, TeamRole, Tier, listed
+from tierwork.config.providers import KINDS, Endpoint, Model, ProviderName, ProviderSettings
+from tierwork.config.schema import (
+    TIERS,
+    AnyCase,
+    Family,
+    OneOrMany,
+    StrictModel,
+    Strings,
+    TeamRole,
+    Tier,
+    listed,
+    plain_key,
+)
 
 _EmptyIsUnset = BeforeValidator(lambda value: None if value == "" else value)
 
@@ -31,7 +46,9 @@ def identity(text: str) -> str:
 
 class TierSettings(StrictModel):
     model: str
+    provider: Annotated[ProviderName | None, _EmptyIsUnset] = None
     backup_model: str | None = None
+    backup_provider: Annotated[ProviderName | None, _EmptyIsUnset] = None
     requests_per_minute: PositiveInt | None = None
     tokens_per_minute: PositiveInt | None = None
     effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"] | None, _EmptyIsUnset, AnyCase] = None
@@ -41,9 +58,10 @@ class TierSettings(StrictModel):
     max_files: PositiveInt | None = None
     command_timeout: PositiveFloat | None = None
 
-    @property
-    def models(self) -> list[str]:
-        return [self.model, self.backup_model] if self.backup_model else [self.model]
+    def longest_reply(self, price: Price) -> int:
+        """The default would fill a small model's whole window."""
+        window = self.context_tokens or price.context_tokens
+        return self.max_tokens if "max_tokens" in self.model_fields_set else min(self.max_tokens, window // 3 or 1)
 
 
 class SandboxSettings(StrictModel):
@@ -197,7 +215,8 @@ class JobSettings(Environment):
 class Settings(StrictModel):
     database_url: str = Field(repr=False)
     broker_url: str | None = Field(default=None, repr=False)
-    provider: Annotated[Provider, AnyCase] = "anthropic"
+    providers: dict[ProviderName, ProviderSettings] = Field(default={})
+    provider: ProviderName = "anthropic"
     daily_budget_usd: PositiveFloat | None = None
     cache_gb: PositiveFloat = 10
     tiers: dict[Annotated[Tier, AnyCase], TierSettings]
@@ -209,13 +228,52 @@ class Settings(StrictModel):
     repositories: dict[str, RepositorySettings] = Field(default={})
     job: JobSettings = Field(default_factory=JobSettings)
 
+    def models(self, tiers: Iterable[Tier] = TIERS) -> list[Model]:
+        """Each tier's own model, and then its backup if that is another."""
+        pairs = []
+        for tier in (self.tiers[name] for name in tiers):
+            own = tier.provider or self.provider
+            pairs += [(own, tier.model), (tier.backup_provider or own, tier.backup_model or tier.model)]
+        plain = self.provider if self.provider in KINDS and self.provider not in self.providers else None
+        return [Model(at, name, name if at == plain else f"{at}/{name}") for at, name in dict.fromkeys(pairs)]
+
+    def model(self, tier: Tier, *, backup: bool = False) -> Model:
+        return self.models([tier])[-1 if backup else 0]
+
+    def endpoint(self, provider: str) -> Endpoint:
+        own = self.providers.get(provider)
+        usual = self.provider if self.provider not in self.providers else "anthropic"
+        return Endpoint(provider, own, gets_custom_headers=not own and provider == usual)
+
+    def price_key(self, model: Model) -> str:
+        """The entry under [prices] that was written for it."""
+        keys = ((key, *key.partition("/")[::2]) for key in self.prices)
+        return next(
+            (key for key, at, name in keys if (plain_key(at), name) == (model.provider, model.name)), model.name
+        )
+
+    @property
+    def has_web_search(self) -> bool:
+        return all(self.endpoint(model.provider).kind != "bedrock" for model in self.models())
+
+    @field_validator("provider", "tiers")
+    @classmethod
+    def _names_known_providers(cls, value: str | dict[Tier, TierSettings], info: ValidationInfo) -> object:
+        tiers = () if isinstance(value, str) else value.values()
+        named = [value, *(name for tier in tiers for name in (tier.provider, tier.backup_provider))]
+        known = [*KINDS, *info.data.get("providers", ())]
+        for name in named:
+            if isinstance(name, str) and name not in known and "providers" in info.data:
+                raise ValueError(f"there is no provider {name}.{suggestion(name, known)} Or add [providers.{name}].")
+        return value
+
     @model_validator(mode="after")
     def _every_model_has_a_price(self) -> Self:
-        for name, tier in self.tiers.items():
-            for model in tier.models:
-                if model not in self.prices:
+        for name in self.tiers:
+            for model in self.models([name]):
+                if self.price_key(model) not in self.prices:
                     raise ValueError(
-                        f"the {name} tier's model {model} has no price, so no budget could hold it. "
-                        f'Add [prices."{model}"] with input, output, cache_read and cache_write.'
+                        f"the {name} tier's model {model.id} has no price, so no budget could hold it. "
+                        f'Add [prices."{model.id}"] with input, output, cache_read and cache_write.'
                     )
         return self

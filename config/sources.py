@@ -24,6 +24,7 @@ _TABLES: dict[str, type[StrictModel]] = {
 }
 _NAMED_BY_USER = (("prices",), ("repositories",), ("serve", "tokens"), ("job", "env"))
 _FULL_NAMES = {key: f"{table}.{key}" for table, form in _TABLES.items() for key in form.model_fields}
+del _FULL_NAMES["provider"]  # it is a top-level key too
 
 
 class Entry(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.workers.live_check import versions
-from tierwork.workers.providers.anthropic import AnthropicProvider
+from tierwork.workers.providers.registry import Providers
 
 BUDGET_USD = 2
 TASK = "total() in cart.py ignores each line's quantity. Fix that."
@@ -24,8 +24,8 @@ FILES = {
 
 def main():
     try:
-        provider = load_settings().provider
-        AnthropicProvider(name=provider).require_credentials()
+        settings = load_settings()
+        Providers(settings).require_credentials()
     except TierworkError as error:
         print(f"Nothing was run. {error}")
         return 0 if error.code == "no-key" else 1
@@ -45,7 +45,7 @@ def main():
     print(f"\nRunning one job in {folder}, for at most ${BUDGET_USD}.", flush=True)
     limits = ["--budget", str(BUDGET_USD), "--set", "deadline=900", "--set", "protected=test_cart.py"]
     if tierwork("run", TASK, "--check", CHECK, "--unattended", *limits):
-        print(f"To report this, paste the output above, that of `tierwork log JOB`, and: {versions(provider)}")
+        print(f"To report this, paste the output above, that of `tierwork log JOB`, and: {versions(settings.provider)}")
         return 1
     return 0
 

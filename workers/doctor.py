@@ -14,6 +14,7 @@ from tierwork.config.environment import package_checks
 from tierwork.config.errors import TierworkError, cause_of
 from tierwork.config.files import PACKAGED, operator_file, read_toml
 from tierwork.config.loading import load_settings
+from tierwork.config.providers import Model
 from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
@@ -25,8 +26,8 @@ from tierwork.orchestrator.store.db import address
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
 from tierwork.workers.live_check import LiveCheck
-from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
-from tierwork.workers.providers.clouds import VARIABLES
+from tierwork.workers.providers.provider import CallFailed
+from tierwork.workers.providers.registry import Providers
 from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.setup_inputs import keeps_access_times
 from tierwork.workers.sandbox.sandbox import Network, Sandbox, network_for
@@ -69,8 +70,7 @@ def examine(workspace: Path, *, deep: bool, live: bool = False) -> Iterator[Chec
         if database.ok:
             yield from (_check(f"queue {queue}", partial(doctor.queue, queue)) for queue in QUEUES)
     yield _check("key", partial(doctor.key, ask_fleet=database.ok))
-    if doctor.has_key:
-        yield from (_check(f"model {name}", partial(doctor.model, name)) for name in doctor.models)
+    yield from (_check(f"model {one.id}", partial(doctor.model, one)) for one in doctor.callable_models())
     yield (prices := _check("prices", doctor.prices))
     yield from (_check(f"mcp {name}", partial(doctor.mcp_server, name)) for name in doctor.loaded.mcp)
     if deep and database.ok:
@@ -114,13 +114,16 @@ class _Doctor:
         return Store(self.loaded)
 
     @cached_property
-    def _model(self) -> AnthropicProvider:
-        return AnthropicProvider(name=self.loaded.provider)
+    def _providers(self) -> Providers:
+        return Providers(self.loaded)
 
-    @property
-    def models(self) -> list[str]:
-        named = (name for tier in self.loaded.tiers.values() for name in (tier.model, tier.backup_model))
-        return list(dict.fromkeys(filter(None, named)))
+    def callable_models(self) -> Iterator[Model]:
+        for model in self.loaded.models():
+            try:
+                self._providers.of(model).require_credentials()
+            except TierworkError:  # the check of the key says so
+                continue
+            yield model
 
     def settings(self) -> str:
         try:
@@ -206,25 +209,27 @@ class _Doctor:
 
     def key(self, *, ask_fleet: bool = False) -> str:
         try:
-            self._model.require_credentials()
+            self._providers.require_credentials()
         except TierworkError:
             if ask_fleet and self.loaded.broker_url and fleet.workers(self._store):
                 return "None here, and only workers need one. To check the models, run `doctor` where they run."
             raise
         self.has_key = True
-        return "It is set." if self.loaded.provider == "anthropic" else f"There is one for {self.loaded.provider}."
+        names = ", ".join(dict.fromkeys(model.provider for model in self.loaded.models()))
+        return "It is set." if names == "anthropic" else f"None is missing for {names}."
 
-    def model(self, name: str) -> str:
+    def model(self, model: Model) -> str:
         try:
-            self._model.look_up(name)
+            known = self._providers.of(model).look_up(model.name)
         except CallFailed as failure:
-            advice = f"{failure.cause.rstrip('.')}. Check the network and {VARIABLES[self.loaded.provider].address}."
+            address = self.loaded.endpoint(model.provider).address_source
+            advice = f"{failure.cause.rstrip('.')}. Check the network and {address}."
             raise TierworkError("model", failure.cause if failure.kind == "account" else advice) from failure
-        return "The API knows it."
+        return "The API knows it." if known else "The server answers, but lists no models. `doctor --live` tries it."
 
     def prices(self) -> str:
-        prices = {name: self.loaded.prices[name] for name in self.models}
-        if free := [name for name, price in prices.items() if not price.output]:
+        prices = {model.id: self.loaded.prices[model.id] for model in self.loaded.models()}
+        if free := [name for name, price in prices.items() if not price.output and not price.is_free]:
             message = f"The output of {', '.join(free)} is priced at 0, so no budget holds it. Fix [prices]."
             raise TierworkError("invalid-settings", message)
         listed = ", ".join(f"{name} ${price.input:g}/${price.output:g}" for name, price in prices.items())
@@ -246,7 +251,7 @@ class _Doctor:
 
     def live(self) -> Iterator[Check]:
         """The cost comes first, so that it is shown before anything is spent."""
-        checks = {tier: LiveCheck(self._store, self._model, tier) for tier in self.loaded.tiers}
+        checks = {tier: LiveCheck(self._store, self._providers, tier) for tier in self.loaded.tiers}
         likely = math.ceil(100 * sum(check.likely_usd for check in checks.values()))
         most = math.ceil(100 * sum(check.most_usd for check in checks.values()))
         yield Check(

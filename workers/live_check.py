@@ -15,7 +15,8 @@ from tierwork.orchestrator.store.transactions import Store
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import CommandLedger
 from tierwork.workers.agent.model_calls import BudgetedModel
-from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
+from tierwork.workers.providers.provider import CallFailed
+from tierwork.workers.providers.registry import Providers
 
 MAX_TOKENS = 2000
 SILENCE_SECONDS = 60
@@ -44,22 +45,25 @@ class _AuditedLedger(CommandLedger):
         super().__init__(store, price)
         self.settled: list[tuple[CallRequest, Usage]] = []
 
-    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
-        self.settled.append((call, usage))
+    def settle(self, call: CallRequest, usage: Usage | None, reply: Message) -> None:
         super().settle(call, usage, reply)
+        if usage:
+            self.settled.append((call, usage))
+        elif not self.price.is_free:
+            raise TierworkError("model", "It reported no usage, so each call is booked at the most that it could cost.")
 
 
 class LiveCheck:
     """Nothing is sent before `run`."""
 
-    def __init__(self, store: Store, provider: AnthropicProvider, tier: Tier) -> None:
-        settings = store.settings.tiers[tier]
-        price = store.settings.prices[settings.model]
+    def __init__(self, store: Store, providers: Providers, tier: Tier) -> None:
+        settings, model = store.settings.tiers[tier], store.settings.model(tier)
+        price = store.settings.prices[model.id]
         self._store, self._ledger = store, _AuditedLedger(store, price)
         self._model = BudgetedModel(
-            provider=provider,
+            provider=providers.of(model),
             ledger=self._ledger,
-            name=settings.model,
+            model=model,
             price=price,
             tier=tier,
             settings=settings.model_copy(update={"max_tokens": min(MAX_TOKENS, settings.max_tokens)}),
@@ -86,7 +90,7 @@ class LiveCheck:
         finally:
             self._ledger.end_call()  # a call that Ctrl-C cut off may have been billed
         return (
-            f"{self._model.name} called a tool and read {cached:,} tokens from the cache. "
+            f"{self._model.id} called a tool and read {cached:,} tokens from the cache. "
             f"The ledger agrees with its usage: ${self._ledger.spent_usd:.4f}."
         )
 
@@ -122,21 +126,21 @@ class LiveCheck:
             raise TierworkError("model", message)
 
     def _cached_tokens(self) -> int:
-        _, usage = self._ledger.settled[-1]
-        if not usage.cache_read_tokens:
+        cached = sum(usage.cache_read_tokens for _, usage in self._ledger.settled[-1:])
+        if not cached and not self._model.price.is_free:
             raise TierworkError(
                 "model",
                 "The second call read nothing from the prompt cache, so jobs would cost several times as much. "
                 "If you use a gateway, check that it passes `cache_control` on.",
             )
-        return usage.cache_read_tokens
+        return cached
 
     def _report(self, error: Exception) -> str:
-        lines = [f"{self._model.name}: {error.cause if isinstance(error, CallFailed) else cause_of(error)}"]
+        lines = [f"{self._model.id}: {error.cause if isinstance(error, CallFailed) else cause_of(error)}"]
         for _, usage in self._ledger.settled:
             counts = ", ".join(f"{kind} {getattr(usage, f'{kind}_tokens')}" for kind in stored_usage.TOKEN_KINDS)
             lines.append(f"Answered: request {usage.request_id or 'with no id'}, tokens: {counts}")
         if isinstance(error, CallFailed):
             lines.append(f"Failed: request {error.request_id or 'with no id'}")
-        lines.append(f"Versions: {versions(self._model.provider.name)}")
+        lines.append(f"Versions: {versions(self._model.model.provider)}")
         return "\n".join(lines)

@@ -11,7 +11,8 @@ from tierwork.routing.route import Profile
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import CommandLedger
 from tierwork.workers.agent.model_calls import BudgetedModel
-from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
+from tierwork.workers.providers.provider import CallFailed
+from tierwork.workers.providers.registry import Providers
 from tierwork.workers.steps.plan import submit_profile
 
 MAX_TOKENS = 4096
@@ -22,13 +23,13 @@ class Profiler:
 
     def __init__(self, store: Store) -> None:
         settings = store.settings
-        tier = settings.tiers["low"]
-        price = settings.prices[tier.model]
+        tier, model = settings.tiers["low"], settings.model("low")
+        price = settings.prices[model.id]
         self._ledger = CommandLedger(store, price)
         self._model = BudgetedModel(
-            provider=AnthropicProvider(name=settings.provider),
+            provider=Providers(settings).of(model),
             ledger=self._ledger,
-            name=tier.model,
+            model=model,
             price=price,
             tier="low",
             settings=tier.model_copy(update={"max_tokens": MAX_TOKENS}),
@@ -53,7 +54,7 @@ class Profiler:
         except CallFailed as failure:
             raise TierworkError("model", f"{failure.cause} `route --rules-only` needs no model.") from failure
         except ValidationError as error:
-            message = f"{self._model.name} gave no usable profile. Try again.\n{explain(error)}"
+            message = f"{self._model.id} gave no usable profile. Try again.\n{explain(error)}"
             raise TierworkError("model", message) from error
         finally:
             self._ledger.end_call()  # a call that Ctrl-C cut off may have been billed

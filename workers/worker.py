@@ -36,7 +36,8 @@ from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.workers.heartbeat import BEAT_SECONDS, Heartbeat
-from tierwork.workers.providers.anthropic import AnthropicProvider
+from tierwork.workers.providers.provider import Provider
+from tierwork.workers.providers.registry import Providers
 from tierwork.workers.runtime.checkout_cache import Cache
 from tierwork.workers.runtime.context import WorkerContext
 from tierwork.workers.sandbox.sandbox import Sandbox
@@ -106,7 +107,7 @@ class Worker(ExitStack):
         store: Store,
         queues: Sequence[str],
         slots: int,
-        model: AnthropicProvider | None = None,
+        model: Provider | None = None,
         *,
         needs_key: bool = True,
         starts_with_setup: bool = False,
@@ -118,13 +119,12 @@ class Worker(ExitStack):
         super().__init__()
         self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"
         self._store, self._queues, self._slots = store, queues, slots
-        self._provider = model or AnthropicProvider(name=store.settings.provider)
+        self._providers = Providers(store.settings, queues, stand_in=model)
         self._sandbox = Sandbox(store.settings)
         if needs_key:
-            self._provider.require_credentials()
+            self._providers.require_credentials()
         if not starts_with_setup:
-            with suppress(TierworkError):  # a job that may start without credentials reports them at its first call
-                self._provider.load()
+            self._providers.load()
         require_git()
         self.sandbox = self._sandbox.describe()
         self._heartbeat = Heartbeat(store, self.name, queues, slots)
@@ -134,7 +134,7 @@ class Worker(ExitStack):
         store, canvas = self._store, Canvas(self._store.settings.broker_url)
         store.publish, store.retry_seconds = canvas.publish, math.inf
         self._worker = WorkerContext(
-            store, self._provider, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
+            store, self._providers, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
         )
         Tasks(canvas, self._worker, self._heartbeat)
         self._controller = self._celery(canvas)

@@ -38,7 +38,7 @@ def check(
     files = snapshot.take(workspace.resolve()).files if any(isinstance(s.for_each, str) for s in read.subtasks) else []
     settings = load_settings()
     subtasks = validation.validate(
-        read, files, allow_network=settings.sandbox.allow_network, provider=settings.provider
+        read, files, allow_network=settings.sandbox.allow_network, has_web_search=settings.has_web_search
     ).subtasks
     layers, warnings, specs = (
         graph.layers(subtasks),

@@ -65,7 +65,7 @@ def usage(
 
 def _on_high_alone(total: Totals, settings: Settings) -> float:
     # The long-prompt price goes by one call's size, which a sum does not have.
-    price = settings.prices[settings.tiers["high"].model].model_copy(update={"long_prompt_factor": 1})
+    price = settings.prices[settings.model("high").id].model_copy(update={"long_prompt_factor": 1})
     return price.cost(Usage(**total.counters()))
 
 

@@ -24,7 +24,7 @@ _RESERVED = select(func.sum(Call.cost_usd)).where(Call.job_id == bindparam("job"
 @dataclass(frozen=True)
 class CallRequest:
     id: str
-    model: str
+    model: str  # its id
     tier: str
     role: str
     prompt_tokens: int  # at most
@@ -43,6 +43,7 @@ class FailedCall:
 @dataclass(frozen=True)
 class Reserved:
     max_tokens: int  # the longest reply that the reservation covers
+    usd: float = field(default=0, compare=False)
 
 
 class NeedsTokenCount:
@@ -102,8 +103,9 @@ def reserve(
         if room < min(request.max_tokens, MIN_TOKENS, max(64, budget.limit / 16 / (price.output / 1e6 or 1e-12))):
             return budget.exhausted
     subtask.activity = None
-    _open_call(tx, subtask, request, price.worst(request.prompt_tokens, tokens, request.web_searches))
-    return Reserved(tokens)
+    worst = price.worst(request.prompt_tokens, tokens, request.web_searches)
+    _open_call(tx, subtask, request, worst)
+    return Reserved(tokens, worst)
 
 
 @leased
@@ -142,7 +144,7 @@ def _open_call(tx: Tx, subtask: Subtask, request: CallRequest, usd: float) -> No
 def _affordable(price: Price, request: CallRequest, usd: float) -> int:
     fixed = price.worst(request.prompt_tokens, 0, request.web_searches)
     each = price.worst(request.prompt_tokens, 1, request.web_searches) - fixed
-    if fixed > usd:
+    if fixed > max(usd, 0):  # a free model goes on when the budget is spent
         return 0
     return int((usd - fixed) / each) if each else request.max_tokens
 
@@ -198,11 +200,12 @@ def _total(tx: Tx, *conditions: Any) -> float:
 
 
 @transition
-def settle(tx: Tx, lease: Lease, call_id: str, usage: Usage, reply: Message | None, activity: str | None) -> bool:
+def settle(
+    tx: Tx, lease: Lease, call_id: str, usage: Usage | None, reply: Message | None, activity: str | None
+) -> bool:
     """Records what a call cost, even after the lease was lost. Stores the reply, and says so, only if it was not."""
     call, subtask = tx.existing(Call, call_id), lease.held(tx)
-    _restate(tx, call, CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage))
-    _record_usage(call, usage)
+    _restate(tx, call, *_record_reply(tx, call, usage))
     if subtask and reply:
         reply.notes.latest_revision = tx.job.revision
         conversations.append(tx, subtask, reply)
@@ -228,13 +231,13 @@ def settle_failure(tx: Tx, lease: Lease, call_id: str, failed: FailedCall, cause
 @fleet_transition
 def reserve_without_job(tx: Tx, request: CallRequest) -> Reserved | Delay | OutOfBudget:
     """Reserves the worst case of a command's own call, within the daily budget and the rate limits."""
-    if tx.repeated and tx.row(Call, request.id):
-        return Reserved(request.max_tokens)
+    if tx.repeated and (earlier := tx.row(Call, request.id)):
+        return Reserved(request.max_tokens, earlier.cost_usd)
     if seconds := _rate_limit_delay(tx, request.model, request.likely_tokens):
         return Delay(seconds)
     price = tx.store.settings.prices[request.model]
     worst = price.worst(request.prompt_tokens, request.max_tokens, request.web_searches)
-    if (daily := _daily_budget(tx)) and worst > daily.left:
+    if (daily := _daily_budget(tx)) and worst > max(daily.left, 0):
         return Delay(0.2) if daily.in_flight else daily.exhausted
     tx.add(
         Call(
@@ -251,7 +254,7 @@ def reserve_without_job(tx: Tx, request: CallRequest) -> Reserved | Delay | OutO
             started_at=tx.now,
         )
     )
-    return Reserved(request.max_tokens)
+    return Reserved(request.max_tokens, worst)
 
 
 @fleet_transition
@@ -261,8 +264,15 @@ def settle_without_job(tx: Tx, call_id: str, outcome: Usage | FailedCall) -> Non
     if isinstance(outcome, FailedCall):
         call.state, call.cost_usd = _record_failure(tx, call, outcome)
     else:
-        call.state, call.cost_usd = CallState.SETTLED, tx.store.settings.prices[call.model].cost(outcome)
-        _record_usage(call, outcome)
+        call.state, call.cost_usd = _record_reply(tx, call, outcome)
+
+
+def _record_reply(tx: Tx, call: Call, usage: Usage | None) -> tuple[CallState, float]:
+    """Returns the state and the cost that the call is to have. With no usage, it costs what was reserved."""
+    if not usage:
+        return CallState.ESTIMATED, call.cost_usd
+    _record_usage(call, usage)
+    return CallState.SETTLED, tx.store.settings.prices[call.model].cost(usage)
 
 
 def cost_of_failure(failed: FailedCall, price: Price, reserved_usd: float) -> float:
@@ -298,7 +308,8 @@ def _rate_limit_delay(tx: Tx, model: str, likely_tokens: int) -> float:
     """The seconds until a call of this size is worth trying again; 0 if it may start now."""
     if (throttle := tx.row(Throttle, model)) and throttle.until > tx.now:
         return throttle.until - tx.now
-    tiers = [tier for tier in tx.store.settings.tiers.values() if model in (tier.model, tier.backup_model)]
+    settings = tx.store.settings
+    tiers = [tier for name, tier in settings.tiers.items() if any(one.id == model for one in settings.models([name]))]
     max_requests = min((tier.requests_per_minute for tier in tiers if tier.requests_per_minute), default=None)
     max_tokens = min((tier.tokens_per_minute for tier in tiers if tier.tokens_per_minute), default=None)
     if not max_requests and not max_tokens:
@@ -322,8 +333,8 @@ def note_rate_limit(tx: Tx, subtask: Subtask, model: str, seconds: float) -> Non
 @leased
 def refused_in_a_row(tx: Tx, subtask: Subtask) -> tuple[int, float]:
     """How many of its calls have ended in an API error since its last reply or hold, and over how many seconds."""
-    own = (Call.job_id == subtask.job_id, Call.subtask_id == subtask.id)
-    replied = tx.first(select(func.max(Call.started_at)).where(*own, Call.state == CallState.SETTLED))
+    replies = (Message.job_id == subtask.job_id, Message.subtask_id == subtask.id, Message.role == "assistant")
+    replied = tx.first(select(func.max(Message.at)).where(*replies))
     events = (Event.job_id == subtask.job_id, Event.subtask_id == subtask.id)
     held = tx.first(select(func.max(Event.at)).where(*events, Event.kind == EventKind.HELD))
     errors = select(func.count(), func.min(Event.at)).where(*events, Event.kind == EventKind.API_ERROR)

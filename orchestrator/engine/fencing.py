@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Concatenate
 
+from tierwork.config.providers import Model
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Attempt, Job, Subtask
@@ -36,9 +37,8 @@ class Lease:
         subtask = self.subtask
         return (subtask.review_losses if subtask.queue == "review" else subtask.losses) > self.job.settings.retry_count
 
-    def model(self, tier: Tier) -> str:
-        settings = self.store.settings.tiers[tier]
-        return (self.on_backup and settings.backup_model) or settings.model
+    def model(self, tier: Tier) -> Model:
+        return self.store.settings.model(tier, backup=self.on_backup)
 
     def held(self, tx: Tx) -> Subtask | None:
         subtask = tx.subtask(self.subtask.id)

@@ -48,7 +48,7 @@ def claim(tx: Tx, job_id: str, subtask_id: str, queue: str, worker: str, token: 
     lease = Lease(tx.store, token, job, subtask, found or _open_attempt(tx, subtask), first)
     if queue in TIERS and subtask.tier and subtask.has_agent:
         lease.cap_usd = tiers.spending_cap(tx, subtask)
-        lease.attempt.model = lease.model(subtask.tier)  # read again each time, since the operator may have fixed it
+        lease.attempt.model = lease.model(subtask.tier).id  # read each time, since the operator may have fixed it
         lease.attempt.effort = tx.store.settings.tiers[subtask.tier].effort
         lease.brief_inputs = queries.load_brief_inputs(tx, subtask.spec.deps)
     if fair_queueing.can_fill_window(job):

@@ -128,8 +128,9 @@ def promote(tx: Tx, subtask: Subtask, reason: str) -> StepResult:
 @leased
 def refused(tx: Tx, subtask: Subtask, reason: str) -> StepResult:
     """Its tier's models declined the work, so it goes to the next tier that has another. It uses no fix round."""
-    settings, own = tx.store.settings.tiers, subtask.tier or "low"
-    higher = [tier for tier in TIERS[TIERS.index(own) + 1 :] if set(settings[tier].models) - set(settings[own].models)]
+    settings, own = tx.store.settings, subtask.tier or "low"
+    declined = set(settings.models([own]))
+    higher = [tier for tier in TIERS[TIERS.index(own) + 1 :] if set(settings.models([tier])) - declined]
     if not higher or tx.job.request.stays_on_tier:
         return _give_up(tx, subtask, reason, inconclusive=True)
     if attempt := tx.open_attempt(subtask):

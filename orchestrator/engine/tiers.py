@@ -60,7 +60,7 @@ def _ladder(tx: Tx, subtask: Subtask) -> Ladder:
 def history(tx: Tx, category: str, family: str) -> list[Try]:
     """The latest attempts, oldest first, that were made with the model and the effort that their tier has now."""
     rungs = (
-        and_(Attempt.tier == name, Attempt.model == tier.model, Attempt.effort == tier.effort)
+        and_(Attempt.tier == name, Attempt.model == tx.store.settings.model(name).id, Attempt.effort == tier.effort)
         for name, tier in tx.store.settings.tiers.items()
     )
     latest = (

@@ -87,7 +87,11 @@ def validated(store: Store, view: JobView, file: Path) -> Plan:
         files = commits.files(job.start) if any(spec.for_each for spec in plan.subtasks) else []
     met = {*started, *(expanded - {spec.id for spec in plan.subtasks})}
     return validation.validate(
-        plan, files, allow_network=store.settings.sandbox.allow_network, provider=store.settings.provider, met=met
+        plan,
+        files,
+        allow_network=store.settings.sandbox.allow_network,
+        has_web_search=store.settings.has_web_search,
+        met=met,
     )
 
 

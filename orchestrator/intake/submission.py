@@ -118,7 +118,10 @@ def prepare(
     if plan:
         plan = validation.with_settings(plan, settings, by_person=True)
         plan = validation.validate(
-            plan, files.paths, allow_network=store.settings.sandbox.allow_network, provider=store.settings.provider
+            plan,
+            files.paths,
+            allow_network=store.settings.sandbox.allow_network,
+            has_web_search=store.settings.has_web_search,
         )
         validation.within_strategy(plan, route.strategy)
         route = by_rules(validation.rate_plan(plan, by_person=True), request.category, request.mode)
@@ -139,7 +142,7 @@ def assemble(
 ) -> Submission:
     """What all kinds of job share. `goal` is for one that has neither a task nor a plan."""
     plan_settings = plan.settings if plan else validation.with_settings(PlanSettings(), settings, request.task or goal)
-    validation.check_provider(plan_settings, store.settings.provider)
+    validation.check_web(plan_settings, store.settings.has_web_search)
     for package in commands.packages:
         if link := next((path for path in files.paths if f"{package.path}/".startswith(f"{path}/")), None):
             raise TierworkError(

@@ -44,7 +44,8 @@ class Notes(_Stored):
 
     # On a model's reply.
     stop: str | None = None  # the API's stop reason
-    model: str = ""
+    model: str = ""  # its id
+    provider: str = ""
     usd: float = 0
     sent_at: float = 0  # when its request began, which is when the prompt cache was last used
     tokens: int | None = None  # the history's size with this reply, by the API's count

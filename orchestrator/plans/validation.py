@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.providers import NO_WEB_SEARCH, Provider, has_web_search
+from tierwork.config.providers import NO_WEB_SEARCH
 from tierwork.config.settings import JobSettings
 from tierwork.orchestrator.plans import graph
 from tierwork.orchestrator.plans.for_each import expand
@@ -37,8 +37,8 @@ def protected_paths(settings: JobSettings) -> list[str]:
         raise TierworkError("invalid-settings", f"protected: {error}.") from error
 
 
-def check_provider(plan: PlanSettings, provider: Provider) -> None:
-    if plan.web and not has_web_search(provider):
+def check_web(plan: PlanSettings, has_web_search: bool) -> None:
+    if plan.web and not has_web_search:
         raise _error(NO_WEB_SEARCH)
 
 
@@ -47,7 +47,7 @@ def validate(
     files: Sequence[str],
     *,
     allow_network: bool,
-    provider: Provider = "anthropic",
+    has_web_search: bool = True,
     met: Collection[str] = (),
 ) -> Plan:
     """Expands `for_each` over these files, and checks all that holds for any plan."""
@@ -55,7 +55,7 @@ def validate(
     graph.layers(subtasks, met)
     if plan.network and not allow_network:
         raise _error("The plan asks for `network: true`, which the operator's sandbox.allow_network forbids.")
-    check_provider(plan, provider)
+    check_web(plan, has_web_search)
     for spec in subtasks:
         _check_subtask(spec, plan)
     ids = {*met, *(spec.id for spec in (*plan.subtasks, *subtasks))}

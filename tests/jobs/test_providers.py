@@ -10,8 +10,9 @@ from support.user import subtask
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
+from tierwork.config.providers import Endpoint
 from tierwork.config.secrets import redact
-from tierwork.workers.providers.clouds import adapt, cloud_client
+from tierwork.workers.providers.clients import adapt, make
 from tierwork.workers.providers.server_tools import WEB_TOOLS
 
 pytestmark = pytest.mark.slow
@@ -74,7 +75,7 @@ def test_a_missing_extra_is_named(monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
 
     with pytest.raises(TierworkError, match=rf"tierwork\[{name}\]"):
-        cloud_client(name)
+        make(Endpoint(name))
 
 
 def test_bedrock_takes_an_api_key_and_a_refused_one_is_not_shown(user, cloud):

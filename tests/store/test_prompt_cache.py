@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from support.model import KEY, FakeModel, tool
+from support.model import FakeModel, provider_at, tool
 
 from tierwork.config.prices import Price
 from tierwork.orchestrator.engine import conversations
@@ -13,7 +13,7 @@ from tierwork.orchestrator.model.states import CallState
 from tierwork.orchestrator.store.tables import Call
 from tierwork.workers.agent import launch, prompt_cache
 from tierwork.workers.agent.conversation import Conversation
-from tierwork.workers.providers.anthropic import AnthropicProvider
+from tierwork.workers.providers.registry import Providers
 from tierwork.workers.providers.replay_server import refusal
 from tierwork.workers.runtime.context import TaskContext, WorkerContext
 
@@ -36,7 +36,7 @@ def context(records, model):
     settings.prices["low-1"] = PRICE
     settings.tiers["low"] = settings.tiers["low"].model_copy(update={"model": "low-1", "max_tokens": 10})
     records.submit("A", budget_usd=0.02)
-    worker = WorkerContext(records.store, AnthropicProvider(KEY, model.server.url), None, None)
+    worker = WorkerContext(records.store, Providers(settings, stand_in=provider_at(model.server)), None, None)
     return TaskContext(worker, records.claim("A"), None, None)
 
 
@@ -49,7 +49,7 @@ def outlast_the_refreshes():
 def one_turn(context, model):
     """The agent has asked for a command. Returns the keeper of its cache."""
     model.script("A", tool("bash", command="make"))
-    caller = launch.budgeted_model(context, "low", "low-1", "executor", "A")
+    caller = launch.budgeted_model(context, "low", context.lease.model("low"), "executor", "A")
     conversation = Conversation(context.job.id, "A", conversations.agent_conversation(context.subtask))
     conversation.open("You build.", [], ["Build it."])
     conversation.add(caller.next_reply(conversation))

@@ -9,6 +9,8 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 
 from support.content_rules import objection_to_content
+from tierwork.config.providers import Endpoint, ProviderSettings
+from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.providers.replay_server import Response, Server, events, refusal
 
 KEY = "sk-ant-test-0123456789abcdef"
@@ -81,6 +83,10 @@ def blocked():
     return stream_error("invalid_request_error", "Output blocked by content filtering policy")
 
 
+def provider_at(server, api_key=KEY):
+    return AnthropicProvider(Endpoint("test", ProviderSettings(base_url=server.url, api_key=api_key)))
+
+
 class Gate:
     """A step that keeps its first call waiting until `open`."""
 
@@ -104,7 +110,8 @@ class Gate:
 class Call:
     speaker: str  # a subtask's id, `review of` and an id, `@profile` or `@plan`
     job: str
-    body: dict
+    body: dict  # without its cache markers, and with the system prompt as one text
+    sent: dict
     at: float = field(default_factory=time.monotonic)
     cost: float = 0
 
@@ -138,7 +145,8 @@ class Call:
 class FakeModel:
     """With no script, agents finish, reviewers pass, and the profile is a confident medium_change."""
 
-    def __init__(self):
+    def __init__(self, key=KEY):
+        self.key = key
         self.calls, self.refreshes, self.objections = [], [], []
         self._scripts, self._interjections, self._ids = {}, defaultdict(deque), itertools.count()
         self.inference_geo = "global"  # the workspace's default
@@ -180,7 +188,7 @@ class FakeModel:
 
     def _respond(self, request):
         body = request.body
-        if request.headers.get("authorization") != f"Bearer {KEY}":
+        if request.headers.get("authorization") != f"Bearer {self.key}":
             return refusal(401, "invalid x-api-key")
         model = body.get("model") or request.path.rpartition("/")[2]
         if model.split("-")[0] not in TIERS:
@@ -189,7 +197,7 @@ class FakeModel:
             return Response(json.dumps({"type": "model", "id": model}))
         if "count_tokens" in request.path:
             return Response(json.dumps({"input_tokens": len(json.dumps(body)) // 4}))
-        call = Call(request.speaker, request.headers["x-tierwork-job"], body)
+        call = Call(request.speaker, request.headers["x-tierwork-job"], body := _unmarked(body), request.body)
         if "submit_profile" in call.tools:
             call.speaker = "@profile"
         (self.calls if body["max_tokens"] else self.refreshes).append(call)
@@ -239,6 +247,16 @@ class FakeModel:
         if reply.overloaded:
             stream[-2:] = [OVERLOAD]
         return Response("".join(stream[:-2] if reply.cut else stream))
+
+
+def _unmarked(body):
+    assert json.dumps(body).count('"cache_control": {') <= 4, "the API takes four cache markers"
+
+    def plain(block):
+        return {name: value for name, value in block.items() if name != "cache_control"}
+
+    messages = [{**message, "content": list(map(plain, message["content"]))} for message in body["messages"]]
+    return {**body, "system": "\n\n".join(block["text"] for block in body["system"]), "messages": messages}
 
 
 def _refreshed(call):

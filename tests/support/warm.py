@@ -51,9 +51,10 @@ def _stream_once():
     with (
         replay_server.Server(lambda _: reply) as server,
         anthropic.Anthropic(api_key="a", base_url=server.url) as client,
-        client.messages.stream(**request) as stream,
+        client.messages.create(**request, stream=True) as stream,
     ):
-        stream.get_final_message().to_dict()
+        for event in stream:
+            event.to_dict()
 
 
 for module in LOADED_ON_USE.split():

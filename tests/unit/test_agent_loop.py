@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import get_args
 
 import pytest
-from support.model import KEY, FakeModel, text, tool
+from support.model import FakeModel, provider_at, text, tool
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Price
+from tierwork.config.providers import Model
 from tierwork.config.settings import TierSettings
 from tierwork.routing import roles
 from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, prompt_limits
@@ -16,7 +17,6 @@ from tierwork.workers.agent.ledger import MemoryLedger
 from tierwork.workers.agent.loop import Agent, Limits
 from tierwork.workers.agent.model_calls import BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
-from tierwork.workers.providers.anthropic import AnthropicProvider
 from tierwork.workers.providers.replay_server import refusal
 from tierwork.workers.tools import registry
 from tierwork.workers.tools import tool as tools
@@ -46,9 +46,9 @@ def model():
 def agent(model, *, turns=5, budget_usd=1, save=lambda message, work: 0):
     return Agent(
         model=BudgetedModel(
-            provider=AnthropicProvider(KEY, model.server.url),
+            provider=provider_at(model.server),
             ledger=MemoryLedger(PRICE, budget_usd),
-            name="low-1",
+            model=Model("test", "low-1", "low-1"),
             price=PRICE,
             tier="low",
             settings=TierSettings.model_construct(max_tokens=1000, context_tokens=100_000, effort=None),

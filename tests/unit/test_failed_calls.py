@@ -1,11 +1,10 @@
 """What a broken stream can have used, and whose fault a 400 is."""
 
 import pytest
-from anthropic.types import Message
 
 from tierwork.config.prices import Usage
-from tierwork.workers.providers.account_errors import remedy
-from tierwork.workers.providers.stream_meter import StreamMeter
+from tierwork.workers.providers.failures import remedy
+from tierwork.workers.providers.streamed_reply import StreamedReply
 
 USAGE = {"input_tokens": 100, "output_tokens": 1, "cache_read_input_tokens": 900}
 SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
@@ -14,19 +13,20 @@ SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "
 @pytest.mark.parametrize(
     ("seconds", "seen", "expected"),
     [
-        (2, {}, Usage(100, 601, 900)),
-        (60, {}, Usage(100, 4000, 900)),
-        (60, {"stop_reason": "end_turn"}, Usage(100, 1, 900)),
-        (60, {"content": [SEARCH]}, Usage(100, 8000, 900, 16_000, 1)),
+        (2, [], Usage(100, 601, 900)),
+        (60, [], Usage(100, 4000, 900)),
+        (60, [{"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": USAGE}], Usage(100, 1, 900)),
+        (60, [{"type": "content_block_start", "index": 0, "content_block": SEARCH}], Usage(100, 8000, 900, 16_000, 1)),
     ],
     ids=["by time", "by max_tokens", "after the final counts", "after a search"],
 )
 def test_a_broken_stream_is_bounded_from_the_start_of_its_reply(monkeypatch, seconds, seen, expected):
-    meter = StreamMeter(4000, since=0)
+    reply = StreamedReply(4000, since=0)
     monkeypatch.setattr("time.monotonic", iter([50, 50 + seconds]).__next__)
-    meter.see(Message.construct(**{"content": [], "usage": USAGE, **seen}))
+    for event in [{"type": "message_start", "message": {"usage": USAGE}}, *seen]:
+        reply.add(event)
 
-    assert meter.estimate() == expected
+    assert reply.estimate() == expected
 
 
 @pytest.mark.parametrize(

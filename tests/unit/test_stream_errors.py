@@ -4,9 +4,9 @@ import json
 import threading
 
 import pytest
-from support.model import KEY, stream_error
+from support.model import provider_at, stream_error
 
-from tierwork.workers.providers.anthropic import AnthropicProvider, CallFailed
+from tierwork.workers.providers.provider import CallFailed
 from tierwork.workers.providers.replay_server import Response, Server
 
 REQUEST = {"model": "low-1", "max_tokens": 10, "tools": [], "messages": [{"role": "user", "content": "Hello"}]}
@@ -14,7 +14,7 @@ REQUEST = {"model": "low-1", "max_tokens": 10, "tools": [], "messages": [{"role"
 
 def failure_of(response):
     with Server(lambda request: response) as server, pytest.raises(CallFailed) as raised:
-        AnthropicProvider(KEY, server.url).stream(REQUEST, 30, threading.Event())
+        provider_at(server).stream(REQUEST, 30, threading.Event())
     return raised.value
 
 

@@ -29,23 +29,25 @@ class PromptLimits:
 
 def prompt_limits(tier: TierSettings, price: Price, opening_tokens: int) -> PromptLimits:
     window = tier.context_tokens or price.context_tokens
-    restart, ceiling = WINDOW_SHARE * window - tier.max_tokens, window - tier.max_tokens
+    reply = tier.longest_reply(price)
+    restart, ceiling = WINDOW_SHARE * window - reply, window - reply
     if price.long_prompt_factor > 1 and opening_tokens < MAX_OPENING_SHARE * price.long_prompt_tokens:
         restart = min(restart, LONG_PROMPT_SHARE * price.long_prompt_tokens)
         ceiling = min(ceiling, price.long_prompt_tokens)
     return PromptLimits(restart, ceiling)
 
 
-def handoff(conversation: Conversation) -> str:
+def handoff(conversation: Conversation, why: str = "your context filled up") -> str:
     """The agent's latest handoff, if it wrote one, and what the record shows in any case."""
     replies = [message for message in conversation.history if message["role"] == "assistant"]
     blocks = [block for reply in replies for block in reply["content"]]
     written = conversation.handoff
     notes = [block["text"][:1000] for block in blocks if block["type"] == "text" and block["text"] not in written]
-    calls = [f"{call.text} (failed)" if call.error else call.text for call in conversation.calls()]
+    calls = [f"{call.text} (failed)" if call.error else call.text for call in conversation.all_calls]
     todo = [block["input"] for block in blocks if block.get("name") == "todo"]
     parts = [
-        "You were already working on this, and your context filled up. Your changes are in the checkout.",
+        f"You were already working on this, and {why}. Your changes are in the checkout.",
+        conversation.round_began_with and f"You were last told:\n{conversation.round_began_with}",
         written and f"The last handoff that you wrote:\n{written[:MAX_HANDOFF_CHARS]}",
         listing("Your last to-do list:", map(str, todo[-1:])),
         listing("Your last notes:", notes[-5:]),

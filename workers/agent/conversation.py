@@ -49,6 +49,7 @@ class Conversation:
         self.opening = Notes()  # the notes of the opening message: the system prompt and the tools
         self.history: list[Block] = []  # what the model sees
         self.round: list[Notes] = []  # the notes of this attempt's messages
+        self.all_calls: list[ToolCall] = []  # of every attempt
         self.seen: dict[str, str] = {}  # the files that the agent has read, each with a hash of what it saw
         self.revision = 0
         self.last: Message | None = None
@@ -60,6 +61,8 @@ class Conversation:
         self.last_sent_at = 0.0
         self.cached_tokens: dict[str, int] = {}  # by model, how much of the history it has put in the prompt cache
         self.refused_by: set[str] = set()  # models
+        self.provider = ""  # the one whose replies the history holds, if it has any
+        self.round_began_with = ""  # such as why the work was sent back
         self.handoff_asked = False  # since the opening
         self.handoff = ""  # the last one that the agent wrote
         for message in stored:
@@ -87,9 +90,9 @@ class Conversation:
             self.opening, self.history, self.seen = notes, [], {}
             self.counted_tokens, self.uncounted_bytes = 0, size([notes.system, notes.tools])
             self.opening_tokens = int((self.uncounted_bytes + size(message.content)) / BYTES_PER_TOKEN)
-            self.handoff_asked, self.cached_tokens = False, {}
+            self.handoff_asked, self.cached_tokens, self.provider = False, {}, ""
         if notes.starts_round:
-            self.round = []
+            self.round, self.round_began_with = [], _text(message)
         if message.role == "assistant":
             self.last_sent_messages, self.last_sent_at = len(self.history), notes.sent_at
             self.cached_tokens[notes.model] = notes.cached_tokens
@@ -100,12 +103,14 @@ class Conversation:
             if notes.stop in ("end_turn", "max_tokens"):
                 self.handoff = _text(message) or self.handoff
         self.round.append(notes)
+        self.all_calls += notes.calls
         self.seen |= notes.seen
         self.revision = self.revision if notes.revision is None else notes.revision
         if notes.withdraws_images:
             history.withdraw_images(self.history, message.content)
         elif not notes.hidden_from_model:
             history.append(self.history, message.role, message.content)
+            self.provider = notes.provider or self.provider
             if notes.tokens is not None:
                 self.counted_tokens, self.uncounted_bytes = notes.tokens, 0
             self.uncounted_bytes += sum(map(_token_bound, message.content))

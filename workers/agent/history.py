@@ -22,6 +22,16 @@ def append(history: list[Block], role: str, content: list[Block]) -> None:
     history.append({"role": role, "content": [*others, {**last, "content": [*parts(last), *texts]}]})
 
 
+def cached(block: Block) -> Block:
+    """With a marker that has the API cache the prompt up to here. Some gateways drop the marker for a whole request."""
+    return {**block, "cache_control": {"type": "ephemeral"}}
+
+
+def with_cache_marker(history: list[Block]) -> list[Block]:
+    *earlier, last = history
+    return [*earlier, {**last, "content": [*last["content"][:-1], cached(last["content"][-1])]}]
+
+
 def parts(block: Block) -> list[Block]:
     """The blocks inside a tool result. Any other block has none."""
     if block["type"] != "tool_result":

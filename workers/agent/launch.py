@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Never, TypeVar
 
+from tierwork.config.providers import Model
 from tierwork.config.schema import TIERS, Family, Tier
 from tierwork.orchestrator.briefs import briefs
 from tierwork.orchestrator.briefs.fitting import Brief
@@ -37,7 +38,6 @@ def run_agent(
     revision: int,
     limits: Limits,
     subtask_id: str | None = None,
-    model: str | None = None,
     server_tools: Sequence[Block] = (),
     family: Family | None = None,
 ) -> AgentResult[T]:
@@ -50,7 +50,7 @@ def run_agent(
     if (issue := job.request.issue) and issue.images and any(one.name == "read_file" for one in tools):
         brief = briefs.with_images(brief, issue, blobs.images(store, job.id))
     tool_context.workdir.attachments = brief.attachments
-    caller = budgeted_model(context, tier, model or lease.model(tier), role, subtask_id, tool_context.workdir)
+    caller = budgeted_model(context, tier, lease.model(tier), role, subtask_id, tool_context.workdir)
     stored = Conversation(*key, stored=() if lease.first else conversations.load(store, *key))
     with _mcp_tools(context, family, stored) as mcp_tools:
         runner = ToolRunner(
@@ -94,11 +94,10 @@ def _news_since(context: TaskContext, revision: int) -> tuple[str, int]:
     return briefs.for_running_agent(news), news.revision
 
 
-def _fallbacks(context: TaskContext, tier: Tier) -> list[tuple[Tier, str]]:
+def _fallbacks(context: TaskContext, tier: Tier) -> list[tuple[Tier, Model]]:
     """A subtask's own agent stays on its tier here, because its review moves it to the next tier's queue."""
     names = [tier] if context.subtask.queue in TIERS else TIERS[TIERS.index(tier) :]
-    tiers = context.lease.store.settings.tiers
-    return [(name, model) for name in names for model in tiers[name].models]
+    return [(name, model) for name in names for model in context.lease.store.settings.models([name])]
 
 
 def keep_cache_for_fix(context: TaskContext) -> AbstractContextManager[None]:
@@ -106,10 +105,11 @@ def keep_cache_for_fix(context: TaskContext) -> AbstractContextManager[None]:
     lease, subtask, attempt = context.lease, context.subtask, context.lease.attempt
     next_move = after_rejection(subtask.fix_rounds, context.job.settings.max_fix_rounds)
     same_agent = next_move == "fix" or (next_move == "climb" and subtask.tier == "high")
-    if not (same_agent and subtask.tier and attempt.role and attempt.model in lease.store.settings.prices):
+    model = next((one for one in lease.store.settings.models() if one.id == attempt.model), None)
+    if not (same_agent and subtask.tier and attempt.role and model):
         return nullcontext()
     key = context.job.id, subtask.id, conversations.agent_conversation(subtask)
-    caller = budgeted_model(context, subtask.tier, str(attempt.model), attempt.role, subtask.id)
+    caller = budgeted_model(context, subtask.tier, model, attempt.role, subtask.id)
     keeper = CacheKeeper(
         lease, caller, lambda: Conversation(*key, stored=conversations.load(lease.store, *key)), CHANCE_OF_FIX_ROUND
     )
@@ -117,14 +117,14 @@ def keep_cache_for_fix(context: TaskContext) -> AbstractContextManager[None]:
 
 
 def budgeted_model(
-    context: TaskContext, tier: Tier, model: str, role: str, subtask_id: str | None, workdir: Workdir | None = None
+    context: TaskContext, tier: Tier, model: Model, role: str, subtask_id: str | None, workdir: Workdir | None = None
 ) -> BudgetedModel:
     lease, store, job = context.lease, context.lease.store, context.job
     return BudgetedModel(
-        provider=context.worker.provider,
+        provider=context.worker.providers.of(model),
         ledger=JobLedger(context, workdir),
-        name=model,
-        price=store.settings.prices[model],
+        model=model,
+        price=store.settings.prices[model.id],
         tier=tier,
         settings=store.settings.tiers[tier],
         stream_timeout=job.settings.stream_timeout,

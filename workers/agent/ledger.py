@@ -15,7 +15,7 @@ from tierwork.orchestrator.model.states import SubtaskWait
 from tierwork.orchestrator.store import usage
 from tierwork.orchestrator.store.tables import Message
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.workers.providers.anthropic import CallFailed
+from tierwork.workers.providers.provider import CallFailed
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.tools.tool import summarize
@@ -28,8 +28,8 @@ class Ledger(Protocol):
     def reserve(self, call: CallRequest, opening: Message | None, recount: Callable[[], int | None]) -> Reserved:
         """Returns once the call's worst case is covered. `recount` asks the API for a closer bound on the prompt."""
 
-    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
-        """Books what the call cost, together with its reply."""
+    def settle(self, call: CallRequest, usage: Usage | None, reply: Message) -> None:
+        """Books what the call cost, together with its reply. With no usage, that is what was reserved."""
 
     def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
         """Books a call that brought no reply."""
@@ -74,7 +74,7 @@ class JobLedger:
                 case budget.OutOfBudget(reason, until):
                     self._hold(SubtaskWait.BUDGET, reason, until)
 
-    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
+    def settle(self, call: CallRequest, usage: Usage | None, reply: Message) -> None:
         lease = self.context.lease
         activity = next((summarize(block) for block in reply.content if block["type"] == "tool_use"), None)
         if not budget.settle(lease.store, lease.job.id, lease, call.id, usage, reply, activity):
@@ -121,10 +121,10 @@ class MemoryLedger:
         if self.spent_usd + worst > self.budget_usd:
             shortage = budget.shortage(self.budget_usd, self.spent_usd, worst)
             raise TierworkError("budget", f"{shortage} Raise budget_usd.")
-        return Reserved(call.max_tokens)
+        return Reserved(call.max_tokens, worst)
 
-    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
-        self.spent_usd += self.price.cost(usage)
+    def settle(self, call: CallRequest, usage: Usage | None, reply: Message) -> None:
+        self.spent_usd += self.price.cost(usage) if usage else self._worst(call)
 
     def settle_failure(self, call: CallRequest, failure: CallFailed) -> None:
         self.spent_usd += budget.cost_of_failure(failed_call(call, failure), self.price, self._worst(call))
@@ -156,7 +156,7 @@ class CommandLedger(MemoryLedger):
                 case budget.OutOfBudget(reason):
                     raise TierworkError("budget", f"{reason} Raise it, or try again then.")
 
-    def settle(self, call: CallRequest, usage: Usage, reply: Message) -> None:
+    def settle(self, call: CallRequest, usage: Usage | None, reply: Message) -> None:
         super().settle(call, usage, reply)
         self.end_call(usage)
 

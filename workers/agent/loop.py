@@ -16,7 +16,7 @@ from tierwork.workers.agent.conversation import Conversation, text_block
 from tierwork.workers.agent.history import can_withdraw_images, count_images, is_full_of_images
 from tierwork.workers.agent.model_calls import BLOCKED, BudgetedModel
 from tierwork.workers.agent.tool_runner import ToolRunner
-from tierwork.workers.providers.anthropic import CallFailed
+from tierwork.workers.providers.provider import CallFailed
 from tierwork.workers.tools.tool import limit_reached
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Agent(Generic[T]):
             self._open("")
         while True:
             models = (self.model, *self.fallbacks)
-            self.model = next((one for one in models if one.name not in self.conversation.refused_by), self.model)
+            self.model = next((one for one in models if one.id not in self.conversation.refused_by), self.model)
             last = self.conversation.last
             assert last
             if self.conversation.handoff_asked:
@@ -75,6 +75,8 @@ class Agent(Generic[T]):
 
     def _ask(self) -> AgentResult[T] | None:
         conversation = self.conversation
+        if self._leave_provider():
+            return None
         if conversation.last and conversation.last.role == "user":  # the API takes no text in the middle of a turn
             self._pass_on(*self._news(conversation.revision))
         if ending := self._limit():
@@ -101,6 +103,13 @@ class Agent(Generic[T]):
             self._store(self.model.blocked_reply(conversation, failure))
         return None
 
+    def _leave_provider(self) -> bool:
+        """Starts afresh if another provider wrote the history: its thinking and its tool calls' ids hold only there."""
+        if self.conversation.provider in ("", self.model.model.provider):
+            return False
+        self._open(handoff(self.conversation, "another model has taken over"))
+        return True
+
     def _drop_images(self, cause: str) -> AgentResult[T] | None:
         """A refused request costs nothing, so it is tried without images whatever the refusal's wording."""
         if not can_withdraw_images(self.conversation.history):
@@ -111,6 +120,8 @@ class Agent(Generic[T]):
 
     def _hand_off(self, last: Message) -> AgentResult[T] | None:
         """The agent is asked once. Whatever comes of that, the conversation restarts, and no tool call is run."""
+        if self._leave_provider():
+            return None
         if last.role == "user" and last.notes.handoff:
             with suppress(CallFailed):
                 self.conversation.add(self.model.next_reply(self.conversation))
@@ -118,7 +129,7 @@ class Agent(Generic[T]):
 
     def _answer(self, reply: Message) -> AgentResult[T] | None:
         stop = reply.notes.stop
-        if stop == "refusal" and self.model.name in self.conversation.refused_by:
+        if stop == "refusal" and self.model.id in self.conversation.refused_by:
             return AgentResult(AttemptResult(kind="refused", text=reply.notes.refusal))
         if stop == BLOCKED:
             return self._explain_block()
@@ -187,7 +198,10 @@ class Agent(Generic[T]):
     def _restart(self) -> AgentResult[T] | None:
         """History is append-only, so a full context window means a new start, with the files as they are."""
         if len(self.conversation.history) == 1:
-            return AgentResult(AttemptResult(kind="error", text=f"its brief alone is too long for {self.model.name}."))
+            advice = "Check `context_tokens` and `max_tokens` under [tiers]."
+            return AgentResult(
+                AttemptResult(kind="error", text=f"its brief alone is too long for {self.model.id}. {advice}")
+            )
         self._open(handoff(self.conversation))
         return None
 

@@ -18,7 +18,7 @@ from tierwork.orchestrator.store import usage
 from tierwork.workers.agent.conversation import Conversation
 from tierwork.workers.agent.ledger import failed_call
 from tierwork.workers.agent.model_calls import BudgetedModel
-from tierwork.workers.providers.anthropic import CallFailed
+from tierwork.workers.providers.provider import CallFailed
 
 # Both count from the start of the last request that used the cache.
 REFRESH_AFTER_SECONDS = 270
@@ -58,6 +58,10 @@ class CacheKeeper:
         if done.wait(QUICK_WAIT_SECONDS):
             return
         conversation = self.conversation()
+        if not conversation.cached_tokens.get(self.model.id) or not self.model.provider.can_refresh_cache(
+            self.model.model.name
+        ):
+            return
         used_at = conversation.last_sent_at
         for _ in range(refreshes_that_pay(self.model.price, self.chance_of_use)):
             if done.wait(used_at + REFRESH_AFTER_SECONDS - time.time()) or time.time() - used_at > TOO_LATE_SECONDS:
@@ -75,7 +79,7 @@ class CacheKeeper:
         call = replace(model.bound(conversation), likely_tokens=0, max_tokens=0, web_searches=0)
         if not budget.reserve_refresh(lease, call):
             return False
-        request = {**model.request(conversation), "messages": conversation.history[: conversation.last_sent_messages]}
+        request = model.request(conversation, conversation.last_sent_messages)
         try:
             usage = model.provider.refresh_cache(request, lease.stop)
         except CallFailed as failure:

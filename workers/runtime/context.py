@@ -13,7 +13,7 @@ from tierwork.orchestrator.model.states import SubtaskKind
 from tierwork.orchestrator.store.tables import Job, Subtask
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.project.diff.scope import Bounds
-from tierwork.workers.providers.anthropic import AnthropicProvider
+from tierwork.workers.providers.registry import Providers
 from tierwork.workers.runtime.checkout_cache import Cache, JobCache
 from tierwork.workers.sandbox.sandbox import Sandbox
 
@@ -23,7 +23,7 @@ class WorkerContext:
     """What all the tasks of one worker share."""
 
     store: Store
-    provider: AnthropicProvider
+    providers: Providers
     sandbox: Sandbox
     cache: Cache
     draining: threading.Event = field(default_factory=threading.Event)  # finish the current turn, start no other

@@ -24,7 +24,8 @@ def readable(settings: Settings, workspace: Path) -> tuple[set[Path], set[Path]]
     First their real paths, then the symbolic links that lead to them or lie between them.
     """
     private = set(map(real, [workspace, home(), operator_file(), data_folders()[1], *_database(settings)]))
-    private |= set(map(real, credential_paths(settings.provider)))
+    kinds = {settings.endpoint(model.provider).kind for model in settings.models()}
+    private |= {real(path) for kind in kinds for path in credential_paths(kind)}
     named = [*SYSTEM, *filter(None, map(os.environ.get, CERTIFICATES))]
     needed = toolchains() | set(map(real, named))
     needed -= {real(workspace) / part for part in PARTS}  # with the workspace's own bin on PATH, these are source

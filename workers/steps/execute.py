@@ -30,7 +30,7 @@ def execute(context: TaskContext) -> dict[str, object]:
 
 
 def _agent(context: TaskContext, workdir: Workdir) -> AgentResult[AttemptResult]:
-    job, subtask, attempt = context.job, context.subtask, context.lease.attempt
+    job, subtask = context.job, context.subtask
     store, role, tier = context.worker.store, job.role(subtask.spec), subtask.tier or "low"
     settings = store.settings.tiers[tier]
     names = roles.tools(role.family, tier, job.plan_settings.web)
@@ -50,7 +50,6 @@ def _agent(context: TaskContext, workdir: Workdir) -> AgentResult[AttemptResult]
         revision=inputs.job.revision,
         limits=Limits(settings.max_turns, context.lease.cap_usd),
         subtask_id=subtask.id,
-        model=attempt.model or settings.model,
         server_tools=[WEB_TOOLS[name] for name in names if name in WEB_TOOLS],
         family=role.family,
     )

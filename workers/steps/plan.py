@@ -68,7 +68,7 @@ def submit_plan(args: PlanInput, context: ToolContext) -> Submitted[Plan]:
         validation.with_settings(plan, job.settings, job.request.task),
         context.workdir.repository.files(job.head),
         allow_network=context.lease.store.settings.sandbox.allow_network,
-        provider=context.lease.store.settings.provider,
+        has_web_search=context.lease.store.settings.has_web_search,
     )
     validation.within_strategy(plan, strategy.model_copy(update={"families": job.route.families}))
     # If the user edits this plan it becomes theirs, and its names are then used as they are.
