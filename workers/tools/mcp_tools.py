@@ -109,7 +109,7 @@ def _call(server: Connection, tool: str, given: object, context: ToolContext) ->
             shown += _image(part)
         else:
             texts.append(_text(part))
-    if not any(isinstance(part, types.TextContent) for part in result.content) and result.structured_content:
+    if result.structured_content is not None and not _says_the_same(texts, result.structured_content):
         texts.append(json.dumps(_redacted(server, result.structured_content), ensure_ascii=False))
     body = server.redact("\n".join(texts)).replace("\0", "\N{REPLACEMENT CHARACTER}")
     body = shorten(body, len(body.encode()), "Ask for less.") or ("" if shown else "(no output)")
@@ -117,6 +117,17 @@ def _call(server: Connection, tool: str, given: object, context: ToolContext) ->
     if result.is_error:
         raise ToolError("failed", text)
     return [{"type": "text", "text": text}, *shown] if shown else text
+
+
+def _says_the_same(texts: list[str], structured: object) -> bool:
+    """Many servers send their structured content as text too. The Python SDK's put a plain value under `result`."""
+    values: list[object] = []
+    for text in texts:
+        try:
+            values.append(json.loads(text))
+        except (ValueError, RecursionError):
+            values.append(text)
+    return structured in values or any(structured == {"result": value} for value in (*values, *texts, values, texts))
 
 
 def _text(part: types.ContentBlock) -> str:
