@@ -233,7 +233,8 @@ class _Doctor:
             message = f"The output of {', '.join(free)} is priced at 0, so no budget holds it. Fix [prices]."
             raise TierworkError("invalid-settings", message)
         listed = ", ".join(f"{name} ${price.input:g}/${price.output:g}" for name, price in prices.items())
-        return f"Per million tokens in/out: {listed}"
+        note = ". No budget limits a free model." if any(price.is_free for price in prices.values()) else ""
+        return f"Per million tokens in/out: {listed}{note}"
 
     def mcp_server(self, name: str) -> str:
         from tierwork.workers.tools.mcp_connection import Connection  # the SDK is slow to import

@@ -108,7 +108,7 @@ def test_the_doctor_names_every_fault_at_once(user):
         "TIERWORK_BROKER_URL": f"redis://:open-sesame@127.0.0.1:{free_port()}/0",
         "TIERWORK_SANDBOX__WRAPPER": "false",
         "TIERWORK_TIERS__HIGH__MODEL": "retired",
-        "TIERWORK_PRICES": '{"retired": {"input": 0, "output": 0, "cache_read": 0, "cache_write": 0}}',
+        "TIERWORK_PRICES": '{"retired": {"input": 1, "output": 0, "cache_read": 0, "cache_write": 0}}',
         "PATH": "",
     }
     doctor = user("doctor", "--deep")

@@ -111,7 +111,7 @@ class AnthropicProvider:
                 names = [one.id for one in (await client.models.list(limit=1000, timeout=10)).data]
             if names and model not in names:
                 raise failures.unknown_model(model, self._endpoint, f"it has {', '.join(names)[:300]}") from None
-            if not names and model in error.message and "/models" not in error.message:
+            if not names and model in (said := str(error.body)) and "/models" not in said:
                 raise  # it speaks of the model, and not of the route
             return bool(names)
 

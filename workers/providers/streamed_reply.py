@@ -3,7 +3,6 @@
 The SDK's own helper fails on a reply with no usage, and passes a tool call that was cut off as a whole one.
 """
 
-import json
 import math
 import time
 from collections import defaultdict
@@ -75,12 +74,12 @@ class StreamedReply:
 
     def whole(self) -> Reply:
         """Raises `CallFailed` if the stream ended early, and `ValueError` for a tool's input that is no JSON."""
-        if not (stop := self._ending.get("stop_reason")):
+        if not (self.started and (stop := self._ending.get("stop_reason"))):
             raise CallFailed("transient", "the stream ended early", maybe_billed=True)
         cut_off = False
         for index, text in self._inputs.items():
             try:
-                self._blocks[index]["input"] = json.loads(text.strip() or "{}")
+                self._blocks[index]["input"] = from_json(text.strip() or "{}")
             except ValueError:
                 self._blocks[index]["input"], cut_off = from_json(text, allow_partial=True), True
         content = list(self._blocks.values())
