@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, StringConstraints, Valida
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS, AnyCase, Tier, explain
 from tierwork.routing.ladder import Ladder, Policy, Try
+from tierwork.routing.retries import after_rejection
 from tierwork.routing.route import OpenAnswer
 from tierwork.routing.strategies import Category, strategies
 
@@ -51,17 +52,33 @@ class _Attempt:
 _Task = Mapping[Tier, _Attempt]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """The rest of a job, which recorded outcomes lack. docs/concepts/ladder.md gives the source of each default."""
+
+    cost_usd: float = 0.07
+    false_pass: float = 0.73  # of wrong results
+    false_fail: float = 0.2  # of right results
+    profile_usd: float = 0.0005
+    fix_share: float = 0.25  # what a fix on the same tier costs, against the attempt
+    max_fix_rounds: int = 3
+
+
 class _Labelled(BaseModel):
     task: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     category: Annotated[Literal[Category, OpenAnswer], AnyCase]
 
 
 def evaluate_ladder(
-    text: str, file: str, max_turns: Mapping[Tier, int] | None = None, false_accept: float = 0
+    text: str,
+    file: str,
+    max_turns: Mapping[Tier, int] | None = None,
+    false_accept: float = 0,
+    review: Review | None = None,
 ) -> list[dict[str, Any]]:
     """The share solved and the mean cost per task: of each tier alone, and of each policy of the ladder.
 
-    The checks pass a wrong result with the probability `false_accept`.
+    The checks pass a wrong result with the probability `false_accept`. With a `review`, every row has it but the last.
     """
     tasks = [
         {tier: _within_turns(getattr(line, tier), max_turns[tier] if max_turns else None) for tier in TIERS}
@@ -69,8 +86,12 @@ def evaluate_ladder(
     ]
     seeds = range(min(MAX_SHUFFLES, max(1, TASKS_TO_REPLAY // len(tasks))))
     results: dict[str, list[_Attempt]] = {tier: [task[tier] for task in tasks] for tier in TIERS}
-    for policy in ("thorough", "balanced"):
-        results[policy] = [result for seed in seeds for result in _replay(policy, tasks, false_accept, seed)]
+    unreviewed = results["high"]
+    policies: list[Policy | Tier] = [*(TIERS if review else ()), "thorough", "balanced"]
+    for policy in policies:
+        results[policy] = [result for seed in seeds for result in _replay(policy, tasks, false_accept, review, seed)]
+    if review:
+        results["high_unreviewed"] = unreviewed
     return [
         {"name": name, "solved": fmean(r.solved for r in ends), "cost_usd": fmean(r.cost_usd for r in ends)}
         for name, ends in results.items()
@@ -83,25 +104,67 @@ def _within_turns(recorded: _Outcome, max_turns: int | None) -> _Attempt:
     return _Attempt(recorded.solved, recorded.cost_usd)
 
 
-def _replay(policy: Policy, tasks: Sequence[_Task], false_accept: float, seed: int) -> list[_Attempt]:
+def _replay(
+    policy: Policy | Tier, tasks: Sequence[_Task], false_accept: float, review: Review | None, seed: int
+) -> list[_Attempt]:
     """One pass of a ladder that starts with no history."""
-    ladder, rng = Ladder(policy), random.Random(seed)
-    return [_work(task, ladder, false_accept, rng) for task in rng.sample(tasks, len(tasks))]
+    rng = random.Random(seed)
+    ladder = Ladder(policy) if policy in ("thorough", "balanced") else _OneTier(policy)
+    shuffled = rng.sample(tasks, len(tasks))
+    if review:
+        return [_reviewed_work(task, ladder, false_accept, review, rng) for task in shuffled]
+    return [_work(task, ladder, false_accept, rng) for task in shuffled]
+
+
+class _OneTier(Ladder):
+    def __init__(self, tier: Tier) -> None:
+        super().__init__("thorough")  # which sets no cap
+        self._tier = tier
+
+    def start(self, rng: random.Random) -> Tier:
+        return self._tier
+
+    def climb(self, tier: Tier, rng: random.Random) -> Tier:
+        return self._tier
+
+
+def _within_cap(attempt: _Attempt, cap: float | None) -> _Attempt:
+    return _Attempt(False, cap, stopped=True) if cap is not None and attempt.cost_usd > cap else attempt
 
 
 def _work(task: _Task, ladder: Ladder, false_accept: float, rng: random.Random) -> _Attempt:
     """The ladder sees only the attempts that it chose, and learns what the checks said of them, right or wrong."""
     tier, spent, first = ladder.start(rng), 0.0, True
     while True:
-        attempt, cap = task[tier], ladder.cap(tier)
-        if cap is not None and attempt.cost_usd > cap:
-            attempt = _Attempt(False, cap, stopped=True)
+        attempt = _within_cap(task[tier], ladder.cap(tier))
         accepted = attempt.solved or (not attempt.stopped and rng.random() < false_accept)
         ladder.learn(Try(tier, accepted, attempt.cost_usd, first))
         spent += attempt.cost_usd
         if accepted or tier == "high":
             return _Attempt(attempt.solved, spent)
         tier, first = ladder.climb(tier, rng), False
+
+
+def _reviewed_work(task: _Task, ladder: Ladder, false_accept: float, review: Review, rng: random.Random) -> _Attempt:
+    """As a job of one subtask goes. Only a tier's own outcome is recorded, so a fix on that tier does not change it."""
+    start = tier = ladder.start(rng)
+    attempt, spent, fix_rounds = _within_cap(task[tier], ladder.cap(tier)), review.profile_usd, 0
+    while True:
+        reviewed = attempt.solved or (not attempt.stopped and rng.random() < false_accept)
+        accepted = reviewed and rng.random() < (1 - review.false_fail if attempt.solved else review.false_pass)
+        cost_usd = attempt.cost_usd + (review.cost_usd if reviewed else 0)
+        ladder.learn(Try(tier, accepted, cost_usd, first=tier == start))
+        spent += cost_usd
+        move = "climb" if attempt.stopped else after_rejection(fix_rounds, review.max_fix_rounds)
+        if accepted or move == "fault":
+            return _Attempt(accepted and attempt.solved, spent)
+        fix_rounds += not attempt.stopped
+        if move == "climb" and (higher := ladder.climb(tier, rng)) != tier:
+            tier, attempt = higher, _within_cap(task[higher], ladder.cap(higher))
+        elif attempt.stopped:
+            return _Attempt(False, spent)
+        else:
+            attempt = _Attempt(attempt.solved, review.fix_share * task[tier].cost_usd)
 
 
 def read_labelled(text: str, file: str) -> list[tuple[str, str]]:

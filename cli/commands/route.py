@@ -1,6 +1,8 @@
 """The commands that look into routing."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +17,7 @@ from tierwork.config.files import read_text
 from tierwork.config.loading import load_settings
 from tierwork.config.text import dollars
 from tierwork.routing import evaluation
+from tierwork.routing.evaluation import Review
 from tierwork.routing.risk import floor, rate_text
 from tierwork.routing.roles import catalogue
 from tierwork.routing.route import by_rules, decide
@@ -67,27 +70,62 @@ def ladder(
     false_accept: Annotated[
         float, Option(metavar="P", help="The probability, from 0 to 1, that the checks pass a wrong result.")
     ] = 0,
+    review: Annotated[bool, Option("--review", help="Add the profile, the final review and the fix rounds.")] = False,
+    review_cost: Annotated[
+        float | None, Option(metavar="USD", help=f"What one review costs; {Review.cost_usd} by default.")
+    ] = None,
+    review_false_pass: Annotated[
+        float | None, Option(metavar="P", help=f"How often it passes a wrong result; {Review.false_pass} by default.")
+    ] = None,
+    review_false_fail: Annotated[
+        float | None, Option(metavar="P", help=f"How often it fails a right result; {Review.false_fail} by default.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Replay recorded outcomes through the ladder's policies, under your tiers' max_turns."""
-    if not 0 <= false_accept <= 1:
-        raise TierworkError("invalid-option", "--false-accept is a probability from 0 to 1, such as 0.2.")
-    text = read_text(file, "invalid-input")
-    max_turns = {name: tier.max_turns for name, tier in load_settings().tiers.items()}
+    rates = {
+        "false-accept": false_accept,
+        "review-false-pass": review_false_pass,
+        "review-false-fail": review_false_fail,
+    }
+    for flag, rate in rates.items():
+        if not 0 <= (rate or 0) <= 1:
+            raise TierworkError("invalid-option", f"--{flag} is a probability from 0 to 1, such as 0.2.")
+    if not 0 <= (review_cost or 0) < math.inf:
+        raise TierworkError("invalid-option", "--review-cost is an amount in USD, such as 0.07.")
+    flags = {"cost_usd": review_cost, "false_pass": review_false_pass, "false_fail": review_false_fail}
+    given = {name: value for name, value in flags.items() if value is not None}
+    if given and not review:
+        raise TierworkError("invalid-option", "The flags about the review need --review too.")
+    text, settings = read_text(file, "invalid-input"), load_settings()
+    max_turns = {name: tier.max_turns for name, tier in settings.tiers.items()}
+    assumed = Review(max_fix_rounds=settings.job.max_fix_rounds, **given) if review else None
     shares = [false_accept] if terminal.as_json else sorted({*FALSE_ACCEPTS, false_accept})
-    replays = {share: evaluation.evaluate_ladder(text, str(file), max_turns, share) for share in shares}
+    replays = {share: evaluation.evaluate_ladder(text, str(file), max_turns, share, assumed) for share in shares}
     rows = (
         [same[0]["name"], *(f"{policy['solved']:6.1%} at ${policy['cost_usd']:.3f}" for policy in same)]
         for same in zip(*replays.values(), strict=True)
     )
     terminal.result(
-        {"policies": replays[false_accept]},
+        {"policies": replays[false_accept], **({"review": asdict(assumed)} if assumed else {})},
         "Tasks solved and cost per task, by the share of wrong results that the checks pass:",
         "",
         *table(("Policy", *(f"{share * 100:g}% pass" for share in shares)), rows),
         "",
-        "This is a replay. It leaves out planning, reviews, fixes on the same tier and work handed upward.",
+        *_caveats(assumed),
     )
+
+
+def _caveats(review: Review | None) -> list[str]:
+    if not review:
+        return ["This is a replay. It leaves out planning, reviews, fixes on the same tier and work handed upward."]
+    return [
+        "This is a replay, and these are assumptions:",
+        f"- A review costs ${review.cost_usd:g}, passes {review.false_pass:.0%} of wrong results and fails "
+        f"{review.false_fail:.0%} of right ones.",
+        f"- A fix on the same tier costs {review.fix_share:.0%} of the attempt, and makes no wrong result right.",
+        f"- The profile costs ${review.profile_usd:g}. There is no planner, and a higher tier starts from nothing.",
+    ]
 
 
 @evaluate.command(cls=Command)

@@ -246,3 +246,15 @@ def test_a_list_of_tasks_is_planned_on_medium_with_the_few_roles_that_fit(user, 
     (planner,) = model.of("@plan")
     assert (job["route"]["category"], job["route"]["mode"], planner.tier) == ("medium_change", "quick", "medium")
     assert ("- debugger" in planner.prompt, "ux-director" in planner.prompt) == (True, False)
+
+
+def test_a_replay_takes_the_reviews_cost_and_rates_from_its_flags(user):
+    runs = user.folder / "runs.jsonl"
+    runs.write_text(json.dumps({tier: {"solved": True, "cost_usd": 1} for tier in ("low", "medium", "high")}))
+
+    replay = user("eval", "ladder", runs, "--review", "--review-cost=2", "--review-false-fail=0")
+
+    assert replay["policies"][0]["cost_usd"] == pytest.approx(3 + replay["review"]["profile_usd"])
+    assert "need --review" in user("eval", "ladder", runs, "--review-cost=2").error
+    assert "from 0 to 1" in user("eval", "ladder", runs, "--review", "--review-false-pass=73").error
+    assert "amount in USD" in user("eval", "ladder", runs, "--review", "--review-cost=nan").error

@@ -8,7 +8,7 @@ import pytest
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
-from tierwork.routing.evaluation import evaluate_ladder, evaluate_routes, read_labelled
+from tierwork.routing.evaluation import Review, evaluate_ladder, evaluate_routes, read_labelled
 
 
 def line(*outcomes):
@@ -155,3 +155,33 @@ def test_the_example_set_covers_every_category_and_open_answer():
 def test_a_label_that_is_no_category_is_named():
     with pytest.raises(TierworkError, match=r"routes.jsonl: Line 1: category: .*'simple'.*not 'easy'.* such as {"):
         read_labelled('{"task": "Greet", "category": "Easy"}', "routes.jsonl")
+
+
+RIGHT, WRONG = line((True, 1), (True, 10), (True, 100)), line((False, 1), (False, 10), (True, 100))
+
+
+@pytest.mark.parametrize(
+    ("text", "false_accept", "review", "expected"),
+    [
+        pytest.param(RIGHT, 0, {}, (1, 1 + 5), id="a right result is reviewed once"),
+        pytest.param(WRONG, 0, {}, (1, 1 + 0.25 + 100 + 5), id="what fails the checks is not reviewed"),
+        pytest.param(WRONG, 1, {}, (1, 1 + 0.25 + 100 + 3 * 5), id="a fix, then a higher tier"),
+        pytest.param(WRONG, 1, {"false_pass": 1}, (0, 1 + 5), id="a wrong result gets through"),
+        pytest.param(WRONG, 1, {"max_fix_rounds": 0}, (0, 1 + 5), id="no fix round"),
+        pytest.param(RIGHT, 0, {"false_fail": 1}, (0, 1.25 + 125 + 4 * 5), id="right work that never passes"),
+        pytest.param(line((True, 2, 20), (True, 10), (True, 100)), 1, {}, (1, 1 + 100 + 5), id="out of turns"),
+    ],
+)
+def test_a_review_and_its_fix_rounds_are_paid_for(text, false_accept, review, expected):
+    assumed = Review(**{"cost_usd": 5, "false_pass": 0, "false_fail": 0, "profile_usd": 0.5} | review)
+
+    rows = policies(text, max_turns=dict.fromkeys(TIERS, 10), false_accept=false_accept, review=assumed)
+
+    assert rows["balanced"] == pytest.approx((expected[0], expected[1] + 0.5))
+    assert rows["high_unreviewed"] == (1, 100)
+
+
+def test_a_tier_alone_keeps_its_fix_rounds_on_that_tier():
+    assumed = Review(cost_usd=5, false_pass=0, profile_usd=0)
+
+    assert policies(WRONG, false_accept=1, review=assumed)["low"] == pytest.approx((0, 1 + 3 * 0.25 + 4 * 5))
