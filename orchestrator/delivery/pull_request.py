@@ -2,7 +2,8 @@
 
 import logging
 import shlex
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tierwork.config.errors import TierworkError
@@ -28,13 +29,16 @@ log = logging.getLogger(__name__)
 
 
 def publish(store: Store, job_id: str, workspace: Path | None) -> None:
-    view = queries.job_view(store, job_id)
-    job, target = view.job, view.job.request.destination.pull_request
-    if not target:
+    """From the user's clone."""
+    job = queries.load(store, job_id)
+    if not (target := job.request.destination.pull_request):
         return
     try:
-        with connect(store.settings, workspace or Path(job.source.path), target.repository) as connection:
-            url = (_update if target.number else _deliver)(store, connection, view, target)
+        with (
+            connect(store.settings, workspace or Path(job.source.path), target.repository) as connection,
+            _telling_issue(connection.forge, job),
+        ):
+            pull = send(store, connection, job_id, target)
     except TierworkError as error:
         stands = f"Job {job.id} is unharmed ({job.state})" + (f", and its branch is {job.branch}" if job.branch else "")
         way_out = f"To try again: tierwork wait {job.id}"
@@ -42,20 +46,35 @@ def publish(store: Store, job_id: str, workspace: Path | None) -> None:
             first = "" if target.number else f" --onto {shlex.quote(f'origin/{job.branch}')} && tierwork wait {job.id}"
             way_out = f"To merge them: tierwork update {job.id}{first}"
         raise TierworkError(error.code, f"{error}\n{stands}. {way_out}") from error
-    jobs.published(store, job.id, url)
+    jobs.published(store, job.id, pull.url if pull else None)
 
 
-def _deliver(store: Store, connection: Connection, view: JobView, target: PullRequestTarget) -> str | None:
-    job, forge = view.job, connection.forge
+def send(store: Store, connection: Connection, job_id: str, target: PullRequestTarget) -> PullRequest | None:
+    """The clone must have the job's branch. None if there is nothing to open a pull request for."""
+    view = queries.job_view(store, job_id)
+    job = view.job
+    if target.number:
+        return _update(store, connection, view, target)
     if not job.branch:
-        _tell_issue(forge, job, "there is no change to propose.", pages.for_forge(store, view))
+        _tell_issue(connection.forge, job, "there is no change to propose.", pages.for_forge(store, view))
         return None
+    refuse_unpushed(connection, [f"refs/heads/{job.branch}"])
+    connection.origin.push(f"refs/heads/{job.branch}", job.branch)
+    return _existing(connection, job) or _open(store, connection, view, target)
+
+
+def is_whole(job: Job) -> bool:
+    """Otherwise its pull request is a draft."""
+    return job.state == JobState.SUCCEEDED and not job.needs_a_look
+
+
+@contextmanager
+def _telling_issue(forge: Forge, job: Job) -> Iterator[None]:
     try:
-        refuse_unpushed(connection, [f"refs/heads/{job.branch}"])
-        connection.origin.push(f"refs/heads/{job.branch}", job.branch)
-        return (_existing(connection, job) or _open(store, connection, view, target)).url
+        yield
     except TierworkError as error:
-        if not (isinstance(error, ForgeError) and error.is_temporary):  # then it may have been opened after all
+        # After a temporary error, it may have been opened after all.
+        if job.branch and not (isinstance(error, ForgeError) and error.is_temporary):
             with suppress(ForgeError):
                 why = f"its work could not be published. That is kept on the branch {templates.code(job.branch)}."
                 _tell_issue(forge, job, text.defused(why), templates.block(str(error)))
@@ -73,13 +92,13 @@ def _comment_once(forge: Forge, job: Job, number: int, body: str, *, on_pull_req
         forge.comment(number, body, on_pull_request=on_pull_request)
 
 
-def _update(store: Store, connection: Connection, view: JobView, target: PullRequestTarget) -> str:
+def _update(store: Store, connection: Connection, view: JobView, target: PullRequestTarget) -> PullRequest:
     """Only checked work is pushed, since the pull request may be ready to merge."""
     job, forge, origin = view.job, connection.forge, connection.origin
     pull = forge.pull_request(target.number or 0)
     if pull.state != "open":
         log.warning("Pull request #%s has been %s meanwhile, so nothing was pushed.", pull.number, pull.state)
-        return pull.url
+        return pull
     marker, words = Marker(job.id), "Nothing was pushed, because this update did not succeed."
     if job.state == JobState.SUCCEEDED:
         commit = str(origin.clone.resolve(f"refs/heads/{job.branch}"))
@@ -87,14 +106,14 @@ def _update(store: Store, connection: Connection, view: JobView, target: PullReq
         refuse_unpushed(connection, [commit])
         origin.push(commit, str(target.head))
         if is_unchanged and not target.handled and not job.request.task:
-            return pull.url
+            return pull
         marker = Marker(job.id, target.handled)
         words = "The branch needed no change." if is_unchanged else f"Pushed {commit}."
         _reply_to_threads(forge, job, target, words)
         if merge := job.source.merge:
             words += f" It merges {text.defused(templates.text(merge.name))}."
     _comment_once(forge, job, pull.number, text.body(marker, words, pages.for_forge(store, view)), on_pull_request=True)
-    return pull.url
+    return pull
 
 
 def _reply_to_threads(forge: Forge, job: Job, target: PullRequestTarget, pushed: str) -> None:
@@ -121,7 +140,7 @@ def _open(store: Store, connection: Connection, view: JobView, target: PullReque
         source=connection.origin.repository,
         head=str(job.branch),
         base=target.base or forge.project().default_branch,
-        draft=not succeeded or bool(job.needs_a_look),
+        draft=not is_whole(job),
     )
     try:
         return forge.open_pull_request(new)

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.settings import JobSettings
-from tierwork.orchestrator.forges.forge import Forge, Ticket
+from tierwork.orchestrator.forges.forge import Forge, HostedIssue
 from tierwork.orchestrator.forges.rest import Json
 
 
-def check_label(forge: Forge, ticket: Ticket) -> None:
+def check_label(forge: Forge, issue: HostedIssue) -> None:
     """A label is consent to the text of that moment. The API does not date edits, but the event holds that text."""
-    event, number = _event(), ticket.number
+    event, number = _event(), issue.number
     labelled = event.get("issue") or {}
     if event.get("action") != "labeled" or labelled.get("number") != number:
         return
-    if (labelled.get("title"), labelled.get("body") or "") != (ticket.title, ticket.body):
+    if (labelled.get("title"), labelled.get("body") or "") != (issue.text.title, issue.text.body):
         message = f"Issue #{number} was edited after it was labelled. Read it again, then add the label again."
         raise TierworkError("untrusted", message)
     _require_writer(forge, event, f"Issue #{number} was labelled")

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -12,12 +14,12 @@ from urllib.parse import urlsplit
 import httpx2
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.settings import Settings
+from tierwork.config.settings import ForgeKind, RepositorySettings, Settings
 from tierwork.orchestrator.forges.forge import Forge
 from tierwork.orchestrator.forges.gitea import Gitea
 from tierwork.orchestrator.forges.github import GitHub
 from tierwork.orchestrator.forges.gitlab import GitLab
-from tierwork.orchestrator.forges.hosts import Address, Host, host_of
+from tierwork.orchestrator.forges.hosts import Address, Host, host_of, named_host
 from tierwork.orchestrator.forges.remotes import Remote
 from tierwork.orchestrator.forges.rest import Rest
 from tierwork.orchestrator.git.clone import Clone, around
@@ -73,11 +75,10 @@ def connect(settings: Settings, workspace: Path, repository: str | None = None) 
     if not clone or not name:
         message = f"{workspace} has no remote `origin` on a forge. Add it with `git remote add origin URL`."
         raise TierworkError("invalid-workspace", message)
-    token, kind = host.token(), _FORGES[host.kind]
-    credentials = (host.web, token) if host.named_token else None
-    origin = upstream = Remote(clone, "origin", name, credentials)
-    headers = {"User-Agent": "tierwork", **(_GITHUB_HEADERS if kind is GitHub else {})}
-    with httpx2.Client(headers=headers, timeout=30) as http:
+    with _client(host.kind) as http:
+        token, kind = host.token(http), _FORGES[host.kind]
+        credentials = (host.web, token) if host.has_named_credentials else None
+        origin = upstream = Remote(clone, "origin", name, credentials)
         rest = Rest(http, kind.name, host.api, token)
         if other.host == address.host and (parent := host.repository_at(other.path)) and parent != name:
             wanted = repository or kind(rest, host.web, name).project().parent or ""
@@ -87,6 +88,36 @@ def connect(settings: Settings, workspace: Path, repository: str | None = None) 
         if repository:
             connection.require(repository)
         yield connection
+
+
+@dataclass(frozen=True)
+class Named:
+    """A repository of the settings, as the fleet reaches it."""
+
+    settings: RepositorySettings
+    forge: Forge
+    host: Host
+    token: str = field(repr=False)
+
+    def through(self, clone: Clone) -> Connection:
+        origin = Remote(clone, "origin", self.forge.repository, (self.host.web, self.token))
+        return Connection(self.forge, origin, origin, self.host)
+
+
+def reach(settings: RepositorySettings) -> Named:
+    host = named_host(settings)
+    token, kind = host.token(http := _shared_client(host.kind)), _FORGES[host.kind]
+    repository = str(host.repository_at(Address.of(settings.url).path))
+    return Named(settings, kind(Rest(http, kind.name, host.api, token, polls=True), host.web, repository), host, token)
+
+
+def _client(kind: ForgeKind) -> httpx2.Client:
+    """It takes no cookie, since repositories on one host may have different tokens."""
+    headers = {"User-Agent": "tierwork", **(_GITHUB_HEADERS if kind == "github" else {})}
+    return httpx2.Client(headers=headers, timeout=30, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
+
+
+_shared_client = cache(_client)
 
 
 def _url(clone: Clone, remote: str) -> str:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum, auto
 from typing import Literal, Protocol
+
+from tierwork.orchestrator.model.ticket import CiState, IssueText
 
 PullState = Literal["open", "closed", "merged"]
 
@@ -23,15 +24,29 @@ class Post:
     id: int
     author: str  # empty for an account that was deleted
     body: str
+    at: float = 0
 
 
 @dataclass(frozen=True)
-class Ticket:
+class HostedIssue:
     number: int
-    title: str
-    body: str
+    text: IssueText
+    url: str = ""
+    author: str = ""
+    is_open: bool = True
+    labels: Sequence[str] = ()
+    updated_at: float = 0
     is_pull_request: bool = False
-    uploads: Sequence[str] = ()  # the addresses of attached files, which its text need not name
+
+    def has_label(self, label: str) -> bool:
+        return label.casefold() in map(str.casefold, self.labels)
+
+
+@dataclass(frozen=True)
+class LabelEvent:
+    id: int
+    by: str
+    at: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,7 @@ class PullRequest:
     body: str
     head: str
     base: str
+    tip: str = ""  # it may lag behind a push
 
 
 @dataclass(frozen=True)
@@ -66,12 +82,6 @@ class Thread:
     hunk: str = ""  # of the diff, up to `line`
 
 
-class CiState(StrEnum):
-    PENDING = auto()
-    GREEN = auto()
-    RED = auto()
-
-
 @dataclass(frozen=True)
 class CiRun:
     id: int
@@ -79,26 +89,44 @@ class CiRun:
     state: CiState
     summary: str = ""
     log: str | None = None  # the path for `Forge.log`
+    rerun: str | None = None  # the path for `Forge.rerun`, which several checks may share
 
 
 class Forge(Protocol):
-    """One repository. Every method may raise `ForgeError`."""
+    """One repository. Every method may raise `ForgeError`. Times are on the forge's clock."""
 
     name: str  # such as GitLab
     repository: str  # its path, such as acme/shop
     templates: Sequence[str]  # the places, in lower case, where a project keeps its template for pull requests
+    lag_seconds: float  # how much older than a change the `updated_at` of its issue may be
 
     def project(self, repository: str | None = None) -> Project:
         """This one, or another on the same host."""
 
-    def has_branch(self, branch: str) -> bool: ...
+    def tip(self, branch: str) -> str | None:
+        """None if there is no such branch."""
 
     def can_write(self, login: str) -> bool: ...
 
     def own_login(self) -> str | None:
         """None for a token that belongs to no user."""
 
-    def ticket(self, number: int) -> Ticket: ...
+    def issue(self, number: int) -> HostedIssue: ...
+
+    def labelled(self, label: str) -> Iterator[HostedIssue]:
+        """The open issues with this label, and perhaps others."""
+
+    def changed_since(self, time: float) -> Iterator[HostedIssue]:
+        """The issues and pull requests, in any state. A comment, a label and a push count, but a CI run does not."""
+
+    def first_answered_at(self) -> float:
+        """When the forge gave this object its first answer."""
+
+    def label_event(self, number: int, label: str) -> LabelEvent | None:
+        """The last time that the issue was given this label."""
+
+    def may_be_edited(self, issue: HostedIssue, since: float) -> bool:
+        """Whether its title or its body may have changed since then."""
 
     def attachment(self, url: str, most_bytes: int) -> bytes | None:
         """None, and no request, unless the address is that of an upload to this forge."""
@@ -106,7 +134,9 @@ class Forge(Protocol):
     def comments(self, number: int, *, on_pull_request: bool) -> list[Post]:
         """Those that belong to no thread, oldest first."""
 
-    def comment(self, number: int, body: str, *, on_pull_request: bool) -> None: ...
+    def comment(self, number: int, body: str, *, on_pull_request: bool) -> Post: ...
+
+    def edit_comment(self, issue: int, id: int, body: str) -> None: ...
 
     def pull_request(self, number: int) -> PullRequest: ...
 
@@ -124,6 +154,9 @@ class Forge(Protocol):
 
     def open_pull_request(self, new: NewPullRequest) -> PullRequest: ...
 
+    def mark_ready(self, number: int) -> None:
+        """Does nothing unless it is a draft."""
+
     def reviews(self, number: int) -> list[Post]:
         """The summaries of the reviews that stand and are no approvals."""
 
@@ -131,8 +164,10 @@ class Forge(Protocol):
 
     def reply(self, number: int, thread: Thread, body: str) -> None: ...
 
-    def ci(self, number: int, commit: str) -> list[CiRun]:
-        """The newest run of each check on the pull request's last commit."""
+    def ci(self, number: int | None, commit: str) -> list[CiRun]:
+        """The newest run of each check on a commit: the last of this pull request, or with None any other."""
+
+    def rerun(self, path: str) -> None: ...
 
     def log(self, path: str) -> str:
         """Empty if it has expired."""

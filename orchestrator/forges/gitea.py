@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 
-from tierwork.orchestrator.forges.forge import CiRun, NewPullRequest, Post, PullRequest, Thread
-from tierwork.orchestrator.forges.github import GitHubStyle
-from tierwork.orchestrator.forges.rest import Json
+from tierwork.orchestrator.forges.forge import CiRun, HostedIssue, LabelEvent, NewPullRequest, Post, PullRequest, Thread
+from tierwork.orchestrator.forges.github_style import GitHubStyle
+from tierwork.orchestrator.forges.rest import Json, stamp
 
 _MOST_SEARCHED = 200  # of the newest pull requests, since no filter finds one by its branch
 
@@ -23,6 +23,23 @@ class Gitea(GitHubStyle):
         found = re.fullmatch(rf"(?:(?:{web})?(?:/{repository})?/)?attachments/([0-9a-f-]{{36}})", url)
         return self._rest.download(f"{self._web}/attachments/{found[1]}", most_bytes) if found else None
 
+    def changed_since(self, time: float) -> Iterator[HostedIssue]:
+        return map(self._issue, self._list("/issues", state="all", since=stamp(time)))
+
+    def label_event(self, number: int, label: str) -> LabelEvent | None:
+        """The event of a label that is taken off has an empty body."""
+        added = list[Json]()
+        for page in count(1):  # this list does not say whether it goes on
+            listed = list(self._list(f"/issues/{number}/timeline", page=str(page)))
+            added += [one for one in listed if one["type"] == "label" and one["body"]]
+            if not listed:
+                break
+        return self._last_event(added, label, "user")
+
+    def may_be_edited(self, issue: HostedIssue, since: float) -> bool:
+        """Gitea's API tells no edit from any other activity, so all of it counts."""
+        return issue.updated_at > since
+
     def pull_requests_from(self, source: str, branch: str) -> Iterator[PullRequest]:
         for pull in islice(self._list("/pulls", state="all"), _MOST_SEARCHED):
             head = pull["head"]  # its `ref` changes once the branch is deleted
@@ -31,6 +48,10 @@ class Gitea(GitHubStyle):
 
     def open_pull_request(self, new: NewPullRequest) -> PullRequest:
         return self._open(new, title=f"WIP: {new.title}" if new.draft else new.title)
+
+    def mark_ready(self, number: int) -> None:
+        if (title := self._rest.get(path := f"{self._root}/pulls/{number}")["title"]).startswith("WIP: "):
+            self._rest.write("PATCH", path, {"title": title.removeprefix("WIP: ")})
 
     def reviews(self, number: int) -> list[Post]:
         return [self._post(one) for one in self._standing(number) if one["state"] != "APPROVED"]
@@ -74,5 +95,5 @@ class Gitea(GitHubStyle):
         comment["body"] = f"{body}\n\nIn reply to [this comment]({first})."
         self._rest.post(f"{self._root}/pulls/{number}/reviews", {"event": "COMMENT", "comments": [comment]})
 
-    def ci(self, number: int, commit: str) -> list[CiRun]:
+    def ci(self, number: int | None, commit: str) -> list[CiRun]:
         return list(self._statuses(commit))

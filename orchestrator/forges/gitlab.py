@@ -1,29 +1,33 @@
 """GitLab, where a pull request is called a merge request."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote, unquote
 
 from tierwork.orchestrator.forges.forge import (
     CiRun,
-    CiState,
+    HostedIssue,
+    LabelEvent,
     NewPullRequest,
     Post,
     Project,
     PullRequest,
     PullState,
     Thread,
-    Ticket,
 )
-from tierwork.orchestrator.forges.rest import Json, Rest
+from tierwork.orchestrator.forges.rest import Json, Rest, seconds, stamp
+from tierwork.orchestrator.model.ticket import CiState, IssueText
 
 _DEVELOPER = 30  # the lowest access level that may push
+_EDIT = re.compile("changed (the description|title)")
 _STATES = {"success": CiState.GREEN, "skipped": CiState.GREEN, "failed": CiState.RED}
 
 
 class GitLab:
     name = "GitLab"
     templates: Sequence[str] = (".gitlab/merge_request_templates/default.md",)
+    lag_seconds: float = 65  # a comment moves `updated_at` only if that is over a minute old
 
     def __init__(self, rest: Rest, web: str, repository: str) -> None:
         self._rest, self._web, self.repository = rest, web, repository
@@ -39,8 +43,9 @@ class GitLab:
             parent=(found.get("forked_from_project") or {}).get("path_with_namespace"),
         )
 
-    def has_branch(self, branch: str) -> bool:
-        return bool(self._rest.find(f"{self._root}/repository/branches/{quote(branch, safe='')}"))
+    def tip(self, branch: str) -> str | None:
+        found = self._rest.find(f"{self._root}/repository/branches/{quote(branch, safe='')}")
+        return found["commit"]["id"] if found else None
 
     def can_write(self, login: str) -> bool:
         if login not in self._writers:
@@ -53,9 +58,29 @@ class GitLab:
     def own_login(self) -> str | None:
         return self._rest.login("username")
 
-    def ticket(self, number: int) -> Ticket:
-        issue = self._rest.get(f"{self._root}/issues/{number}")
-        return Ticket(number, issue["title"], issue.get("description") or "")
+    def issue(self, number: int) -> HostedIssue:
+        return _issue(self._rest.get(f"{self._root}/issues/{number}"))
+
+    def labelled(self, label: str) -> Iterator[HostedIssue]:
+        return map(_issue, self._list("/issues", state="opened", labels=label))
+
+    def changed_since(self, time: float) -> Iterator[HostedIssue]:
+        for path in ("/issues", "/merge_requests"):
+            yield from map(_issue, self._list(path, updated_after=stamp(time)))
+
+    def first_answered_at(self) -> float:
+        return self._rest.first_answered_at or time.time()
+
+    def label_event(self, number: int, label: str) -> LabelEvent | None:
+        added = (one for one in self._list(f"/issues/{number}/resource_label_events") if one["action"] == "add")
+        ours = (one for one in added if (one.get("label") or {}).get("name", "").casefold() == label.casefold())
+        if not (last := max(ours, key=lambda one: one["id"], default=None)):
+            return None
+        return LabelEvent(last["id"], (last.get("user") or {}).get("username") or "", seconds(last["created_at"]))
+
+    def may_be_edited(self, issue: HostedIssue, since: float) -> bool:
+        notes = (one for one in self._list(f"/issues/{issue.number}/notes") if one["system"])
+        return any(_EDIT.search(one["body"]) and seconds(one["created_at"]) >= since for one in notes)
 
     def attachment(self, url: str, most_bytes: int) -> bytes | None:
         """Its pages take no token, so the file comes from the API."""
@@ -71,9 +96,12 @@ class GitLab:
         listed = self._list(f"/merge_requests/{number}/discussions")
         return [post for one in listed if one["individual_note"] for post in _posts(one["notes"])]
 
-    def comment(self, number: int, body: str, *, on_pull_request: bool) -> None:
+    def comment(self, number: int, body: str, *, on_pull_request: bool) -> Post:
         kind = "merge_requests" if on_pull_request else "issues"
-        self._rest.post(f"{self._root}/{kind}/{number}/notes", {"body": body})
+        return _post(self._rest.post(f"{self._root}/{kind}/{number}/notes", {"body": body}))
+
+    def edit_comment(self, issue: int, id: int, body: str) -> None:
+        self._rest.write("PUT", f"{self._root}/issues/{issue}/notes/{id}", {"body": body})
 
     def pull_request(self, number: int) -> PullRequest:
         return _pull(self._rest.get(f"{self._root}/merge_requests/{number}"))
@@ -107,6 +135,10 @@ class GitLab:
             request["target_project_id"] = self._rest.get(self._root)["id"]
         return _pull(self._rest.post(f"{_project(new.source)}/merge_requests", request))
 
+    def mark_ready(self, number: int) -> None:
+        if (title := self._rest.get(path := f"{self._root}/merge_requests/{number}")["title"]).startswith("Draft: "):
+            self._rest.write("PUT", path, {"title": title.removeprefix("Draft: ")})
+
     def reviews(self, number: int) -> list[Post]:
         return []  # a review's summary is an ordinary comment
 
@@ -117,9 +149,9 @@ class GitLab:
     def reply(self, number: int, thread: Thread, body: str) -> None:
         self._rest.post(f"{self._root}/merge_requests/{number}/discussions/{thread.id}/notes", {"body": body})
 
-    def ci(self, number: int, commit: str) -> list[CiRun]:
+    def ci(self, number: int | None, commit: str) -> list[CiRun]:
         """A pipeline may have run on the merged result, so it is found by the merge request, and not by the commit."""
-        pipeline = self._rest.get(f"{self._root}/merge_requests/{number}").get("head_pipeline")
+        pipeline = self._rest.get(f"{self._root}/merge_requests/{number}").get("head_pipeline") if number else None
         is_current = pipeline and (pipeline["sha"] == commit or pipeline["ref"].endswith(("/merge", "/train")))
         runs = list(self._jobs(pipeline)) if pipeline and is_current else []
         statuses = sorted(self._list(f"/repository/commits/{commit}/statuses"), key=lambda one: one["id"])
@@ -130,13 +162,16 @@ class GitLab:
         project = f"/projects/{pipeline['project_id']}"
         path = f"{project}/pipelines/{pipeline['id']}"
         for job in self._rest.pages(f"{path}/jobs", per_page=100):
-            yield _run(job, within, f"{project}/jobs/{job['id']}/trace")
+            yield _run(job, within, f"{project}/jobs/{job['id']}")
         for bridge in self._rest.pages(f"{path}/bridges", per_page=100):
             child = bridge.get("downstream_pipeline")
             if child and child["project_id"] == pipeline["project_id"] and not bridge.get("allow_failure"):
                 yield from self._jobs(child, f"{within}{bridge['name']}: ")
             else:
                 yield _run(bridge, within)
+
+    def rerun(self, path: str) -> None:
+        self._rest.write("POST", path, {})
 
     def log(self, path: str) -> str:
         return self._rest.log(path)
@@ -151,13 +186,29 @@ def _project(repository: str) -> str:
 
 def _posts(notes: Sequence[Json]) -> list[Post]:
     """An internal note is not for all who can read the result."""
-    written = (one for one in notes if not one["system"] and not one.get("internal"))
-    return [Post(one["id"], one["author"]["username"], one["body"]) for one in written]
+    return [_post(one) for one in notes if not one["system"] and not one.get("internal")]
+
+
+def _post(note: Json) -> Post:
+    return Post(note["id"], note["author"]["username"], note["body"], seconds(note.get("created_at")))
+
+
+def _issue(issue: Json) -> HostedIssue:
+    return HostedIssue(
+        issue["iid"],
+        IssueText(title=issue["title"], body=issue.get("description") or ""),
+        url=issue.get("web_url") or "",
+        author=(issue.get("author") or {}).get("username") or "",
+        is_open=issue.get("state") == "opened",
+        labels=issue.get("labels") or [],
+        updated_at=seconds(issue.get("updated_at")),
+        is_pull_request="source_branch" in issue,
+    )
 
 
 def _pull(request: Json) -> PullRequest:
     state: PullState = request["state"] if request["state"] in ("closed", "merged") else "open"
-    branches = request["source_branch"], request["target_branch"]
+    branches = request["source_branch"], request["target_branch"], request.get("sha") or ""
     return PullRequest(request["iid"], request["web_url"], state, request.get("description") or "", *branches)
 
 
@@ -176,7 +227,7 @@ def _thread(discussion: Json) -> Thread:
     )
 
 
-def _run(job: Json, within: str = "", log: str | None = None) -> CiRun:
+def _run(job: Json, within: str = "", path: str | None = None) -> CiRun:
     state = CiState.GREEN if job.get("allow_failure") else _STATES.get(job["status"], CiState.PENDING)
     summary = "\n".join(filter(None, [job.get("description"), job.get("target_url")]))
-    return CiRun(job["id"], within + job["name"], state, summary, log)
+    return CiRun(job["id"], within + job["name"], state, summary, path and f"{path}/trace", path and f"{path}/retry")

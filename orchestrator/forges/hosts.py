@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
+
+import httpx2
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import GITHUB_TOKEN_VARIABLES, GITLAB_TOKEN_VARIABLE, withhold
@@ -36,7 +38,7 @@ class Host:
     kind: ForgeKind
     web: str
     api: str
-    named_token: str | None = field(default=None, repr=False)  # as the settings have it
+    named: RepositorySettings | None = None
 
     def repository_at(self, path: str) -> str | None:
         """Only GitLab's names have more than two levels."""
@@ -44,10 +46,21 @@ class Host:
             return path if re.fullmatch(r"[\w.-]+(/[\w.-]+)+", path, re.ASCII) else None
         return found[0] if (found := _OWNER_AND_NAME.search(path)) else None
 
-    def token(self) -> str:
+    @property
+    def has_named_credentials(self) -> bool:
+        return bool(self.named and self.named.credentials)
+
+    def token(self, http: httpx2.Client) -> str:
         """From here on, this process redacts it and passes it to no sandbox."""
-        if self.named_token:
-            token = os.path.expandvars(self.named_token).strip()
+        if (named := self.named) and named.app_id:
+            from tierwork.orchestrator.forges import github_app  # its signatures need a library that is slow to import
+
+            id, key = (os.path.expandvars(one).strip() for one in (named.app_id, *named.credentials))
+            return github_app.token(
+                http, github_app.App(self.api, id, key), str(self.repository_at(Address.of(named.url).path))
+            )
+        if named and named.token:
+            token = os.path.expandvars(named.token.get_secret_value()).strip()
             advice = f"Set {token}." if (is_unset := token.startswith("${")) else "Check `token` in the settings."
             token = "" if is_unset else token
         elif self.kind == "github":
@@ -66,7 +79,7 @@ def host_of(settings: Settings, *remotes: Address) -> Host:
     """That of the first remote, which the others may share. No token goes to a host that nobody has named."""
     for remote in remotes:
         for named in settings.repositories.values():
-            address, found = Address.of(named.url), _named(named)
+            address, found = Address.of(named.url), named_host(named)
             names = {(found.repository_at(one.path) or "").lower() for one in (address, remote)}
             if address.host == remote.host and len(names) == 1:
                 return found
@@ -81,14 +94,14 @@ def host_of(settings: Settings, *remotes: Address) -> Host:
     return Host("github", f"{url.scheme}://{url.netloc.removeprefix('api.')}", api)
 
 
-def _named(named: RepositorySettings) -> Host:
+def named_host(named: RepositorySettings) -> Host:
     url, kind = urlsplit(named.url), named.kind
     web = f"{url.scheme}://{url.netloc}"
     if kind == "gitea":  # it may be served under a path
         web += url.path.rstrip("/").rsplit("/", 2)[0]
     has_api_host = kind == "github" and re.fullmatch(r"github\.com|.+\.ghe\.com", url.netloc)
     api = f"https://api.{url.netloc}" if has_api_host else web + _APIS[kind]
-    return Host(kind, web, api, named.token.get_secret_value() if named.token else None)
+    return Host(kind, web, api, named)
 
 
 def _github_token(web: str) -> str:

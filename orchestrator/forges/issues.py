@@ -9,10 +9,11 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
 from tierwork.orchestrator.forges import action
 from tierwork.orchestrator.forges.connection import Connection
-from tierwork.orchestrator.forges.forge import Forge
+from tierwork.orchestrator.forges.forge import Forge, Post
 from tierwork.orchestrator.forges.rest import ForgeError
-from tierwork.orchestrator.forges.text import Marker, visible_text
+from tierwork.orchestrator.forges.text import Marker, command_in, visible_text
 from tierwork.orchestrator.model.request import Issue
+from tierwork.orchestrator.model.ticket import IssueText
 
 MAX_IMAGES, MAX_IMAGE_BYTES = 10, 10_000_000
 _IMAGE = re.compile(r"""!\[[^\]\n]*\]\(\s*<?([^\s)>]+)|<img\s[^>]*?\bsrc=["']?([^\s"'>]+)""", re.IGNORECASE)
@@ -28,21 +29,25 @@ class IssueTask:
 
 
 def read(connection: Connection, reference: str) -> IssueTask:
-    """The task is its text, with the comments of people who have write access."""
     forge, number = connection.forge, connection.number_in(reference, "an issue")
-    ticket = forge.ticket(number)
-    if ticket.is_pull_request:
+    if (issue := forge.issue(number)).is_pull_request:
         raise TierworkError("invalid-option", f"#{number} is a pull request. Use `tierwork update` with its URL.")
-    action.check_label(forge, ticket)
-    parts = [ticket.title, visible_text(ticket.body)]
-    for comment in forge.comments(number, on_pull_request=False):
-        if not Marker.of(comment.body) and (words := visible_text(comment.body)) and forge.can_write(comment.author):
+    action.check_label(forge, issue)
+    return as_task(forge, number, issue.text, forge.comments(number, on_pull_request=False))
+
+
+def as_task(forge: Forge, number: int, written: IssueText, comments: Sequence[Post]) -> IssueTask:
+    """The task is its text, with the comments of people who have write access."""
+    parts = [written.title, visible_text(written.body)]
+    for comment in comments:
+        words = visible_text(comment.body)
+        if words and not Marker.of(comment.body) and not command_in(words) and forge.can_write(comment.author):
             parts += [f"A comment from {comment.author}:", words]
     text = "\n\n".join(filter(None, parts))
     shown = [html.unescape("".join(found)) for found in _IMAGE.findall(text)]
-    others = [url for url in ticket.uploads if url.rpartition("/")[2] not in text]
+    others = [url for url in written.uploads if url.rpartition("/")[2] not in text]
     images, sources, warnings = _fetch(forge, list(dict.fromkeys([*shown, *others])))
-    issue = Issue(number=number, title=redact(ticket.title), images=sources)
+    issue = Issue(number=number, title=redact(written.title), images=sources)
     return IssueTask(issue, "\n\n".join([text, *warnings]), images, warnings)
 
 

@@ -1,4 +1,4 @@
-"""A remote of the user's clone: fetching from it, and pushing to it."""
+"""A remote of a clone: fetching from it, and pushing to it."""
 
 import base64
 import os
@@ -15,6 +15,10 @@ _TIMEOUT_SECONDS = 600
 
 class BranchMoved(TierworkError):
     """Only a forced push could succeed."""
+
+
+class TransferFailed(TierworkError):
+    """The server could not be reached, or did not take the credentials."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class Remote:
                     "--recurse-submodules=no",
                     *arguments,
                 ],
-                env=env | {"GIT_TERMINAL_PROMPT": "0"},
+                env=env | {"GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,  # a hook may give its reason on either
@@ -94,4 +98,7 @@ class Remote:
             )
         except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
             said = (error.output or b"it did not finish").decode(errors="replace").strip()[-2000:]
-            raise TierworkError("git", redact(f"git {command} failed: {said}")) from None
+            is_refusal = "[remote rejected]" in said or "couldn't find remote ref" in said
+            raise (TierworkError if is_refusal else TransferFailed)(
+                "git", redact(f"git {command} failed: {said}")
+            ) from None

@@ -1,13 +1,17 @@
 """A forge's REST API: the token, pagination, rate limits and errors."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
+from cachetools import LRUCache
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.secrets import redact
@@ -17,6 +21,8 @@ Json = dict[str, Any]
 
 MAX_TRIES = 4
 MAX_WAIT_SECONDS = 900
+_answers = LRUCache[str, httpx2.Response](100 * 2**20, lambda response: len(response.content) + 4000)
+_answers_lock = threading.Lock()
 _ADVICE = {
     401: "Check the token.",
     403: "Check that the token may read and write this repository's contents, issues and pull requests.",
@@ -27,9 +33,9 @@ _ADVICE = {
 class ForgeError(TierworkError):
     """`status` is the HTTP status. A server that cannot be reached counts as 503, and a rate limit as 429."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, wait_seconds: float = 0) -> None:
         super().__init__("github", redact(message))  # the manual's code for all forges
-        self.status = status
+        self.status, self.wait_seconds = status, wait_seconds
 
     @property
     def is_temporary(self) -> bool:
@@ -37,10 +43,15 @@ class ForgeError(TierworkError):
 
 
 class Rest:
-    """A path is relative to the API's address, `url`."""
+    """A path is relative to the API's address, `url`.
 
-    def __init__(self, http: httpx2.Client, name: str, url: str, token: str) -> None:
-        self._http, self.name, self.url = http, name, url
+    One that `polls` repeats no request and waits for no rate limit, since its caller will come again. It asks whether
+    an earlier answer still holds, which GitHub does not count toward its limit.
+    """
+
+    def __init__(self, http: httpx2.Client, name: str, url: str, token: str, *, polls: bool = False) -> None:
+        self._http, self.name, self.url, self._polls = http, name, url, polls
+        self.first_answered_at: float | None = None
         self._authorization = {"Authorization": f"Bearer {token}"}
 
     def get(self, path: str) -> Json:
@@ -58,11 +69,15 @@ class Rest:
     def post(self, path: str, body: Json) -> Json:
         return dict(self._json(self._send("POST", self.url + path, body)))
 
+    def write(self, method: str, path: str, body: Json) -> None:
+        self._send(method, self.url + path, body)
+
     def query(self, url: str, body: Json) -> Json:
-        """A GraphQL query, which only reads and so may be repeated."""
+        """A GraphQL request that may be repeated."""
         answer = self._json(self._send("POST", url, body, repeatable=True))
         if errors := answer.get("errors"):
-            raise ForgeError(400, f"{self.name} refused a query: {str(errors[0].get('message'))[:500]}")
+            status = 429 if str(errors[0].get("type")).startswith("RATE_LIMIT") else 400
+            raise ForgeError(status, f"{self.name} refused a query: {str(errors[0].get('message'))[:500]}")
         return dict(answer["data"])
 
     def check_may_post(self, path: str) -> None:
@@ -130,27 +145,40 @@ class Rest:
         raise ForgeError(400, "it is redirected too often")
 
     def _send(self, method: str, url: str, body: Json | None = None, *, repeatable: bool = False) -> httpx2.Response:
-        tries = 0
+        tries = MAX_TRIES if self._polls else 0
         while True:
             tries += 1
             try:
-                # httpx drops the token when a redirect leaves the origin, as the one to a job's log does.
-                response = self._http.request(
-                    method, url, json=body, headers=self._authorization, follow_redirects=True
-                )
+                response = self._request(method, url, body)
             except (httpx2.HTTPError, httpx2.InvalidURL) as cause:
                 error = ForgeError(503, f"Cannot reach {self.name} at {self.url}: {cause}. Check the network.")
             else:
                 if response.is_success:
                     return response
                 error = self._refusal(method, url, response)
-                if (seconds := _rate_limit_wait(response)) is not None:
-                    _wait_for_rate_limit(self.name, seconds, tries)
+                if (wait := _rate_limit_wait(response)) is not None:
+                    _wait_for_rate_limit(self.name, wait, tries)
                     continue
             # A POST that failed may have taken effect, so only its caller can tell whether to repeat it.
             if not (method == "GET" or repeatable) or not error.is_temporary or tries >= MAX_TRIES:
                 raise error
             time.sleep(2**tries / 4)
+
+    def _request(self, method: str, url: str, body: Json | None) -> httpx2.Response:
+        remembers = self._polls and method == "GET"
+        with _answers_lock:
+            earlier = _answers.get(url) if remembers else None
+        headers = self._authorization | ({"If-None-Match": earlier.headers["etag"]} if earlier else {})
+        # httpx drops the token when a redirect leaves the origin, as the one to a job's log does.
+        response = self._http.request(method, url, json=body, headers=headers, follow_redirects=True)
+        if self.first_answered_at is None and (date := response.headers.get("date")):
+            self.first_answered_at = parsedate_to_datetime(date).timestamp()
+        if earlier and response.status_code == 304:
+            return earlier
+        if remembers and response.is_success and "etag" in response.headers and not response.history:
+            with _answers_lock, suppress(ValueError):  # too large to keep
+                _answers[url] = response
+        return response
 
     def _json(self, response: httpx2.Response) -> Any:
         try:
@@ -172,6 +200,14 @@ class Rest:
         return ForgeError(status, f"{message} {_ADVICE.get(status, '')}".rstrip())
 
 
+def seconds(stamp: str | None) -> float:
+    return datetime.fromisoformat(stamp).timestamp() if stamp else 0
+
+
+def stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def _rate_limit_wait(response: httpx2.Response) -> float | None:
     """The seconds to wait, if this refusal is a rate limit."""
     headers = response.headers
@@ -187,6 +223,6 @@ def _rate_limit_wait(response: httpx2.Response) -> float | None:
 
 def _wait_for_rate_limit(name: str, seconds: float, tries: int) -> None:
     if seconds > MAX_WAIT_SECONDS or tries >= MAX_TRIES:
-        raise ForgeError(429, f"{name}'s rate limit is used up. Try again in {seconds // 60 + 1:.0f} min.")
+        raise ForgeError(429, f"{name}'s rate limit is used up. Try again in {seconds // 60 + 1:.0f} min.", seconds)
     log.warning("%s's rate limit is used up. Waiting %.0f s.", name, seconds)
     time.sleep(seconds)

@@ -11,12 +11,13 @@ from tierwork.config.text import counted
 from tierwork.orchestrator.forges import action, feedback
 from tierwork.orchestrator.forges.connection import Connection
 from tierwork.orchestrator.forges.feedback import Feedback, Standing
-from tierwork.orchestrator.forges.forge import CiState, PullRequest
+from tierwork.orchestrator.forges.forge import Forge, PullRequest
 from tierwork.orchestrator.forges.remotes import Remote
 from tierwork.orchestrator.git.command import ISOLATED, Git, borrow_objects, init_git_dir
 from tierwork.orchestrator.git.deliver_branch import check_name
 from tierwork.orchestrator.model.request import MAX_TASK_CHARS, PullRequestTarget
 from tierwork.orchestrator.model.states import JobState
+from tierwork.orchestrator.model.ticket import CiState
 from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Job
 from tierwork.orchestrator.store.transactions import Store
@@ -63,24 +64,31 @@ def read(
     tip, onto = _starting_point(origin, pull.head, local, onto or upstream.tracking(pull.base), warnings)
     handled = _handled_by(origin, unsent, tip)
     wanted = [one for one in standing.unhandled if not handled.issuperset(one.keys)]
-    taken = _fitting(wanted, MAX_TASK_CHARS - len(text or "") - 1000)
+    taken = fitting(wanted, text or "")
     if left := len(wanted) - len(taken):
         warnings.append(f"There is no room in one task for {counted(left, 'more comment')}. Update again afterwards.")
     if not wanted and not text:
         warnings.append(f"Pull request #{number} has no new feedback from CI or from people with write access.")
     warnings += _about_ci(standing)
     met = [one for one in standing.unhandled if one in taken or one not in wanted]
-    target = PullRequestTarget(
+    onto = None if origin.clone.is_ancestor(onto, tip) else onto
+    words = as_task(text or "", taken)
+    return Review(pull.url, target(forge, pull, met), pull.head, tip, onto, words, earlier, trusted, warnings)
+
+
+def as_task(text: str, taken: Sequence[Feedback]) -> str:
+    return "\n\n".join(filter(None, [text, _OPENING if taken else "", *(one.text for one in taken)]))
+
+
+def target(forge: Forge, pull: PullRequest, met: Sequence[Feedback]) -> PullRequestTarget:
+    return PullRequestTarget(
         repository=forge.repository,
         base=pull.base,
-        number=number,
+        number=pull.number,
         head=pull.head,
         handled=[key for one in met for key in one.keys],
         threads={feedback.label(one.thread): one.thread for one in met if one.thread},
     )
-    onto = None if origin.clone.is_ancestor(onto, tip) else onto
-    words = "\n\n".join(filter(None, [text, _OPENING if taken else "", *(one.text for one in taken)]))
-    return Review(pull.url, target, pull.head, tip, onto, words, earlier, trusted, warnings)
 
 
 def _about_ci(standing: Standing) -> list[str]:
@@ -146,8 +154,9 @@ def _handled_by(origin: Remote, unsent: Sequence[Job], tip: str) -> set[str]:
     }
 
 
-def _fitting(wanted: Sequence[Feedback], room: int) -> list[Feedback]:
-    taken = []
+def fitting(wanted: Sequence[Feedback], text: str) -> list[Feedback]:
+    """As much as one task has room for, beside this text."""
+    taken, room = [], MAX_TASK_CHARS - len(text) - 1000
     for one in wanted:
         if (needed := len(one.text) + 2) <= room:
             taken.append(one)

@@ -21,6 +21,7 @@ _ACTIVE = re.compile(
     r"(?<![A-Za-z0-9])@(?=\w)|(?:[#!]|\bGH-)(?=\d)|<(?=!--)|\[(?=(?:skip|no|ci|actions) \w+\])",
     re.IGNORECASE,
 )
+_COMMAND = re.compile(r"`?/tierwork\b[ \t]*(\w+)?", re.IGNORECASE)
 _QUICK_ACTION = re.compile(r"^[^\S\n]*(?=/\w)", re.MULTILINE)  # GitLab carries out a line such as /merge
 
 
@@ -44,6 +45,12 @@ class Marker:
 def visible_text(body: str) -> str:
     """Without HTML comments, which the person who chose it did not see."""
     return _CODE_OR_COMMENT.sub(lambda found: found["code"] or "", body.replace("\r\n", "\n")).strip()
+
+
+def command_in(words: str) -> str | None:
+    """The word after `/tierwork`, if a comment begins with that."""
+    found = _COMMAND.match(words)
+    return (found[1] or "help").lower() if found else None
 
 
 def defused(text: str) -> str:

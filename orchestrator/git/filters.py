@@ -45,15 +45,11 @@ def for_branch(clone: Clone, repository: Repository, source: Source, base: str, 
     A path has the filter that it had in the snapshot, or else one that the job gave it with a person's consent.
     `repository` must borrow the objects of `clone`.
     """
-    log = repository.git.records("log", "--format=", "--name-only", "--no-renames", f"{base}..{head}", "--")
-
-    def names_of(paths: Collection[str]) -> dict[str, str]:
-        return _names_at(clone, repository, source, head, paths) | _names_at(clone, repository, source, base, paths)
-
+    log = repository.touched(base, head)
     _store_uncommitted(clone, repository, source, base)
-    if not names_of(set(log)):
+    if not names_of(log, clone, repository, source, base, head):
         return {}
-    names = names_of({*log, *repository.files(base)})
+    names = names_of({*log, *repository.files(base)}, clone, repository, source, base, head)
     cleaner = _Cleaner(clone, repository, base, names)
     edits = {commit: cleaner.edits(commit) for commit in repository.git.text("rev-list", f"{base}..{head}").split()}
     # A file that one commit moves under an encrypting filter must not be readable in the commit before it.
@@ -63,6 +59,13 @@ def for_branch(clone: Clone, repository: Repository, source: Source, base: str, 
         entries = {**repository.entries(commit), **edited}
         edited |= {path: f"0 {'0' * len(base)}" for path, entry in entries.items() if _id(entry) in secret}
     return {commit: _tree_with(repository, commit, edited) for commit, edited in edits.items() if edited}
+
+
+def names_of(
+    paths: Collection[str], clone: Clone, repository: Repository, source: Source, base: str, head: str
+) -> dict[str, str]:
+    """The filter of each of these paths that has one in `base` or in `head`. None of them is run."""
+    return _names_at(clone, repository, source, head, paths) | _names_at(clone, repository, source, base, paths)
 
 
 def for_apply(clone: Clone, repository: Repository, old: str, new: str) -> tuple[str, str] | None:

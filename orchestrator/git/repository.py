@@ -88,6 +88,11 @@ class Repository:
         """Empty unless `path` is a regular file."""
         return (self.read(commit, path) or b"").decode(errors="replace")
 
+    def touched(self, old: str, new: str) -> set[str]:
+        """The paths that any commit between these changes, even if a later one undoes that."""
+        self.fetch(old, new)
+        return set(self.git.records("log", "--format=", "--name-only", "--no-renames", f"{old}..{new}", "--"))
+
     def changes(self, old: str, new: str) -> list[Change]:
         """A rename is a deletion and an addition; a new type or mode is a modification."""
         if old == new:

@@ -32,18 +32,18 @@ def pull_request_target(
             raise TierworkError("invalid-workspace", f"{message} {way_out}")
         _refuse_base_as_branch(request, base)
         try:
-            base = _check_forge(connection, request, base)
+            base = check_forge(connection, request, base)
         except ForgeError as error:
             if not error.is_temporary:
                 raise
             files.warnings.append(f"{error} The pull request is tried when the job ends.")
         if tips := [commit for commit in files.source.parents if clone.resolve(f"{commit}^{{commit}}")]:
             unpublished.refuse_unpushed(connection, tips, None if earlier else base)
-            files.documents["template"] = _template(connection, tips[0])
+            files.documents["template"] = template(connection, tips[0])
         return PullRequestTarget(repository=connection.forge.repository, base=base)
 
 
-def _check_forge(connection: Connection, request: JobRequest, base: str | None) -> str:
+def check_forge(connection: Connection, request: JobRequest, base: str | None) -> str:
     """Returns the base."""
     forge, own, project = connection.forge, connection.origin.repository, connection.forge.project()
     base = base or project.default_branch
@@ -54,7 +54,7 @@ def _check_forge(connection: Connection, request: JobRequest, base: str | None) 
     if (project if own == forge.repository else forge.project(own)).can_push is False:
         way_out = "Or make your fork `origin`, and this repository `upstream`."
         raise ForgeError(403, f"The token has no write access, so it cannot push to {own}. {without} {way_out}")
-    if not forge.has_branch(base):
+    if not forge.tip(base):
         message = f"{forge.repository} no longer has the branch {base}, which would be the pull request's base."
         raise TierworkError("invalid-branch", f"{message} Switch to the branch that the work is for.")
     if request.issue:
@@ -82,7 +82,7 @@ def _refuse_second(connection: Connection, number: int) -> None:
             raise TierworkError("wrong-state", f"Issue #{number} has an open pull request already. {way_out}")
 
 
-def _template(connection: Connection, commit: str) -> str:
+def template(connection: Connection, commit: str) -> str:
     git, places = connection.clone.git, connection.forge.templates
     folders = {f"{folder}/" if (folder := place.rpartition("/")[0]) else "." for place in places}
     paths = {path.lower(): path for path in git.records("ls-tree", "--name-only", commit, "--", *folders)}

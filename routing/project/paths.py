@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 
 from tierwork.config.files import bad_override, entries
 
-Kind = Literal["caches", "secrets", "manifests", "locks", "tests", "test_settings"]
+Kind = Literal["caches", "secrets", "manifests", "locks", "tests", "test_settings", "ci"]
 MAX_ALTERNATIVES = 1000
 _WILDCARD = re.compile(r"[*?]")
 _FILE = re.compile(r"[^/]\.(?!d$)[A-Za-z]\w*$")

@@ -11,8 +11,8 @@ from tierwork.config.loading import load_settings
 from tierwork.orchestrator.delivery import unpublished
 from tierwork.orchestrator.forges import action, feedback, issues, rest, reviews, text
 from tierwork.orchestrator.forges.connection import connect
-from tierwork.orchestrator.forges.forge import CiState
 from tierwork.orchestrator.forges.remotes import BranchMoved
+from tierwork.orchestrator.model.ticket import CiState
 from tierwork.workers.providers.replay_server import Response
 
 pytestmark = pytest.mark.slow

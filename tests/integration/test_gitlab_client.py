@@ -6,7 +6,8 @@ from gitlab.v4.objects import ProjectMergeRequestManager
 from support.gitlab import PROJECT, REQUIRED, TOKEN
 
 from tierwork.orchestrator.forges import feedback
-from tierwork.orchestrator.forges.forge import CiState, NewPullRequest
+from tierwork.orchestrator.forges.forge import NewPullRequest
+from tierwork.orchestrator.model.ticket import CiState
 
 pytestmark = pytest.mark.slow
 
@@ -33,9 +34,9 @@ def _merge_request(gitlab):
 
 def ask_with_tierwork(client, issue):
     client.project()
-    client.has_branch("release/1")
+    client.tip("release/1")
     client.can_write("wen")
-    client.ticket(issue)
+    client.issue(issue)
     client.source_of(1)
     list(client.open_pull_requests())
     list(client.pull_requests_from(client.repository, "topic"))

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from tierwork.orchestrator.forges import feedback
-from tierwork.orchestrator.forges.forge import CiRun, CiState, Post, Thread
+from tierwork.orchestrator.forges.forge import CiRun, Post, Thread
+from tierwork.orchestrator.model.ticket import CiState
 
 
 def task(*, thread=(), comments=(), log=None):

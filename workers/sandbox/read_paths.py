@@ -26,6 +26,10 @@ def readable(settings: Settings, workspace: Path) -> tuple[set[Path], set[Path]]
     private = set(map(real, [workspace, home(), operator_file(), data_folders()[1], *_database(settings)]))
     kinds = {settings.endpoint(model.provider).kind for model in settings.models()}
     private |= {real(path) for kind in kinds for path in credential_paths(kind)}
+    app_keys = (
+        os.path.expandvars(one.app_key.get_secret_value()) for one in settings.repositories.values() if one.app_key
+    )
+    private |= {real(key.strip()) for key in app_keys if "-----" not in key}  # given as a file
     named = [*SYSTEM, *filter(None, map(os.environ.get, CERTIFICATES))]
     needed = toolchains() | set(map(real, named))
     needed -= {real(workspace) / part for part in PARTS}  # with the workspace's own bin on PATH, these are source
