@@ -22,6 +22,7 @@ for _module in (
     "decide",
     "show",
     "plan",
+    "tickets",
     "usage",
     "route",
     "eval_history",

@@ -23,6 +23,8 @@ from tierwork.config.errors import suggestion
 from tierwork.config.prices import Price
 from tierwork.config.providers import KINDS, Endpoint, Model, ProviderName, ProviderSettings
 from tierwork.config.schema import (
+    FORGE,
+    QUEUES,
     TIERS,
     AnyCase,
     Family,
@@ -266,6 +268,11 @@ class Settings(StrictModel):
             if isinstance(name, str) and name not in known and "providers" in info.data:
                 raise ValueError(f"there is no provider {name}.{suggestion(name, known)} Or add [providers.{name}].")
         return value
+
+    @property
+    def queues(self) -> tuple[str, ...]:
+        """Those that a fleet with these settings needs."""
+        return (*QUEUES, FORGE) if self.repositories else QUEUES
 
     @model_validator(mode="after")
     def _every_model_has_a_price(self) -> Self:

@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: "Work waits on {{ $labels.queue }}, which has no worker. Start one."
 
+      - alert: TierworkTicketsWait
+        expr: max by (repo) (tierwork_forge_up) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The tickets of {{ $labels.repo }} wait for its forge or its credentials. `tierwork doctor` says why."
+
       - alert: TierworkQueueIsSlow
         expr: max by (queue) (tierwork_oldest_wait_seconds) > 900
         for: 5m

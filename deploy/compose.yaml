@@ -49,6 +49,13 @@ services:
   review:  # it also runs the sweeper, so keep at least one
     <<: *worker
     command: worker --queue review --concurrency 4 --json
+  forge:  # it alone gets the repositories' credentials, and it has no key for a model
+    <<: *worker
+    command: worker --queue forge --concurrency 8 --json
+    environment:
+      <<: [*database, *broker, *settings]
+      TIERWORK_REPOSITORIES: ${TIERWORK_REPOSITORIES:-}
+    volumes: []
 
   console:
     <<: *tierwork

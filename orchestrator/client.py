@@ -14,7 +14,7 @@ from tierwork.config.loading import load_settings
 from tierwork.config.schema import TeamRole
 from tierwork.orchestrator.delivery import branches, waiting
 from tierwork.orchestrator.delivery.waiting import Delivery
-from tierwork.orchestrator.engine import conversations, decisions, notifications
+from tierwork.orchestrator.engine import conversations, decisions, notifications, tickets
 from tierwork.orchestrator.engine.tell import tell
 from tierwork.orchestrator.engine.versions import Seen
 from tierwork.orchestrator.git import workspaces
@@ -124,8 +124,10 @@ class Client:
             now, events = queries.events_after(store, id, seen)
             seen = max((event.id for event in events), default=seen)
             on_events([JobEvent.from_row(event) for event in events])
-            if now.state not in JOB_MOVING or (now.runner != store.runner and fleet.has_left(store, now.runner)):
-                branches.deliver(store, now, _path(workspace))
+            has_stopped = now.state not in JOB_MOVING and not ticket_list.is_being_published(store, now)
+            if has_stopped or (now.runner != store.runner and fleet.has_left(store, now.runner)):
+                if workspace or not now.repo:
+                    branches.deliver(store, now, _path(workspace))
                 output_folder.render(store, id)
                 _publish(store, now, _path(workspace))
                 branches.mark_collected(store, now, _path(workspace))
@@ -201,8 +203,16 @@ class Client:
         """Accepts the job's plan, or an edited `plan` file in its place.
 
         With the `plan_version` of a `page`, it refuses if the plan is no longer what that page showed.
+        For a job whose change to CI's own files the fleet holds back, it lets that be pushed.
         """
-        id = self._find(job).id
+        id = (found := self._find(job)).id
+        if (
+            found.ended_at
+            and (ticket := ticket_list.of_job(self._store, found))
+            and ticket.state == TicketState.WAITING
+        ):
+            tickets.approve_push(self._store, id)
+            return self.status(id)
         seen = seen if plan_version is None else [plan_version]
         approvals.approve(self._store, id, Path(plan).expanduser() if plan else None, category, seen)
         return self._after_decision(id)
@@ -426,7 +436,7 @@ class Client:
 
 def _publish(store: Store, job: Job, workspace: Path | None) -> None:
     # Delivery may have given it a branch, so it is loaded again.
-    if job.request.destination.pull_request and queries.load(store, job.id).awaits_forge:
+    if job.request.destination.pull_request and not job.repo and queries.load(store, job.id).awaits_forge:
         from tierwork.orchestrator.delivery.pull_request import publish  # httpx is slow to import
 
         publish(store, job.id, workspace)

@@ -1,6 +1,7 @@
 """Looks for what would keep a job from running. One problem never hides another."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,14 +16,15 @@ from tierwork.config.errors import TierworkError, cause_of
 from tierwork.config.files import PACKAGED, operator_file, read_toml
 from tierwork.config.loading import load_settings
 from tierwork.config.providers import Model
-from tierwork.config.schema import QUEUES
 from tierwork.config.secrets import redact
 from tierwork.config.settings import Settings
 from tierwork.config.text import counted
 from tierwork.orchestrator.engine.canvas import Canvas
+from tierwork.orchestrator.forges.connection import reach
 from tierwork.orchestrator.git.command import require_git
-from tierwork.orchestrator.store import fleet, maintenance
+from tierwork.orchestrator.store import fleet, maintenance, ticket_list
 from tierwork.orchestrator.store.db import address
+from tierwork.orchestrator.store.ticket_list import RepositoryStatus
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.overrides import check_overrides
 from tierwork.workers.live_check import LiveCheck
@@ -68,7 +70,8 @@ def examine(workspace: Path, *, deep: bool, live: bool = False) -> Iterator[Chec
     if doctor.loaded.broker_url:
         yield _check("broker", doctor.broker)
         if database.ok:
-            yield from (_check(f"queue {queue}", partial(doctor.queue, queue)) for queue in QUEUES)
+            yield from (_check(f"queue {queue}", partial(doctor.queue, queue)) for queue in doctor.loaded.queues)
+    yield from doctor.repositories() if database.ok else ()
     yield _check("key", partial(doctor.key, ask_fleet=database.ok))
     yield from (_check(f"model {one.id}", partial(doctor.model, one)) for one in doctor.callable_models())
     yield (prices := _check("prices", doctor.prices))
@@ -206,6 +209,24 @@ class _Doctor:
         if not state.workers:
             raise TierworkError("no-worker", f"No worker serves it. Start one: tierwork worker --queue {name}")
         return f"{state.running} running in {state.slots} slots, {state.queued} queued"
+
+    def repositories(self) -> Iterator[Check]:
+        for known in ticket_list.repositories(self._store):
+            yield _check(f"repository {known.name}", partial(self._repository, known))
+
+    def _repository(self, known: RepositoryStatus) -> str:
+        """This machine need not have its credentials, so what the fleet has found counts too."""
+        settings = self.loaded.repositories.get(known.name)
+        found = "Its credentials are not here. Only workers of the forge queue need them."
+        given = [os.path.expandvars(one) for one in settings.credentials] if settings else []
+        if settings and given and not given[0].startswith("${"):
+            forge = reach(settings).forge
+            if forge.project().can_push is False:
+                raise TierworkError("github", f"The token cannot push to {forge.repository}. Give it write access.")
+            found = f"{forge.name} takes the credentials for {forge.repository}."
+        if known.problem and self.loaded.broker_url:
+            raise TierworkError("github", f"Its tickets wait. {known.problem}")
+        return found
 
     def key(self, *, ask_fleet: bool = False) -> str:
         try:

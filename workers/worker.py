@@ -27,7 +27,7 @@ from kombu.transport import virtual
 from kombu.utils.scheduling import round_robin_cycle
 
 from tierwork.config.errors import TierworkError, cause_of
-from tierwork.config.schema import TIERS
+from tierwork.config.schema import FORGE, TIERS
 from tierwork.orchestrator.engine import notifications
 from tierwork.orchestrator.engine.canvas import Canvas
 from tierwork.orchestrator.engine.sweeper import sweep
@@ -48,7 +48,7 @@ EVENT_SECONDS = 0.2
 
 
 def slot_group(queue: str) -> str:
-    """The tiers share one set of slots. Planning and review have their own, so that agents cannot starve them."""
+    """The tiers share one set of slots. Each other queue has its own, so that agents cannot starve it."""
     return "agents" if queue in TIERS else queue
 
 
@@ -121,12 +121,13 @@ class Worker(ExitStack):
         self._store, self._queues, self._slots = store, queues, slots
         self._providers = Providers(store.settings, queues, stand_in=model)
         self._sandbox = Sandbox(store.settings)
-        if needs_key:
+        runs_jobs = set(queues) != {FORGE}
+        if needs_key and runs_jobs:
             self._providers.require_credentials()
-        if not starts_with_setup:
+        if runs_jobs and not starts_with_setup:
             self._providers.load()
         require_git()
-        self.sandbox = self._sandbox.describe()
+        self.sandbox = self._sandbox.describe() if runs_jobs else "none is needed, as it runs no command"
         self._heartbeat = Heartbeat(store, self.name, queues, slots)
         self._closed = threading.Event()
 
@@ -137,6 +138,8 @@ class Worker(ExitStack):
             store, self._providers, self._sandbox, Cache(store, self.enter_context(cleanup.worker_folder()))
         )
         Tasks(canvas, self._worker, self._heartbeat)
+        if FORGE in self._queues:
+            self._serve_forge_queue(canvas)
         self._controller = self._celery(canvas)
         self._consumer = threading.Thread(target=self._controller.start, name="consumer", daemon=True)
         self._consumer.start()
@@ -177,6 +180,13 @@ class Worker(ExitStack):
         self._store.retry_seconds = 2
         with suppress(TierworkError):
             fleet.remove_worker(self._store, self.name)
+
+    def _serve_forge_queue(self, canvas: Canvas) -> None:
+        from tierwork.workers import forge_tasks  # a `run` has no use for it, and would wait for the import
+
+        tasks = forge_tasks.ForgeTasks(canvas, self._store)
+        self._every(forge_tasks.SEND_SECONDS, tasks.send_due)
+        self._every(forge_tasks.RENEW_SECONDS, tasks.renew)
 
     def _celery(self, canvas: Canvas) -> Any:
         app, groups = canvas.app, set(map(slot_group, self._queues))

@@ -15,7 +15,7 @@ from tierwork.cli import logs, terminal
 from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.config.errors import TierworkError, suggestion
 from tierwork.config.loading import load_settings
-from tierwork.config.schema import QUEUES
+from tierwork.config.schema import FORGE, QUEUES
 from tierwork.orchestrator.client import connect
 from tierwork.routing.overrides import check_overrides
 
@@ -29,13 +29,13 @@ def worker(
     queue: Annotated[
         list[str] | None, Option(metavar="low,medium", help="The queues to serve; by default all.")
     ] = None,
-    concurrency: Annotated[int, Option(min=1, help="Slots for agents; planning and review each get as many.")] = 8,
+    concurrency: Annotated[int, Option(min=1, help="Slots for agents; each other queue gets as many.")] = 8,
     debug: Annotated[bool, Option("--debug", help="Log where an unexpected error came from.")] = False,
     json: Json = False,
 ) -> int:
     """Serve queues until stopped. On SIGTERM, finish the turns in hand and give the rest back."""
-    queues = _queues(queue or QUEUES)
     store = open_store()
+    queues = _queues(queue or store.settings.queues)
     if not store.settings.broker_url:
         raise TierworkError(
             "no-broker", "A worker needs a broker. Set broker_url, or use `tierwork up` or `tierwork run`."
@@ -63,9 +63,10 @@ def worker(
 
 
 def _queues(given: Sequence[str]) -> list[str]:
+    known = (*QUEUES, FORGE)
     names = list(dict.fromkeys(name.strip().lower() for words in given for name in words.split(",")))
-    if unknown := [name for name in names if name not in QUEUES]:
-        message = f"There is no queue {unknown[0]!r}.{suggestion(unknown[0], QUEUES)} They are: {', '.join(QUEUES)}."
+    if unknown := [name for name in names if name not in known]:
+        message = f"There is no queue {unknown[0]!r}.{suggestion(unknown[0], known)} They are: {', '.join(known)}."
         raise TierworkError("invalid-option", message)
     return names
 

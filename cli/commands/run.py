@@ -15,6 +15,7 @@ from tierwork.cli.replay import replaying
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.orchestrator import Client, JobStatus
+from tierwork.orchestrator.intake.named_repository import issue_number
 from tierwork.orchestrator.intake.options import Options
 from tierwork.orchestrator.intake.submission import read_issue
 from tierwork.orchestrator.model.states import EventKind
@@ -29,6 +30,9 @@ def start(
     context: typer.Context,
     task: Annotated[str | None, Argument(help="What to do, in your own words.")] = None,
     workspace: Annotated[Path, Option(metavar="DIR", help="A git repository or a plain folder.")] = Path(),
+    repo: Annotated[
+        str | None, Option(metavar="NAME", help="A repository of the settings, which the fleet fetches.")
+    ] = None,
     plan: Annotated[Path | None, Option(metavar="FILE", help="Your own plan, in place of TASK.")] = None,
     tag: Annotated[str | None, Option(help="The tag to take from a Task Master plan.")] = None,
     requirements: Annotated[str | None, Option(metavar="PATH_OR_URL", help="A document to work to.")] = None,
@@ -56,6 +60,7 @@ def start(
 ) -> int:
     options = Options(
         workspace=workspace,
+        repo=repo,
         plan=plan,
         tag=tag,
         requirements=requirements,
@@ -100,17 +105,24 @@ def _submit(client: Client, task: str | None, options: Options) -> JobStatus:
 def _submit_each(client: Client, task: str | None, options: Options, references: list[str]) -> int:
     if any(options.get(name) for name in ("branch", "output_dir", "plan")):
         raise TierworkError("invalid-option", "Several issues cannot share a --branch, an --output-dir or a --plan.")
-    # All are read first, so that a wrong number starts no job.
+    # All are read first, so that a wrong number starts no job. On a named repository, only the fleet can read them.
     workspace, submitted = Path(options["workspace"]).expanduser().resolve(), []
-    for number in dict.fromkeys(read_issue(load_settings(), workspace, one).issue.number for one in references):
+    numbers = (
+        issue_number(one) if options["repo"] else read_issue(load_settings(), workspace, one).issue.number
+        for one in references
+    )
+    for number in dict.fromkeys(numbers):
         submitted.append(job := _submit(client, task, options | Options(issue=number)))
         terminal.say(f"Issue #{number} is job {job.job}.")
-    terminal.result({"jobs": submitted}, "Next:", "  tierwork wait --all  # watch them, and get their branches")
+    step = "tickets  # see how they stand" if options["repo"] else "wait --all  # watch them, and get their branches"
+    terminal.result({"jobs": submitted}, "Next:", f"  tierwork {step}")
     return 0
 
 
 def _run(task: str | None, options: Options, replay: Path | None) -> int:
     settings = load_settings()
+    if options["repo"] is not None and (replay or not settings.broker_url):
+        raise TierworkError("no-broker", "--repo needs a fleet, which fetches the files. Start one with `tierwork up`.")
     if replay:
         with replaying(settings, replay, is_task=not options["plan"]) as played:
             return conclude(*run_here(played.settings, task, options, played.provider))

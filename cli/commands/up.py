@@ -2,11 +2,12 @@
 
 import logging
 import os
+import re
 import signal
 import socket
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -21,8 +22,9 @@ from tierwork.cli.local_redis import LOOPBACK, Broker, up_file
 from tierwork.cli.supervisor import STOP_SIGNALS, Child
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
-from tierwork.config.schema import QUEUES
+from tierwork.config.schema import FORGE, QUEUES
 from tierwork.config.secrets import FORGE_TOKEN_VARIABLES
+from tierwork.config.settings import Settings
 from tierwork.routing.overrides import check_overrides
 
 if TYPE_CHECKING:
@@ -49,8 +51,8 @@ def up(
         for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: signals.append(number))
         os.environ["TIERWORK_BROKER_URL"] = broker.url  # from there, the children also keep it out of their logs
-        for name in set(FORGE_TOKEN_VARIABLES).difference(load_settings().sandbox.pass_env):
-            os.environ.pop(name, None)  # only clients talk to a forge
+        settings = load_settings()
+        credentials = _take_forge_credentials(settings)
 
         stack.callback((redis := Child("Redis", broker.run)).stop)
         _await(redis, broker.port, signals, f"See {broker.log}. That folder is safe to delete.")
@@ -62,22 +64,30 @@ def up(
             os.environ["TIERWORK_SERVE__PUBLIC_URL"] = access.public_url or origin(LOOPBACK, console_port)  # for links
         workers: list[Child] = []
         stack.callback(_drain, workers, signals)
-        for queue in QUEUES:
-            workers.append(
-                _command(f"The {queue} worker", "worker", f"--queue={queue}", f"--concurrency={concurrency}")
-            )
+        for queue in settings.queues:
+            flags, env = (f"--queue={queue}", f"--concurrency={concurrency}"), credentials if queue == FORGE else {}
+            workers.append(_command(f"The {queue} worker", "worker", *flags, env=env))
 
         url = f"http://{LOOPBACK}:{flower_port}/"
         terminal.result(
-            {"pid": os.getpid(), "flower": url, "console": link if console else None, "queues": QUEUES},
+            {"pid": os.getpid(), "flower": url, "console": link if console else None, "queues": settings.queues},
             f"The fleet is up, with Flower at {url}",
             *([f"Console: {link}"] if console else []),
+            *(f"Label an issue of {one.url} with {one.label!r}." for one in [*settings.repositories.values()][:5]),
             'In another terminal: tierwork submit "TASK". Ctrl-C stops the fleet.',
         )
         while not signals:
             for child in filter(None, (redis, flower, console, *workers)):
                 child.restart_if_dead()
             time.sleep(POLL_SECONDS)
+
+
+def _take_forge_credentials(settings: Settings) -> dict[str, str]:
+    """Takes their variables out of the environment, so that only the forge worker gets them."""
+    written = (secret for one in settings.repositories.values() for secret in one.credentials)
+    names = {name for secret in written for name in re.findall(r"\$\{?(\w+)", secret)}
+    names |= set(FORGE_TOKEN_VARIABLES).difference(settings.sandbox.pass_env)
+    return {name: os.environ.pop(name) for name in names if name in os.environ}
 
 
 def _check(flower_port: int) -> None:
@@ -123,14 +133,15 @@ def _refuse_cluster(broker_url: str) -> None:
             raise
 
 
-def _command(name: str, *arguments: str) -> Child:
-    return Child(name, partial(_run, [*arguments, "--json"] if terminal.as_json else list(arguments)))
+def _command(name: str, *arguments: str, env: Mapping[str, str] = {}) -> Child:
+    return Child(name, partial(_run, [*arguments, "--json"] if terminal.as_json else list(arguments), env))
 
 
-def _run(arguments: list[str]) -> None:
+def _run(arguments: list[str], env: Mapping[str, str]) -> None:
     from tierwork.cli.main import main  # which imports this module
 
     sys.argv[1:] = arguments
+    os.environ.update(env)
     main()
 
 

@@ -14,6 +14,7 @@ resources:
   - queues/medium
   - queues/high
   - queues/review
+  - forge.yaml
   - keda-authentication.yaml
   - console.yaml
   - flower.yaml

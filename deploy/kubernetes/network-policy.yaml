@@ -11,7 +11,7 @@ spec:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     - ports: [{port: 5432}, {port: 6432}, {port: 6379}, {port: 6380}]
 ---
-# The model's API, package indexes, conda-forge and webhooks, but not the cluster's services or a cloud's metadata.
+# The model's API, forges, package indexes and webhooks, but not the cluster's services or a cloud's metadata.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

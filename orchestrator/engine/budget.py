@@ -160,7 +160,7 @@ def _budgets(tx: Tx, price: Price, request: CallRequest) -> list[Budget]:
 
 def _ticket_budget(tx: Tx) -> Budget | None:
     """Its jobs run one at a time, but the last call of a cancelled one may still be open."""
-    if not tx.job.ticket:
+    if not (tx.job.ticket and tx.job.request.destination.pull_request):
         return None
     # Read first, so that a call that settles between the two queries counts twice rather than not at all.
     reserved = _total(tx, Call.state == CallState.OPEN, Call.job_id.in_(select(Job.id).filter_by(ticket=tx.job.ticket)))

@@ -13,7 +13,8 @@ from celery import Celery, Signature, chain
 from redis.exceptions import ClusterCrossSlotError, ClusterDownError
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.schema import QUEUES
+from tierwork.config.schema import FORGE, QUEUES
+from tierwork.orchestrator.engine.forge_queue import Due
 from tierwork.orchestrator.model.states import FINAL, PLAN, PREFLIGHT
 from tierwork.orchestrator.store.transactions import Dispatch
 
@@ -93,6 +94,14 @@ class Canvas:
                     self._send_member(dispatch)
         except Exception as error:
             log.warning("The broker did not take a message: %s", error)
+
+    def publish_forge_work(self, work: Sequence[Due]) -> None:
+        """What the broker does not take is sent again once the queue is empty."""
+        for due in work:
+            if due.ticket:
+                self._task("tierwork.ticket", FORGE, repo=due.repo, ticket=due.ticket, issue=due.issue).apply_async()
+            else:
+                self._task("tierwork.poll", FORGE, repo=due.repo).apply_async()
 
     def member(self, dispatch: Dispatch) -> Signature:
         """What is left to do for this subtask."""

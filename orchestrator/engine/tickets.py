@@ -56,7 +56,7 @@ def open_submitted(tx: Tx, job: Job, issue: int | None, order: Order) -> None:
 
 def restarted(order: Order) -> dict[str, Any]:
     """The changes with which a ticket begins anew. It keeps what it has spent."""
-    return {"order": order, **dict.fromkeys(("pull", "pull_number", "ci", "merges_with"))}
+    return {"order": order, **dict.fromkeys(("pull", "pull_number", "ci", "base_seen"))}
 
 
 @fleet_transition

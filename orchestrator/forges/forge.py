@@ -84,7 +84,7 @@ class Thread:
 
 @dataclass(frozen=True)
 class CiRun:
-    id: int
+    id: int | str  # no other run in the repository has it
     name: str
     state: CiState
     summary: str = ""

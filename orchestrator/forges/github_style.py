@@ -129,7 +129,8 @@ class GitHubStyle:
     def _statuses(self, commit: str) -> Iterator[CiRun]:
         for one in self._newest(self._if_readable(f"/commits/{commit}/statuses"), "context"):
             summary = "\n".join(filter(None, [one.get("description"), one.get("target_url")]))
-            yield CiRun(one["id"], one["context"], ci_state(one.get("state") or one.get("status")), summary)
+            id = f"{commit} {one['id']}"  # Gitea numbers each commit's from 1
+            yield CiRun(id, one["context"], ci_state(one.get("state") or one.get("status")), summary)
 
     @staticmethod
     def _newest(runs: Sequence[Json], same: str) -> list[Json]:

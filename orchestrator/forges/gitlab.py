@@ -17,6 +17,7 @@ from tierwork.orchestrator.forges.forge import (
     Thread,
 )
 from tierwork.orchestrator.forges.rest import Json, Rest, seconds, stamp
+from tierwork.orchestrator.forges.text import Marker
 from tierwork.orchestrator.model.ticket import CiState, IssueText
 
 _DEVELOPER = 30  # the lowest access level that may push
@@ -94,7 +95,7 @@ class GitLab:
         if not on_pull_request:
             return _posts(list(self._list(f"/issues/{number}/notes", sort="asc")))
         listed = self._list(f"/merge_requests/{number}/discussions")
-        return [post for one in listed if one["individual_note"] for post in _posts(one["notes"])]
+        return [post for one in listed if not _is_thread(one) for post in _posts(one["notes"])]
 
     def comment(self, number: int, body: str, *, on_pull_request: bool) -> Post:
         kind = "merge_requests" if on_pull_request else "issues"
@@ -144,7 +145,7 @@ class GitLab:
 
     def threads(self, number: int) -> list[Thread]:
         listed = self._list(f"/merge_requests/{number}/discussions")
-        return [_thread(one) for one in listed if not one["individual_note"]]
+        return [_thread(one) for one in listed if _is_thread(one)]
 
     def reply(self, number: int, thread: Thread, body: str) -> None:
         self._rest.post(f"{self._root}/merge_requests/{number}/discussions/{thread.id}/notes", {"body": body})
@@ -210,6 +211,11 @@ def _pull(request: Json) -> PullRequest:
     state: PullState = request["state"] if request["state"] in ("closed", "merged") else "open"
     branches = request["source_branch"], request["target_branch"], request.get("sha") or ""
     return PullRequest(request["iid"], request["web_url"], state, request.get("description") or "", *branches)
+
+
+def _is_thread(discussion: Json) -> bool:
+    """A reply makes a thread of any comment. One of Tierwork's must still be found, with what was said to it."""
+    return not discussion["individual_note"] and not Marker.of(discussion["notes"][0]["body"])
 
 
 def _thread(discussion: Json) -> Thread:

@@ -37,7 +37,8 @@ def submit(store: Store, task: str | None, options: Options) -> str:
     refused = [flag for name, flag in _NOT_TAKEN.items() if options.get(name)]
     if refused := refused + (["--workspace"] if Path(options.get("workspace", ".")) != Path() else []):
         raise TierworkError("invalid-option", f"--repo does not go with {refused[0]}, which needs a checkout.")
-    id, issue, words = submission.new_id(), _issue(options), read_task((task or "").strip()).text
+    issue = None if options.get("issue") is None else issue_number(options["issue"])
+    id, words = submission.new_id(), read_task((task or "").strip()).text
     if not words and not issue:
         raise TierworkError("invalid-option", f'Give a task, as in `submit "Fix the test" --repo {repo}`, or --issue.')
     work, destination = read_task(words or f"Issue #{issue} of {repo}"), read_destination(id, options)
@@ -78,9 +79,7 @@ def _known(store: Store, name: str) -> str:
     raise TierworkError("invalid-option", f"No repository is named {name[:100]!r}.{suggestion(name, names)} {known}")
 
 
-def _issue(options: Options) -> int | None:
-    if (given := options.get("issue")) is None:
-        return None
+def issue_number(given: object) -> int:
     if not (found := re.fullmatch(r"#?([1-9][0-9]{0,9})", str(given).strip())):
         raise TierworkError("invalid-option", "With --repo, --issue takes the issue's number.")
     return int(found[1])

@@ -63,7 +63,7 @@ def check_forge(connection: Connection, request: JobRequest, base: str | None) -
     try:
         connection.origin.check_can_push()
     except TierworkError as error:
-        raise TierworkError(error.code, f"{error}\n{without}") from None
+        raise type(error)(error.code, f"{error}\n{without}") from None
     return base
 
 

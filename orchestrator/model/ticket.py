@@ -93,9 +93,10 @@ class OwnedPull(Value):
     """What the fleet remembers of a ticket's pull request."""
 
     url: str
+    branch: str
     base: str
     job: str  # the last one whose work was pushed
-    started_from: str  # the base's commit that the first job built on
+    started_from: str  # the last commit of the base that the branch holds
     pushed: list[str]  # the tips that the fleet pushed
     tip: str
     draft: bool  # the fleet opened it as one, and has not marked it ready

@@ -17,7 +17,7 @@ from tornado.ioloop import PeriodicCallback
 from tornado.options import options
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.schema import QUEUES
+from tierwork.config.schema import FORGE, QUEUES
 from tierwork.orchestrator.engine.canvas import make_app
 from tierwork.orchestrator.store.fleet import SILENT_SECONDS
 
@@ -39,7 +39,7 @@ def listen(broker_url: str, address: str, port: int) -> Any:
         )
     options.address, options.port = address, port
     app = make_app(broker_url)
-    app.conf.task_queues = [Queue(name) for name in QUEUES]  # for the Broker page
+    app.conf.task_queues = [Queue(name) for name in (*QUEUES, FORGE)]  # for the Broker page
     flower = Flower(capp=app, options=options, **settings)
     state = flower.events.state
     state.event_callback = _reopen

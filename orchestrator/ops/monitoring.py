@@ -17,7 +17,9 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.schema import TIERS
 from tierwork.config.settings import Settings
 from tierwork.orchestrator.model.states import AttemptOutcome, JobState
-from tierwork.orchestrator.store import fleet, usage
+from tierwork.orchestrator.model.ticket import TicketState
+from tierwork.orchestrator.reports.tickets import MergeRecord
+from tierwork.orchestrator.store import fleet, ticket_list, usage
 from tierwork.orchestrator.store.transactions import Store
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ class _Database(Collector):
     def collect(self) -> list[Metric]:
         """With the database away there are no numbers, since a 0 would tell a scaler that no work is left."""
         try:
-            found = [*_queues(fleet.queues(self._store)), *_totals(self._store)]
+            found = [*_queues(fleet.queues(self._store)), *_totals(self._store), *_tickets(self._store)]
         except TierworkError as error:
             log.warning("%s", error)
             found = []
@@ -66,6 +68,21 @@ def _totals(store: Store) -> Iterator[Metric]:
     yield _gauge("cost_today_usd", "Spent or reserved since midnight UTC.", {(): taken.today_usd})
     if budget := store.settings.daily_budget_usd:
         yield _gauge("daily_budget_usd", "The setting of that name.", {(): budget})
+
+
+def _tickets(store: Store) -> Iterator[Metric]:
+    if not (repositories := ticket_list.repositories(store)):
+        return
+    counts, outcomes = ticket_list.counts(store), ticket_list.outcomes(store)
+    names = [one.name for one in repositories]
+    records = {name: MergeRecord.of([one for one in outcomes if one.repo == name]) for name in names}
+    up = {one.name: not one.problem for one in repositories}
+    rates = {name: one.merge_rate for name, one in records.items() if one.merge_rate is not None}
+    costs = {name: one.cost_per_merged_usd for name, one in records.items() if one.cost_per_merged_usd is not None}
+    yield _gauge("forge_up", "Whether the fleet can work on the repository's tickets.", up, "repo")
+    yield _gauge("tickets", "Stored tickets.", dict.fromkeys(product(names, TicketState), 0) | counts, "repo", "state")
+    yield _gauge("merge_rate", "The share of ended tickets whose pull request was merged.", rates, "repo")
+    yield _gauge("cost_per_merged_usd", "The cost of all ended tickets, per merged pull request.", costs, "repo")
 
 
 def _gauge(name: str, meaning: str, values: Mapping[Any, float], *labels: str) -> Metric:

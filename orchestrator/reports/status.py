@@ -78,6 +78,8 @@ def status_of(view: JobView) -> JobStatus:
         state, waiting_for, reason = as_stopped(job)
     elif state in JOB_MOVING:
         reason = (job.runner == FLEET and _unserved(view)) or _given_back(view) or _rate_limited(view)
+    if view.hindrance and view.hindrance not in (reason or ""):
+        reason = f"{reason or ''} {view.hindrance}".strip()
     return JobStatus(
         job=job.id,
         task=job.request.task or job.plan_settings.goal,

@@ -12,7 +12,7 @@ from tierwork.orchestrator.model.evidence import Verdict
 from tierwork.orchestrator.model.request import Addition
 from tierwork.orchestrator.model.states import FACTUAL, FINAL, PLANNED, CallState, EventKind, QuestionKind, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
-from tierwork.orchestrator.store import blobs, fleet
+from tierwork.orchestrator.store import blobs, fleet, ticket_list
 from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
@@ -28,6 +28,7 @@ class JobView:
     estimates: dict[tuple[str, int], float]  # by subtask and attempt, for calls whose final usage never arrived
     reserved_usd: float  # for the calls that are under way
     now: float
+    hindrance: str | None = None  # what keeps the fleet from fetching its files, or from publishing its result
 
     @property
     def estimated_usd(self) -> float:
@@ -89,6 +90,7 @@ def job_view(tx: Tx) -> JobView:
         estimates={(id, attempt): usd for id, attempt, usd in tx.execute(estimated.group_by(*caller))},
         reserved_usd=_reserved_usd(tx),
         now=tx.now,
+        hindrance=ticket_list.hindrance(tx, job),
     )
 
 

@@ -133,9 +133,8 @@ class Job(Base, table=True):
     def awaits_forge(self) -> bool:
         """Whether it has ended, and somebody has yet to open or answer its pull request, or to say why it has none."""
         target = self.request.destination.pull_request
-        return bool(
-            self.ended_at and target and not target.sent and (self.branch or target.number or self.request.issue)
-        )
+        has_news = self.repo or self.branch or (target and target.number) or self.request.issue
+        return bool(self.ended_at and target and not target.sent and has_news)
 
     @property
     def author(self) -> str:
@@ -515,7 +514,8 @@ class Ticket(Base, table=True):
     pull: Mapped[OwnedPull | None] = Field(default=None, sa_type=Json(OwnedPull, cached=False))
     ci: Mapped[CiState | None] = Field(default=None, sa_type=by_value(CiState))
     ci_due_at: Mapped[float | None] = Field(default=None)
-    merges_with: Mapped[str | None] = Field(default=None)  # the base's last tip that called for no merge
+    base_seen: Mapped[str | None] = Field(default=None)  # the base's tip that `has_conflict` is about
+    has_conflict: Mapped[bool] = Field(default=False)
 
     # Its outcome.
     rounds: Mapped[int] = Field(default=0)

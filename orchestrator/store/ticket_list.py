@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 
 from tierwork.config.schema import FORGE
+from tierwork.orchestrator.model.states import Stage
 from tierwork.orchestrator.model.ticket import TICKET_ACTIVE, TicketState
 from tierwork.orchestrator.store import fleet
 from tierwork.orchestrator.store.tables import Job, Ticket
@@ -37,8 +38,7 @@ def repositories_in(tx: Tx) -> list[RepositoryStatus]:
     of_tickets, watches = dict(tx.execute(stuck).all()), {one.repo: one.problem for one in fleet.watches(tx)}
     if not (names := sorted({*tx.store.settings.repositories, *watches})):
         return []
-    is_served = any(FORGE in worker.queues for worker in fleet.alive(tx))
-    unserved = None if is_served else f"No worker serves the forge queue. Start one: tierwork worker --queue {FORGE}"
+    unserved = _unserved(tx)
     return [RepositoryStatus(name, unserved or watches.get(name) or of_tickets.get(name)) for name in names]
 
 
@@ -66,11 +66,31 @@ def counts(tx: Tx) -> dict[tuple[str, TicketState], int]:
     return {(repo, state): count for repo, state, count in rows}
 
 
-@fleet_query
-def of_job(tx: Tx, job: Job) -> Ticket | None:
+def delivering(tx: Tx, job: Job) -> Ticket | None:
     """The ticket that has yet to deliver this job's result."""
     ticket = tx.row(Ticket, job.ticket) if job.ticket else None
     return ticket if ticket and ticket.round and ticket.round.job == job.id else None
+
+
+of_job = fleet_query(delivering)
+
+
+def hindrance(tx: Tx, job: Job) -> str | None:
+    """What keeps the fleet from fetching this job's files, or from publishing its result."""
+    if not (job.stage == Stage.FETCH or job.awaits_forge) or not (ticket := delivering(tx, job)):
+        return None
+    is_held = ticket.state != TicketState.WORKING and ticket.approved_push != job.id
+    return _unserved(tx) or ticket.problem or (ticket.reason if is_held else None)
+
+
+@fleet_query
+def is_being_published(tx: Tx, job: Job) -> bool:
+    return bool(job.awaits_forge and delivering(tx, job) and not hindrance(tx, job))
+
+
+def _unserved(tx: Tx) -> str | None:
+    is_served = any(FORGE in worker.queues for worker in fleet.alive(tx))
+    return None if is_served else f"No worker serves the forge queue. Start one: tierwork worker --queue {FORGE}"
 
 
 @fleet_query

@@ -21,7 +21,7 @@ def client(gitlab, connection):
 def _merge_request(gitlab):
     """Number 1. Its pipeline ran on the merged result, and has a child in which the job `unit` failed."""
     pipeline = {"id": 1, "project_id": PROJECT, "sha": "merged", "ref": "refs/merge-requests/1/merge"}
-    gitlab.open_pull(source_branch="topic", target_branch="main", head_pipeline=pipeline)
+    gitlab.open_pull(source_branch="topic", target_branch="main", title="Draft: Greet", head_pipeline=pipeline)
     gitlab.lists["/pipelines/1/jobs"] = [
         {"id": 10, "name": "audit", "status": "failed", "allow_failure": True},
         {"id": 11, "name": "build", "status": "running"},
@@ -37,6 +37,11 @@ def ask_with_tierwork(client, issue):
     client.tip("release/1")
     client.can_write("wen")
     client.issue(issue)
+    list(client.labelled("tierwork"))
+    list(client.changed_since(0))
+    client.label_event(issue, "tierwork")
+    client.mark_ready(1)
+    client.edit_comment(issue, client.comment(issue, "Working.", on_pull_request=False).id, "Done.")
     client.source_of(1)
     list(client.open_pull_requests())
     list(client.pull_requests_from(client.repository, "topic"))
@@ -48,6 +53,7 @@ def ask_with_tierwork(client, issue):
     for run in client.ci(1, "abc"):
         if run.state == CiState.RED:
             client.log(run.log)
+            client.rerun(run.rerun)
 
 
 def ask_with_python_gitlab(gitlab, issue):
@@ -55,7 +61,12 @@ def ask_with_python_gitlab(gitlab, issue):
     project.branches.get("release/1")
     project.members_all.list(query="wen", get_all=True)
     project.issues.get(issue).notes.list(get_all=True)
-    project.issues.get(issue).notes.create({"body": "Done."})
+    note = project.issues.get(issue).notes.create({"body": "Working."})
+    project.issues.get(issue).notes.update(note.id, {"body": "Done."})
+    project.issues.get(issue).resourcelabelevents.list(get_all=True)
+    project.issues.list(get_all=True)
+    project.mergerequests.update(1, {"title": "Greet"})
+    project.jobs.get(13, lazy=True).retry()
     project.mergerequests.list(get_all=True)
     project.mergerequests.create({"title": "Greet", "source_branch": "topic", "target_branch": "main"})
     request = project.mergerequests.get(1)

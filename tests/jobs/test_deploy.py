@@ -119,6 +119,16 @@ def test_compose_can_scale_each_queue_and_opens_no_port_to_other_machines(servic
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
 
 
+def test_only_the_forge_worker_gets_the_credentials_of_repositories(tmp_path, manifests):
+    (example,) = re.findall(r"^# (TIERWORK_REPOSITORIES=.*)", (DEPLOY / ".env.example").read_text(), re.MULTILINE)
+    services = compose_services(tmp_path, example)
+
+    assert [name for name, service in services.items() if "its token" in json.dumps(service)] == ["forge"]
+    assert "ANTHROPIC_API_KEY" not in services["forge"]["environment"]
+    pods = manifests["Deployment"]
+    assert [name for name in pods if "TIERWORK_REPOSITORIES" in json.dumps(pods[name])] == ["worker-forge"]
+
+
 def test_the_services_of_compose_finish_a_job(services, user, model, postgres, request):
     host, database = Host(user, **{"5432": postgres.port}), postgres.new_database()
 
@@ -147,7 +157,7 @@ def test_the_services_of_compose_finish_a_job(services, user, model, postgres, r
     job = user("wait", user("submit", "Add a page for each tier", "--yes").id)
 
     assert set(user.delivered(job)) == {"README.md", "low.txt", "medium.txt", "high.txt"}
-    until(lambda: Counter(one["queues"][0] for one in user("status")["workers"]) == Counter([*QUEUES, "low"]))
+    until(lambda: Counter(one["queues"][0] for one in user("status")["workers"]) == Counter([*QUEUES, "forge", "low"]))
     assert host.probe(services["low"]["healthcheck"]["test"][1:], variables("low")) == 0
     flower, metrics = (services[name]["ports"][0]["target"] for name in ("flower", "metrics"))
     assert [host.get(flower, "/", auth=login).status_code for login in (None, LOGIN)] == [401, 200]
@@ -180,7 +190,7 @@ def test_each_pod_has_one_deployment_no_privileges_and_a_network_policy(manifest
 
 def test_the_pods_finish_a_job_on_tiers_that_kedas_queries_wake(manifests, user, model, postgres):
     user.use_fleet(postgres.new_database())
-    logins = {"FLOWER_BASIC_AUTH": ":".join(LOGIN), "TIERWORK_SERVE__TOKENS": TOKENS}
+    logins = {"FLOWER_BASIC_AUTH": ":".join(LOGIN), "TIERWORK_SERVE__TOKENS": TOKENS, "TIERWORK_REPOSITORIES": ""}
     host, secrets = Host(user), {"tierwork": user.env | logins}
     pods = {name: one["spec"]["template"]["spec"]["containers"][0] for name, one in manifests["Deployment"].items()}
     scalers = {name: one["spec"] for name, one in manifests["ScaledObject"].items()}

@@ -33,10 +33,10 @@ class GiteaServer:
             subprocess.run([*command, "migrate"], env=env, stdout=log, check=True)
             admin = ["--admin", "--username=admin", f"--password={PASSWORD}", "--email=admin@example.com"]
             subprocess.run([*command, "admin", "user", "create", *admin], env=env, stdout=log, check=True)
-            self._process = subprocess.Popen([*command, "web"], env=env, stdout=log, stderr=log)
+        self._command, self._env, self.port = [*command, "web"], env, port
         self.http = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
         try:
-            until(lambda: is_listening(port))
+            self.start()
             for login in ("maria", "wen", "bot", "rita"):
                 account = {"username": login, "email": f"{login}@example.com", "password": PASSWORD}
                 self.call("admin", "POST", "/admin/users", json=account | {"must_change_password": False})
@@ -46,6 +46,15 @@ class GiteaServer:
             self.stop()
             raise
 
+    def start(self):
+        with (self.folder / "log").open("a") as log:
+            self._process = subprocess.Popen(self._command, env=self._env, stdout=log, stderr=log)
+        until(lambda: is_listening(self.port))
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
     def call(self, login, method, path, **content):
         response = self.http.request(method, f"/api/v1{path}", auth=(login, PASSWORD), **content)
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
@@ -53,8 +62,7 @@ class GiteaServer:
 
     def stop(self):
         self.http.close()
-        self._process.kill()
-        self._process.wait()
+        self.kill()
 
 
 class GiteaRepository(Hosted):
@@ -64,6 +72,8 @@ class GiteaRepository(Hosted):
         server.call("maria", "POST", "/user/repos", json={"name": name.partition("/")[2], "private": True})
         for login, permission in {"wen": "write", "bot": "write", "rita": "read"}.items():
             self.call("maria", "PUT", f"/collaborators/{login}", json={"permission": permission})
+        self._label = self.call("wen", "POST", "/labels", json={"name": "tierwork", "color": "#336699"})["id"]
+        self.push_url = self.url.replace("//", f"//wen:{PASSWORD}@")
         self.name_in_settings("gitea", server.token)
         self.publish({})
 
@@ -74,12 +84,12 @@ class GiteaRepository(Hosted):
         """Git has no credentials but here, so Tierwork must bring its own."""
         if files:
             self.user.commit(files)
-        self.user.git("push", self.url.replace("//", f"//wen:{PASSWORD}@"), f"HEAD:refs/heads/{branch}")
+        self.user.git("push", self.push_url, f"HEAD:refs/heads/{branch}")
         self.user.git("update-ref", f"refs/remotes/origin/{branch}", "HEAD")
         until(lambda: not self.call("wen", "GET", "")["empty"])
 
-    def issue(self, title, body="", *, image=False):
-        number = self.call("rita", "POST", "/issues", json={"title": title, "body": body})["number"]
+    def issue(self, title, body="", *, image=False, by="rita"):
+        number = self.call(by, "POST", "/issues", json={"title": title, "body": body})["number"]
         if image:
             files = {"attachment": ("shot.gif", GIF.encode())}
             id = self.call("rita", "POST", f"/issues/{number}/assets", files=files)["uuid"]
@@ -95,9 +105,28 @@ class GiteaRepository(Hosted):
                 one["draft"],
                 one["head"]["repo"]["full_name"],
                 one["base"]["ref"],
+                one["head"]["label"],
             )
-            for one in self.call("wen", "GET", "/pulls")
-        ]
+            for page in range(1, 4)
+            for one in self.call("wen", "GET", f"/pulls?state=all&limit=50&page={page}")
+        ][::-1]
+
+    def label(self, number, *, on=True, by="wen"):
+        if on:
+            self.call(by, "POST", f"/issues/{number}/labels", json={"labels": [self._label]})
+        else:
+            self.call(by, "DELETE", f"/issues/{number}/labels/{self._label}")
+
+    def edit(self, number, body):
+        self.call("rita", "PATCH", f"/issues/{number}", json={"body": body})
+
+    def close(self, number, *, on_pull_request=False):
+        self.call("wen", "PATCH", f"/issues/{number}", json={"state": "closed"})
+
+    def merge(self, pull):
+        """It refuses while it still checks the last push for conflicts."""
+        path = f"/api/v1/repos/{self.repository}/pulls/{pull.number}/merge"
+        until(lambda: self.server.http.post(path, json={"Do": "merge"}, auth=("wen", PASSWORD)).is_success)
 
     def comment(self, number, login, body, *, on_pull_request=False):
         self.call(login, "POST", f"/issues/{number}/comments", json={"body": body})

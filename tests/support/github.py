@@ -4,9 +4,12 @@ import json
 import re
 import zlib
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from support.forge import GIF, Fake, Pull
+import jwt
+
+from support.forge import GIF, Fake, Pull, now
 from support.openapi import Operation, description
 from tierwork.workers.providers.replay_server import Response, Server
 
@@ -24,15 +27,46 @@ class FakeGitHub(Fake):
         super().__init__(user, "acme/shop", f"{WEB}.git")
         self.issues, self.pulls, self.lists, self.stored = {}, {}, defaultdict(list), {}
         self.failures = {}  # by method and path, the answer to the next such request
-        self.storage_requests, self.resolved = [], set()
+        self.storage_requests, self.resolved, self.edited, self.app_key = [], set(), {}, None
         self.server, self.storage = Server(self._respond), Server(self._serve_stored)
         user.env |= {"GITHUB_API_URL": self.server.url, "GH_TOKEN": TOKEN}
 
-    def issue(self, title, body="", *, image=False, number=None):
+    def issue(self, title, body="", *, image=False, number=None, by="stranger"):
         number = number or len(self.issues) + 1
         body += f'\n\n<img width="1" alt="Image" src="{self.upload(GIF)}" />' if image else ""
-        self.issues[number] = {"number": number, "title": title, "body": body, "user": {"login": "stranger"}}
+        self.issues[number] = {"number": number, "title": title, "body": body, "user": {"login": by}}
+        self.issues[number] |= {"state": "open", "labels": [], "updated_at": now()}
         return number
+
+    def watch(self):
+        """The settings cannot name github.com without its real API, so this stands as an Enterprise Server."""
+        self.url = f"{self.server.url}/acme/shop.git"
+        self.user.git("config", "--global", "--add", f"url.{self.bare}.insteadOf", self.url)
+        self.name_in_settings("github", TOKEN)
+
+    def label(self, number, *, on=True, by="wen"):
+        event = {"id": next(self._ids), "event": "labeled" if on else "unlabeled", "actor": {"login": by}}
+        self.lists[f"/issues/{number}/events"].append(event | {"label": {"name": "tierwork"}, "created_at": now()})
+        self._touch(number, labels=[{"name": "tierwork"}] if on else [])
+
+    def edit(self, number, body):
+        self.edited[number] = now()
+        self._touch(number, body=body)
+
+    def close(self, number, *, on_pull_request=False):
+        self._touch(number, state="closed")
+
+    def merge(self, pull):
+        self._touch(pull.number, state="closed", merged_at=now())
+
+    def push(self, branch, files, start=None):
+        commit = super().push(branch, files, start)
+        for number in [number for number, one in self.pulls.items() if one["head"]["ref"] == branch]:
+            self._touch(number)
+        return commit
+
+    def _touch(self, number, **changes):
+        (self.issues | self.pulls).get(int(number), {}).update(changes, updated_at=now())
 
     def upload(self, content):
         self.stored[path := f"/user-attachments/assets/{next(self._ids)}"] = content
@@ -40,8 +74,9 @@ class FakeGitHub(Fake):
 
     def pull_requests(self):
         return [
-            Pull(number, one["title"], one["body"], one["draft"], one["head"]["repo"]["full_name"], one["base"]["ref"])
-            for number, one in self.pulls.items()
+            Pull(number, one["title"], one["body"], one["draft"], head["repo"]["full_name"], base["ref"], head["ref"])
+            for number, one in [*self.pulls.items()]
+            for head, base in [(one["head"], one["base"])]
         ]
 
     def comment(self, number, login, body, *, on_pull_request=False):
@@ -66,14 +101,20 @@ class FakeGitHub(Fake):
 
     def add(self, path, login, body, /, **fields):
         """A comment or a review."""
-        self.lists[path].append(post := {"id": next(self._ids), "user": {"login": login}, "body": body, **fields})
+        dated = {} if path.endswith("/reviews") else {"created_at": now()}
+        self.lists[path].append(
+            post := {"id": next(self._ids), "user": {"login": login}, "body": body, **dated, **fields}
+        )
+        self._touch(path.split("/")[2])
         return post
 
     def open_pull(self, head, base="main", *, repository="acme/shop", **fields):
         number = 20 + len(self.pulls)
         self.pulls[number] = {
             "number": number,
+            "node_id": f"PR_{number}",
             "state": "open",
+            "updated_at": now(),
             "html_url": f"{WEB}/pull/{number}",
             "head": {"ref": head, "repo": {"full_name": repository}},
             "base": {"ref": base, "repo": {"full_name": "acme/shop", "default_branch": "main"}},
@@ -85,7 +126,9 @@ class FakeGitHub(Fake):
         run, job, sha = next(self._ids), next(self._ids), self.git("rev-parse", branch)
         started = {"id": run, "workflow_id": zlib.crc32(name.encode()), "head_sha": sha, "event": event}
         self.lists["/actions/runs"].append(started | {"conclusion": "failure"})
-        self.lists[f"/actions/runs/{run}/jobs"].append({"id": job, "name": name, "conclusion": "failure"})
+        self.lists[f"/actions/runs/{run}/jobs"].append(
+            {"id": job, "run_id": run, "name": name, "conclusion": "failure"}
+        )
         check = {"id": job, "name": name, "conclusion": "failure", "app": {"slug": "github-actions"}}
         self.lists[f"/commits/{sha}/check-runs"].append(check)
         self.stored[f"/{job}"] = log
@@ -95,19 +138,29 @@ class FakeGitHub(Fake):
         return Response(self.stored[request.path])
 
     def _respond(self, request):
-        url, method = urlsplit(request.path), "POST" if "content-length" in request.headers else "GET"
+        url, method = urlsplit(re.sub(r"^/api(/v3)?", "", request.path)), request.method
         path, query = url.path.removeprefix(ROOT), dict(parse_qsl(url.query))
         try:
+            if self.refusal or "installation" in path:
+                return self.refusal or self._answer_app(request, Operation(method, url.path, query, None))
             assert request.headers["authorization"] == f"Bearer {TOKEN}"
             if path in self.stored:
                 return Response("", 302, {"location": self.storage.url + path})
             if path == "/graphql":
-                return self._review_threads(**request.body["variables"])
+                return self._graphql(**request.body)
             operation = Operation(method, url.path, query, request.body or None)
             if failure := self.failures.pop((method, path), None):
                 return failure(request) if callable(failure) else failure
             if method == "GET":
                 return self._read(operation, unquote(path), query)
+            if rerun := re.fullmatch(r"/actions/runs/(\d+)/rerun-failed-jobs", path):
+                self.reruns.append(int(rerun[1]))
+                return Response("{}", 201)
+            if method == "PATCH":
+                posts = (one for listed in [*self.lists.values()] for one in listed)
+                (post,) = (one for one in posts if path == f"/issues/comments/{one['id']}")
+                post.update(request.body)
+                return Response(json.dumps(operation.reply(200, post)))
             if not request.body:
                 return Response(json.dumps(operation.reply(422, {"message": "Invalid request."})), 422)
             return Response(json.dumps(operation.reply(201, self.create(path, request.body))), 201)
@@ -124,6 +177,25 @@ class FakeGitHub(Fake):
             assert "in_reply_to_id" not in first
             return self.add(reply[1], "bot", body["body"], in_reply_to_id=first["id"], line=first["line"])
         return self.add(path, "bot", body["body"])
+
+    def _answer_app(self, request, operation):
+        claims = jwt.decode(request.headers["authorization"].removeprefix("Bearer "), self.app_key, ["RS256"])
+        assert claims["iss"] == "4711"
+        assert claims["exp"] - claims["iat"] <= 600
+        if request.method == "GET":
+            return Response('{"id": 9}')
+        assert operation.path == "/app/installations/{installation_id}/access_tokens"
+        expiry = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
+        return Response(json.dumps(operation.reply(201, {"token": TOKEN, "expires_at": expiry})), 201)
+
+    def _graphql(self, query, variables):
+        if "markPullRequestReadyForReview" in query:
+            self._touch(variables["id"].removeprefix("PR_"), draft=False)
+            return Response('{"data": {}}')
+        if "lastEditedAt" in query:
+            issue = {"lastEditedAt": self.edited.get(variables["number"])}
+            return Response(json.dumps({"data": {"repository": {"issue": issue}}}))
+        return self._review_threads(**variables)
 
     def _review_threads(self, owner, name, number, after="0"):
         assert f"{owner}/{name}" == self.repository
@@ -154,6 +226,13 @@ class FakeGitHub(Fake):
     def _items(self, path, query):
         if path == "/assignees":
             return [{"login": login} for login, one in PERMISSIONS.items() if one != "read"]
+        if path == "/issues":
+            as_issues = [
+                {"pull_request": {}, "title": ""} | _only(one, "number", "state", "updated_at")
+                for one in [*self.pulls.values()]
+            ]
+            listed = [one for one in (*self.issues.values(), *as_issues) if query["state"] in ("all", one["state"])]
+            return sorted(listed, key=lambda one: one["updated_at"], reverse=True)
         if path == "/pulls":
             listed = [one for one in self.pulls.values() if query["state"] in ("all", one["state"])]
             return [one for one in listed if query.get("head") in (None, _label(one["head"]))]
@@ -161,11 +240,13 @@ class FakeGitHub(Fake):
 
     def _documents(self):
         own = {"default_branch": "main", "permissions": {"admin": False, "pull": True, "push": True}}
-        commit = {"author": {"login": "wen"}, "committer": {"login": "wen"}}
+        commit, tips = {"author": {"login": "wen"}, "committer": {"login": "wen"}}, self.tips()
+        for pull in [one for one in self.pulls.values() if one["head"]["ref"] in tips]:
+            pull["head"]["sha"] = tips[pull["head"]["ref"]]
         return {
             "": own | {"permissions": own["permissions"] | {"push": self.can_push}},
             f"/repos/{self.fork_name}": own | {"parent": {"full_name": self.repository}},
-            **{f"/branches/{name}": {"name": name, "commit": commit} for name in self.branches()},
+            **{f"/branches/{name}": {"name": name, "commit": commit | {"sha": sha}} for name, sha in tips.items()},
             **{f"/issues/{number}": issue for number, issue in self.issues.items()},
             **{f"/pulls/{number}": pull for number, pull in self.pulls.items()},
             **{f"/collaborators/{login}/permission": {"permission": one} for login, one in PERMISSIONS.items()},
@@ -174,6 +255,10 @@ class FakeGitHub(Fake):
 
 def _is_ours(post):
     return post["user"]["login"] == "bot"
+
+
+def _only(document, *names):
+    return {name: document[name] for name in names}
 
 
 def _label(head):

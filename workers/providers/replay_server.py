@@ -25,6 +25,7 @@ class Request:
     path: str
     headers: Mapping[str, str]
     body: Json
+    method: str = "POST"
 
     @property
     def speaker(self) -> str:
@@ -61,7 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["content-length"] or 0)) or "{}")
-        response = self.server.respond(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        response = self.server.respond(Request(self.path, headers, body, self.command))
         data = response.text.encode()
         kind = "text/event-stream" if response.text.startswith("event:") else "application/json"
         self.send_response(response.status)
@@ -70,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST
+    do_GET = do_PUT = do_PATCH = do_POST
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # a call that is cancelled hangs up
