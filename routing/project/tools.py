@@ -20,7 +20,7 @@ _PACKAGES = {
     **dict.fromkeys(("java", "javac", "mvnw", "gradlew"), ("openjdk",)),
     **dict.fromkeys(("cargo", "rustc"), ("rust",)),
     **dict.fromkeys(("bundle", "gem", "rake"), ("ruby",)),
-    **dict.fromkeys(("psql", "createdb", "pg_isready"), ("postgresql",)),
+    **dict.fromkeys(("psql", "createdb", "createuser", "pg_isready"), ("postgresql",)),
     "bunx": ("bun",),
     "composer": ("php",),
     "gofmt": ("go",),
@@ -71,6 +71,7 @@ def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) ->
             if package == name and name in installed - {"python"}:
                 continue
             stated = "" if package == "python" and keeps_python else _version(package, folder, text, workflows)
+            stated = _within_engines(stated, text(f"{folder}/package.json")) if package == "nodejs" else stated
             if stated or package != "python" or name != "uv":  # uv finds or fetches one
                 versions[package] = versions.get(package) or stated
         if program.endswith(("pip", "pip3", "uv", "poetry", "pdm")) and {"install", "sync"} & set(arguments):
@@ -150,6 +151,12 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
         return str(min(majors))
     tested = {_loosened(package, one) for one in given}
     return tested.pop() if len(tested) == 1 else ""
+
+
+def _within_engines(stated: str, manifest: str) -> str:
+    """A version file may lag behind the oldest Node that the package accepts."""
+    oldest = re.search(r'"engines":\s*\{[^{}]*"node":\s*">= ?(\d\d)[\d.]*"', manifest)
+    return oldest[1] if oldest and int(oldest[1]) > int(stated.partition(".")[0] or _USUAL_NODE) else stated
 
 
 def _in_matrix(value: str, workflow: str) -> list[str]:

@@ -98,6 +98,9 @@ def test_the_programs_behind_scripts_and_recipes(command, files, expected):
         ("npm test", {".github/actions/setup/action.yml": "node-version: 18"}, "nodejs=18"),
         ("npm test", ci("node-version: 18") | {".github/workflows/docs.yml": DOCS}, "nodejs=18"),
         ("pnpm test", {".github/workflows/test.yml": PNPM}, "pnpm=9"),
+        ("npm test", package(engines={"node": ">=22.18.0"}) | {".nvmrc": "20"}, "nodejs=22"),
+        ("npm test", package(engines={"node": ">=22"}) | {".nvmrc": "24"}, "nodejs=24"),
+        ("npm test", package(engines={"node": ">=18"}), "nodejs"),
         ("npm test", ci("# node-version: 16"), "nodejs"),
     ],
 )

@@ -52,6 +52,8 @@ def test_the_workflow_is_chosen_by_what_it_runs():
         ({"image": "postgres", "env": {"POSTGRES_USER": "ann"}}, Service(kind="postgres", user="ann", database="ann")),
         ({"image": "postgres", "env": {"POSTGRES_PASSWORD": "${{ secrets.DB }}"}}, Service(kind="postgres")),
         ({"image": "mysql:5.7"}, Service(kind="mysql")),
+        ({"image": "redis", "ports": ["127.0.0.1:6379:6379"]}, Service(kind="redis")),
+        ({"image": "redis", "ports": ["0.0.0.0:6380:6379/tcp"]}, Service(kind="redis", port=6380)),
         ({"image": "valkey/valkey:8"}, Service(kind="redis")),
         ({"image": "mariadb:11", "env": {"MARIADB_ROOT_PASSWORD": "pw"}}, Service(kind="mysql", password="pw")),
         (
@@ -89,6 +91,29 @@ def test_an_extension_that_ci_installs_beside_the_server_is_found():
     services = found(UV | {CI: workflow(*steps)}).environment.services
 
     assert services == {"postgres": Service(kind="postgres", extensions=["pgvector"])}
+
+
+def test_clients_are_led_to_a_postgres_that_ci_reaches_by_its_socket_file():
+    steps = "sudo systemctl start postgresql", "sudo -u postgres createuser -s shop", "uv run pytest"
+
+    proposal = found(UV | {CI: workflow(*steps, env={"PGUSER": "postgres"})})
+
+    assert proposal.checks == ["createuser -s shop && uv run pytest"]
+    assert proposal.environment.env == {"PGHOST": "127.0.0.1", "PGUSER": "postgres"}
+
+
+def test_a_script_that_prepares_the_tests_comes_before_them():
+    scripts = manifest(**{"prepack": "tsc", "test:setupdb": "createdb shop", "test:only": "jest"})
+
+    proposal = found({"package.json": scripts, CI: workflow("yarn prepack", "yarn test:setupdb", "yarn test:only")})
+
+    assert proposal.checks == ["yarn prepack && yarn test:setupdb && yarn test:only"]
+
+
+def test_what_ci_tests_again_after_another_install_is_left_out():
+    files = {"package.json": manifest(test="jest"), CI: workflow("npm ci", "npm test", "bun install", "bun run test")}
+
+    assert found(files).checks == ["npm test"]
 
 
 def test_compose_takes_its_values_from_the_env_file():

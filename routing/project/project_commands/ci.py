@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from tierwork.routing.project.project_commands.scripts import can_run, runnable_parts
 from tierwork.routing.project.project_commands.workflows import Job, Line
@@ -24,15 +25,18 @@ _TEST = re.compile(
 # These run a part of the suite, something beside it, or need a toolchain or a program that only CI has.
 _NOT_THE_SUITE = re.compile(
     r"[:_-](?:types?|typescript|lint|docs?|examples?|bench\w*|fuzz|smoke|watch|format|size)\b"
+    r"|\btest[:_-](?:setup|prepare)[\w:-]*$"
     r"|--(?:shard|splits|target|no-run|collect-only)\b| -Z|nightly"
 )
 _VARIANT = re.compile(rf"{_START}{_SCRIPT} test[:_-](?!unit|integration|ci|cov|all)")
 _PREPARATION = re.compile(
     rf"{_START}(?:alembic upgrade|flask db upgrade|\S*manage\.py (?:migrate|collectstatic|compilemessages)"
     rf"|prisma (?:generate|migrate|db)|(?:bin/)?(?:rails|rake) db:|mix ecto\.|artisan (?:migrate|key:generate)"
-    rf"|mkdir (?:-p )?\w[\w./-]*$|psql |createdb |mysql |{_SCRIPT} (?:build$|compile$|generate$|db:|prisma|\S*migrat)"
+    rf"|mkdir (?:-p )?\w[\w./-]*$|psql |createdb |createuser |mysql "
+    rf"|{_SCRIPT} (?:build$|compile$|generate$|prepack$|db:|prisma|\S*migrat|test[:_-](?:setup|prepare)\S*$)"
     rf"|[\w./-]*(?:migrat|pre_?start|(?:init|setup|create)[_-]?db)[\w.-]*(?: |$))"
 )
+_INSTALL = re.compile(rf"{_START}(?:npm|pnpm|yarn|bun|deno|(?:uv )?pip3?) (?:install|i|add)(?: |$)")
 _TYPE_CHECK = re.compile(rf"{_START}(?:mypy|pyright)(?: |$)")
 _LANGUAGE = re.compile(
     r"\b(?:(?P<python>pytest|python3?|django-admin)|(?P<node>npm|pnpm|yarn|bun|npx|node)|(?P<rust>cargo)|(?P<go>go)"
@@ -57,7 +61,10 @@ def tests_by_folder(jobs: Sequence[Job]) -> dict[str, Tests]:
         for path in dict.fromkeys(line.folder.path for line in tests):
             own = [line for line in tests if line.folder.path == path]
             own = [line for line in own if not _VARIANT.match(line.text)] or own
-            earlier = usable[: usable.index(own[0])]
+            earlier, later = usable[: usable.index(own[0])], usable[usable.index(own[0]) :]
+            # After another install, CI tests with other versions or on another runtime.
+            same = list(takewhile(lambda line: not _INSTALL.match(line.text), later))
+            own = [line for line in own if line in same]
             before = [line for line in earlier if _PREPARATION.match(line.text) and can_run(line.text, line.folder)]
             found.setdefault(path, Tests(job, before, own[:MAX_TESTS]))
     return found

@@ -17,7 +17,7 @@ _RUNS_IN_EACH_PACKAGE = re.compile(
     r"\b(?:turbo|nx|lerna|workspaces?)\b"
     r"|\b(?:npm|pnpm|bun)\b[^&\n]{0,80} (?:-r|--recursive|-F|--filter|-ws?|--prefix|--cwd)\b"
 )
-_NEEDS_NO_VENV = re.compile(r"(?:uv run|npm|pnpm|yarn|bun|node|npx|cargo|go|psql|mysql|createdb) ")
+_NEEDS_NO_VENV = re.compile(r"(?:uv run|npm|pnpm|yarn|bun|node|npx|cargo|go|psql|mysql|createdb|createuser) ")
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class Container:
         version = None if product[1] in ("valkey", "mariadb") else re.match(r"(?:.*pg)?(\d+)", tag)
         if kind == "mysql" and version and version[1] == "5":  # it cannot be started as later ones are
             version = None
-        port = re.search(rf"(\d+):{PORTS[kind]}\b", " ".join(self.ports))
+        port = re.search(rf"(\d+):{PORTS[kind]}(?![:\d])", " ".join(self.ports))
         user, database = self._setting(kind, "USER"), self._setting(kind, "DB", "DATABASE")
         try:
             return Service.model_validate(
@@ -80,6 +80,9 @@ def environment(containers: Iterable[Container], env: Mapping[str, str]) -> Envi
             ports.add(port)
             name = re.sub(r"[^a-z0-9]+", "_", container.name.lower()).strip("_")[:40] or str(service.kind)
             found.services[name] = service
+            if service.kind == "postgres" and not container.name:  # on CI's machine, clients may use its socket file
+                login = {"PGUSER": service.user or "postgres", "PGPASSWORD": service.password, "PGPORT": service.port}
+                found.env.update(PGHOST="127.0.0.1", **{key: str(value) for key, value in login.items() if value})
     for name, value in env.items():
         if "$" not in value and len(value) < MAX_VALUE_CHARS and not _NOT_FOR_TESTS.fullmatch(name):
             with suppress(ValidationError):

@@ -15,6 +15,7 @@ from tierwork.routing.project.project_commands.services import MAX_VALUE_CHARS, 
 GITHUB, GITLAB = ".github/workflows/*.y*ml", ".gitlab-ci.yml"
 MAX_WORKFLOWS, MAX_JOBS, MAX_LINES, MAX_INCLUDES = 40, 50, 200, 150
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
+_AS_POSTGRES = re.compile(r"^sudo -i?u postgres (?:-\w )*(?=psql |create(?:db|user) )")
 _COMMAND = re.compile(r"""(?:"[^"]*"|'[^']*'|\$\{\{[^{}]*\}\}|&(?!&)|[^&;])+""")
 
 
@@ -40,7 +41,7 @@ class Job:
                 env = env | {found[1]: services.expand(found[2], env)}
             else:
                 self.containers.extend(services.started_by(text, folder, env))
-                self.lines.append(Line(text, folder, env))
+                self.lines.append(Line(_AS_POSTGRES.sub("", text), folder, env))
 
 
 class _Includes:
