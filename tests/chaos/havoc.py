@@ -25,12 +25,15 @@ class Havoc:
             self._start_worker(machine)
         self._drained, self._thaws, self._deck = [], {}, []
 
+    def kinds(self):
+        kinds = [self.kill_worker, self.kill_worker, self.freeze_worker, self.restart_worker]
+        kinds += [self.restart_redis, self.wipe_redis, self.freeze_redis, self.restart_database]
+        return [*kinds, self.fill_disk, self.use_up_inodes] if self.disk else kinds
+
     def strike(self):
         """Deals from a shuffled deck, so that even a short run meets every kind."""
         if not self._deck:
-            self._deck = [self.kill_worker, self.kill_worker, self.freeze_worker, self.restart_worker]
-            self._deck += [self.restart_redis, self.wipe_redis, self.freeze_redis, self.restart_database]
-            self._deck += [self.fill_disk, self.use_up_inodes] if self.disk else []
+            self._deck = self.kinds()
             self.dice.shuffle(self._deck)
         fault = self._deck.pop()
         # A worker needs its servers and its disk to start. The newest may still be starting while another is struck.

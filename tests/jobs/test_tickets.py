@@ -19,7 +19,7 @@ on_gitea = pytest.mark.xdist_group("gitea")
 @pytest.fixture
 def team(request, fleet, model):
     """On whichever forge the test names."""
-    (name,) = {"forge", "github", "gitlab", "gitea"} & set(request.fixturenames)
+    name = next(one for one in ("forge", "github", "gitlab", "gitea") if one in request.fixturenames)
     return Team(fleet, model, request.getfixturevalue(name))
 
 

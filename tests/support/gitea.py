@@ -12,11 +12,13 @@ PASSWORD = "only-for-these-tests"
 
 
 class GiteaServer:
-    def __init__(self, folder):
+    def __init__(self, folder, public_url=None):
+        """With a `public_url`, Tierwork reaches it through a proxy, and the test's people do not."""
         self.folder, port = folder, free_port()
         self.url = f"http://127.0.0.1:{port}"
+        self.public_url = public_url or self.url
         sections = {
-            "server": {"HTTP_ADDR": "127.0.0.1", "HTTP_PORT": port, "ROOT_URL": self.url, "DISABLE_SSH": True},
+            "server": {"HTTP_ADDR": "127.0.0.1", "HTTP_PORT": port, "ROOT_URL": self.public_url, "DISABLE_SSH": True},
             "database": {"DB_TYPE": "sqlite3", "SQLITE_JOURNAL_MODE": "WAL", "SQLITE_TIMEOUT": 30_000},
             "repository": {"ROOT": folder / "repositories"},
             "security": {"INSTALL_LOCK": True, "PASSWORD_HASH_ALGO": "pbkdf2_v1"},
@@ -68,12 +70,12 @@ class GiteaServer:
 class GiteaRepository(Hosted):
     def __init__(self, server, user):
         self.server, name = server, f"maria/shop-{os.urandom(3).hex()}"
-        super().__init__(user, name, f"{server.url}/{name}.git", server.folder / f"repositories/{name}.git")
+        super().__init__(user, name, f"{server.public_url}/{name}.git", server.folder / f"repositories/{name}.git")
         server.call("maria", "POST", "/user/repos", json={"name": name.partition("/")[2], "private": True})
         for login, permission in {"wen": "write", "bot": "write", "rita": "read"}.items():
             self.call("maria", "PUT", f"/collaborators/{login}", json={"permission": permission})
         self._label = self.call("wen", "POST", "/labels", json={"name": "tierwork", "color": "#336699"})["id"]
-        self.push_url = self.url.replace("//", f"//wen:{PASSWORD}@")
+        self.push_url = f"{server.url}/{name}.git".replace("//", f"//wen:{PASSWORD}@")
         self.name_in_settings("gitea", server.token)
         self.publish({})
 
@@ -124,9 +126,12 @@ class GiteaRepository(Hosted):
         self.call("wen", "PATCH", f"/issues/{number}", json={"state": "closed"})
 
     def merge(self, pull):
+        until(lambda: self.try_to_merge(pull))
+
+    def try_to_merge(self, pull):
         """It refuses while it still checks the last push for conflicts."""
         path = f"/api/v1/repos/{self.repository}/pulls/{pull.number}/merge"
-        until(lambda: self.server.http.post(path, json={"Do": "merge"}, auth=("wen", PASSWORD)).is_success)
+        return self.server.http.post(path, json={"Do": "merge"}, auth=("wen", PASSWORD)).is_success
 
     def comment(self, number, login, body, *, on_pull_request=False):
         self.call(login, "POST", f"/issues/{number}/comments", json={"body": body})

@@ -14,7 +14,7 @@ class Team:
     def __init__(self, user, model, forge):
         self.user, self.model, self.forge = user, model, forge
         forge.watch()
-        forge.publish({"tierwork.toml": '[job]\nchecks = ["test -s work.txt"]\n'})
+        forge.publish({"tierwork.toml": '[job]\nchecks = ["test -s README.md"]\n'})
         model.profile(category="simple")
         model.script("*", bash("echo changed >> work.txt"))
         self.store = open_store(user.env["TIERWORK_DATABASE_URL"])
