@@ -134,6 +134,8 @@ def _open(store: Store, connection: Connection, view: JobView, target: PullReque
     job, forge, issue = view.job, connection.forge, view.job.request.issue
     succeeded, (title, body) = job.state == JobState.SUCCEEDED, description.title_and_body(store, view)
     link = f"{'Closes' if succeeded else 'Part of'} #{issue.number}" if issue else ""
+    commit = connection.clone.resolve(f"refs/heads/{job.branch}")
+    body += f"\nThis describes commit {commit}. Each update by Tierwork is described in a comment."
     new = NewPullRequest(
         title=title,
         body=text.body(Marker(job.id), link, body),

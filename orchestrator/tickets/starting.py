@@ -108,14 +108,12 @@ def update(
     """With `merge_key`, it merges the base first."""
     talk = visit.ticket.conversation
     words = "\n\n".join(talk.requests)
-    taken = reviews.fitting(feedback, words)
+    comments, taken = [Feedback((), one) for one in talk.requests], reviews.fitting(feedback, words)
     keys = [*(key for one in taken or feedback for key in one.keys), *filter(None, [merge_key])]
     try:
         if _has_turn(visit):
             with mirror.clone(visit.named, pull.base, pull.head) as connection:
-                prepared = _prepare_update(
-                    visit, connection, pull, reviews.as_task(words, taken), taken, bool(merge_key)
-                )
+                prepared = _prepare_update(visit, connection, pull, [*comments, *taken], bool(merge_key))
                 _store(visit, prepared, Round(job=prepared.job.id, purpose=purpose, requests=talk.requests, keys=keys))
     except TierworkError as error:
         if is_outage(error):
@@ -125,15 +123,16 @@ def update(
 
 
 def _prepare_update(
-    visit: Visit, connection: Connection, pull: PullRequest, text: str, met: Sequence[Feedback], merges: bool
+    visit: Visit, connection: Connection, pull: PullRequest, met: Sequence[Feedback], merges: bool
 ) -> Submission:
     order, owned, origin = visit.ticket.order, visit.ticket.pull, connection.origin
     kept = order.flags.model_dump(include={"setup", "checks", "budget_usd", "tier", "unattended", "settings"})
+    given = cast(Options, kept | {"yes": True})
     folder, target = mirror.check_out(connection), reviews.target(visit.forge, pull, met)
     earlier = next(iter(queries.jobs_with_prefix(visit.store, owned.job) if owned else []), None)
     branch = updates.Branch(folder, pull.head, origin.tracking(pull.head), target)
     onto, store = origin.tracking(pull.base) if merges else None, visit.store.acting_as(order.by)
-    prepared = updates.prepare_branch(store, branch, text, onto, earlier, cast(Options, kept | {"yes": True}), folder)
+    prepared = updates.prepare_branch(store, branch, reviews.as_task("", met), onto, earlier, given, folder)
     prepared.job.pull_request = pull.url
     return prepared
 

@@ -99,7 +99,9 @@ def _follow_job(visit: Visit, view: JobView) -> None:
     """Asks for what the job needs of a person. Questions come one at a time, so that a reply has one meaning."""
     job, reason = view.job, str(view.job.reason)
     for question in view.open_questions[:1]:
-        words = f"{question.text}\n{question.context}\nThe next comment from a writer answers it."
+        words = (
+            f"Tierwork has a question: {question.text}\n{question.context}\nThe next comment from a writer answers it."
+        )
         visit.say(("question", job.id, versions.of_question(job, question)), words)
     if job.state != JobState.WAITING:
         visit.come_back(max(visit.settings.poll_seconds, 60))  # to show the cost
