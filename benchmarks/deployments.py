@@ -35,9 +35,14 @@ class Deployment:
     def start_worker(self, queues: str = ",".join(QUEUES), slots: int = AT_ONCE) -> None:
         command = [TIERWORK, "worker", "--queue", queues, "--concurrency", str(slots)]
         worker = psutil.Popen(command, stderr=subprocess.DEVNULL)
-        self.rig.callback(lambda: (worker.terminate(), worker.wait()))
+        self.rig.callback(self.stop_workers)
         self.workers.append(worker)
         until(lambda: len(fleet.workers(self.store)) == len(self.workers))
+
+    def stop_workers(self) -> None:
+        while self.workers:
+            (worker := self.workers.pop()).terminate()
+            worker.wait()
 
     def submit(self, subtasks: list[dict[str, Any]], at_once: int = AT_ONCE) -> str:
         plan = self.rig.folder / "plan.json"

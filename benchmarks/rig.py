@@ -51,11 +51,11 @@ class Rig(ExitStack):
         return str(server.new_database())
 
     def measure(self, run: Run, graph: Graph) -> Sample:
-        before = self._cpu_seconds()
+        before = self.cpu_seconds()
         seconds = run(graph)
-        return Sample(seconds, self._cpu_seconds() - before)
+        return Sample(seconds, self.cpu_seconds() - before)
 
-    def _cpu_seconds(self) -> float:
+    def cpu_seconds(self) -> float:
         """Of this process, the servers and all their descendants, living or reaped."""
         total = 0.0
         for process in (member for root in self._roots for member in (root, *root.children(recursive=True))):

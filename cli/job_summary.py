@@ -55,7 +55,7 @@ def overview(deliveries: Sequence[Delivery]) -> list[str]:
         job = delivery.status
         result = "not delivered: see above" if delivery.error else job.pull_request or job.branch
         state = _STATE_WORDS[job.waiting_for] if job.waiting_for else job.state
-        rows.append((job.job, state, dollars(job.cost_usd), result, job.task))
+        rows.append((job.job, state, cost(job), result, job.task))
     return terminal.table(("Job", "State", "Cost", "Result", "Task"), rows)
 
 
@@ -140,8 +140,13 @@ def _headline(job: JobStatus, *, only_checks: bool) -> str:
     progress = f"{done} of {len(job.subtasks)} subtasks done" if job.subtasks else no_plan
     if only_checks:
         progress = "no agent was needed" if job.state == JobState.SUCCEEDED else "no agent ran"
-    estimated = f" ({dollars(job.estimated_usd)} of it estimated)" if job.estimated_usd else ""
-    return f"Job {job.job} {state}: {progress}, {dollars(job.cost_usd)}{estimated}."
+    return f"Job {job.job} {state}: {progress}, {cost(job)}."
+
+
+def cost(job: JobStatus | JobSummary) -> str:
+    """A call that was cut off counts at its worst case, which can be many times its bill."""
+    estimated = f" + up to {dollars(job.estimated_usd)} estimated" if job.estimated_usd else ""
+    return dollars(round(job.cost_usd - job.estimated_usd, 6)) + estimated
 
 
 def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
@@ -165,10 +170,11 @@ def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
             subtask = shlex.quote(details.needs_retry_or_skip[0])
             yield _Step(f"tierwork log {id} {subtask}", "see what happened")
             yield _Step(f"tierwork resume {id} --retry {subtask}", "try it again")
-            yield _Step(
-                f"tierwork resume {id} --skip {subtask}",
-                "go on untested" if details.cannot_test else "go on without it",
-            )
+            if details.needs_retry_or_skip[0] in details.cannot_skip:
+                yield _Step(f"tierwork cancel {id}", "give up")
+            else:
+                purpose = "go on untested" if details.cannot_test else "go on without it and its dependents"
+                yield _Step(f"tierwork resume {id} --skip {subtask}", purpose)
         case _:
             yield resume
 
@@ -220,10 +226,14 @@ def _steps_after_end(details: JobDetails, workspace: Path | None) -> Iterator[_S
     job = details.status
     default = workspaces.in_other_clone(details.source, Path()) or Path(details.workspace)
     target = workspace.resolve() if workspace else default
-    if details.updates:
+    if details.updates and not job.repo:
         yield from _steps_after_update(details, details.updates, target)
+    elif job.state != JobState.SUCCEEDED:
+        yield from _steps_after_failure(details)
     elif details.has_changes:
         yield _Step(f"tierwork diff {job.job}", "read the change")
+        if job.repo:  # the fleet delivers it, and looks after its pull request
+            return
         if job.pull_request:
             yield _Step(f"tierwork update {job.job}", "work in its review comments and failed CI runs")
             return
@@ -231,5 +241,18 @@ def _steps_after_end(details: JobDetails, workspace: Path | None) -> Iterator[_S
             yield from _take_commits(details, target)
         named = "" if target == default else f" --workspace {shlex.quote(str(target))}"
         yield _Step(f"tierwork apply {job.job}{named}", "write it into your files")
-    elif job.state in (JobState.FAILED, JobState.PARTIAL):
-        yield _Step(f"tierwork log {job.job}", "see what happened")
+
+
+def _steps_after_failure(details: JobDetails) -> Iterator[_Step]:
+    """Its change is unfinished, so none of these takes it."""
+    job = details.status
+    if job.state != JobState.CANCELLED:
+        yield _Step(f"tierwork log {job.job}", "see what went wrong")
+    if details.has_changes:
+        yield _Step(f"tierwork diff {job.job}", "read what is done so far")
+    if job.repo:
+        yield _Step(
+            f'tierwork submit --repo {shlex.quote(job.repo)} --pr "…"', "start again, and say what to do better"
+        )
+    elif details.has_changes or job.state != JobState.CANCELLED:
+        yield _Step(f'tierwork run --from {job.job} "…"', "go on from there, and say what to do better")

@@ -12,6 +12,7 @@ from tierwork.config.text import counted, dollars, plain, whole_sentences
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from markupsafe import Markup
 
 
 def environment(filters: Mapping[str, object], **options: Any) -> "Environment":
@@ -44,6 +45,7 @@ def html_environment() -> "Environment":
         "clock": lambda at: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC",
         "duration": _duration,
         "ago": _ago,
+        "lines": _lines,
     }
     return environment(filters, autoescape=True, finalize=_text)
 
@@ -51,6 +53,13 @@ def html_environment() -> "Environment":
 def _text(value: Any) -> Any:
     """Every value goes through this before it is escaped. Only the templates' own markup is no plain `str`."""
     return plain(redact(value)) if type(value) is str else value
+
+
+def _lines(text: str) -> list["Markup"]:
+    """Escaped together, since a pass of `_text` over each of thousands is slow."""
+    from markupsafe import escape
+
+    return list(escape(_text(text)).split("\n"))
 
 
 def _duration(seconds: float) -> str:

@@ -38,7 +38,7 @@ from tierwork.orchestrator.reports.details import (
 )
 from tierwork.orchestrator.reports.status import JobStatus, status_of
 from tierwork.orchestrator.reports.tickets import TicketStatus
-from tierwork.orchestrator.store import fleet, job_commits, job_list, queries, sessions, ticket_list, usage
+from tierwork.orchestrator.store import fleet, job_commits, job_list, queries, ticket_list, usage
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import FLEET, Job
 from tierwork.orchestrator.store.ticket_list import Outcome, RepositoryStatus
@@ -304,7 +304,8 @@ class Client:
             message = f"There is no state {unknown[0]!r}. They are: {', '.join(TicketState)}."
             raise TierworkError("invalid-option", message)
         rows = ticket_list.newest(self._store, set(map(TicketState, states)), repo, min(limit, sys.maxsize))
-        return list(map(TicketStatus.from_row, rows))
+        estimates = usage.estimates(self._store, [job for row in rows for job in row.jobs])
+        return [TicketStatus.from_row(row, sum(estimates.get(job, 0) for job in row.jobs)) for row in rows]
 
     def ticket_outcomes(self, repo: str | None = None) -> list[Outcome]:
         """How each ticket ended, oldest first. `MergeRecord.of` sums up any part of them."""
@@ -397,16 +398,10 @@ class Client:
         """Writes the job's output folder on this machine, without waiting."""
         output_folder.render(self._store, self._find(job).id)
 
-    # For the console, and not part of the public API
-
-    def start_session(self, seconds: float) -> str:
-        return sessions.start(self._store, seconds)
-
-    def has_session(self, id: str) -> bool:
-        return sessions.is_open(self._store, id)
-
-    def end_session(self, id: str) -> None:
-        sessions.end(self._store, id)
+    @property
+    def store(self) -> Store:
+        """For the console's own tables and pages. It is not part of the public API."""
+        return self._store
 
     def _find(self, prefix: str) -> Job:
         return queries.find(self._store, prefix)

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
 
 from tierwork.config.schema import OneOrMany, StrictModel
 from tierwork.config.text import json_text
-from tierwork.orchestrator import JobStatus
+from tierwork.orchestrator import Client, JobStatus, TierworkError
+from tierwork.orchestrator.model.request import MAX_TASK_CHARS
 from tierwork.orchestrator.model.states import JobState
 from tierwork.orchestrator.model.ticket import TicketState
 from tierwork.server import documents
@@ -132,9 +133,17 @@ def jobs(client: SignedIn, request: Request, query: Annotated[JobsQuery, Query()
 @router.post("/jobs", response_model=JobStatus)
 def start(client: SignedIn, body: Start) -> Document:
     """Starts a job from a task or an issue. Its work ends in a pull request."""
-    return Document(
-        client.submit(body.task, repo=body.repo, issue=body.issue, budget_usd=body.budget, yes=body.yes, pr=True)
-    )
+    return Document(start_job(client, body))
+
+
+def start_job(client: Client, wanted: Start) -> JobStatus:
+    """The client would refuse these two as well, but by naming a command's flags."""
+    task = (wanted.task or "").strip()
+    if not task and not wanted.issue:
+        raise TierworkError("invalid-option", "Give a task, an issue's number, or both.")
+    if len(task) > MAX_TASK_CHARS:
+        raise TierworkError("invalid-option", f"A task may have {MAX_TASK_CHARS:,} characters. Say it in fewer.")
+    return client.submit(task, repo=wanted.repo, issue=wanted.issue, budget_usd=wanted.budget, yes=wanted.yes, pr=True)
 
 
 @router.get("/tickets", response_model=documents.Tickets)

@@ -13,7 +13,7 @@ from tierwork.config.errors import cause_of
 from tierwork.config.schema import dotted, explain
 from tierwork.config.secrets import redact
 from tierwork.orchestrator import Client, TierworkError
-from tierwork.server import api, documents, pages
+from tierwork.server import api, documents, job_pages, pages, team_pages
 from tierwork.server.access import Access, follow_link, signed_in_person
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,8 @@ def create_app(client: Client, access: Access) -> FastAPI:
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)  # a chunked body states no length
     app.state.client, app.state.access = client, access
-    app.include_router(api.router)
-    app.include_router(pages.router)
+    for module in (api, pages, team_pages, job_pages):
+        app.include_router(module.router)
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:

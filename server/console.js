@@ -1,4 +1,5 @@
-// Keeps a page up to date. It changes only the nodes that differ, so focus, selection and scroll positions stay.
+// Keeps a page up to date, saves its drafts, and loads more of a diff in place.
+// An update changes only the nodes that differ, so focus, selection and scroll positions stay.
 "use strict";
 
 const POLL_MS = 2000;
@@ -6,6 +7,7 @@ const LOST = "Lost the server, so this page may be out of date. Trying again…"
 const main = document.querySelector("main");
 const connection = document.getElementById("connection");
 const signOut = document.getElementById("sign-out"); // on every page but the one for signing in
+let renderedAt = performance.now();
 
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? node.id ?? ""}`;
 const hasDraft = (node) => [...(node.querySelectorAll?.("textarea") ?? [])].some((field) => field.value.trim());
@@ -17,8 +19,8 @@ function update(old, fresh) {
   }
   // Fields are the person's. That includes the version that a form showed: what changes under their eyes is not
   // decided. Only a form that is folded away, and so is not being read, follows the job.
-  if (old.matches("details:not([open]) [name=seen]")) old.value = fresh.value;
-  if (old.matches("input, textarea") || (old.matches("select") && old === document.activeElement)) return;
+  if (old.matches("details:not([open]) [name^=seen]")) old.value = fresh.value;
+  if (old.matches("input, textarea, [data-loaded]") || (old.matches("select") && old === document.activeElement)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || name === "selected" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
@@ -57,7 +59,7 @@ function showSignedOut() {
   notice.querySelector("a").href = location.pathname + location.search;
   notice.append(...[...main.querySelectorAll("label:has(textarea)")].filter(hasDraft));
   main.replaceChildren(notice);
-  for (const node of document.querySelectorAll("#sign-out, #links a, body > .message")) node.remove();
+  for (const node of document.querySelectorAll("#sign-out, #links, body > .message")) node.remove();
   document.title = "Signed out · Tierwork";
   say("");
 }
@@ -76,6 +78,8 @@ async function refresh() {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     document.title = page.title;
     update(main, page.querySelector("main"));
+    renderedAt = performance.now();
+    tick();
   }
   say(main.dataset.live ? "Live" : "The job has ended.");
 }
@@ -93,11 +97,71 @@ async function follow() {
   }
 }
 
-// A double click must not add to a task twice.
-let lastSubmit = -Infinity;
-document.addEventListener("submit", (event) => {
-  if (event.timeStamp - lastSubmit < 1000) event.preventDefault();
-  else lastSubmit = event.timeStamp;
-});
+// As `_duration` in config/rendering.py, but in whole seconds.
+function tick() {
+  for (const clock of main.querySelectorAll("[data-seconds]")) {
+    const all = Math.floor(Number(clock.dataset.seconds) + (performance.now() - renderedAt) / 1000);
+    const units = { h: Math.floor(all / 3600), min: Math.floor(all / 60) % 60, s: all < 3600 ? all % 60 : 0 };
+    clock.textContent = Object.entries(units).flatMap(([unit, count]) => (count ? [count, unit] : [])).join(" ") || "0 s";
+  }
+}
 
+// A draft lasts as long as its tab, through a reload, Back and signing in again. Only its author gets it back.
+function keepDrafts() {
+  const scope = (page) => `${document.body.dataset.person}\n${page}\n`;
+  const form = main.querySelector("form[data-drafts]");
+  if (!form) return;
+  const prefix = scope(form.dataset.drafts);
+  for (const name of JSON.parse(document.querySelector("[data-sent]")?.dataset.sent ?? "[]")) {
+    for (const page of [prefix, scope("start")]) sessionStorage.removeItem(page + name);
+  }
+  for (const [key, text] of Object.entries(sessionStorage).filter(([key]) => key.startsWith(prefix))) {
+    const name = key.slice(prefix.length);
+    const field = form.elements.namedItem(name) ?? addLeftover(form, name);
+    field.value ||= text;
+    field.closest("details")?.setAttribute("open", "");
+  }
+  document.addEventListener("input", ({ target }) => {
+    if (!target.name || !target.matches("textarea, input.short")) return;
+    if (target.value.trim()) sessionStorage.setItem(prefix + target.name, target.value);
+    else sessionStorage.removeItem(prefix + target.name);
+  });
+}
+
+function addLeftover(form, name) {
+  const leftover = document.getElementById("leftover").content.firstElementChild.cloneNode(true);
+  leftover.dataset.key = name;
+  form.append(leftover);
+  return Object.assign(leftover.querySelector("textarea"), { name });
+}
+
+// If that fails, the link stays, and leads to a page that says why.
+async function loadMore(link) {
+  const place = link.parentElement;
+  if ("loaded" in place.dataset) return;
+  place.dataset.loaded = "";
+  const response = await fetch(link.href).catch(() => null);
+  if (!response?.ok) return link.classList.add("failed");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const hadFocus = link === document.activeElement;
+  place.replaceChildren(...page.getElementById("part").children);
+  if (hadFocus) Object.assign(place, { tabIndex: -1 }).focus({ preventScroll: true });
+}
+
+main.addEventListener("click", (event) => {
+  if (!event.target.matches(".more > a:not(.failed)") || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  loadMore(event.target);
+});
+main.addEventListener(
+  "toggle",
+  ({ target }) => {
+    const link = target.open && target.querySelector(":scope > summary + .more > a");
+    if (link) loadMore(link);
+  },
+  true,
+);
+
+setInterval(tick, 1000);
 follow();
+keepDrafts();

@@ -16,12 +16,12 @@ from typer import Argument, Option
 from tierwork.cli import terminal
 from tierwork.cli.app import Command, JobArgument, Json, app
 from tierwork.cli.foreground import INTERRUPTED
-from tierwork.cli.job_summary import closing, needs
+from tierwork.cli.job_summary import closing, cost, needs
 from tierwork.cli.progress import event_line
 from tierwork.cli.replay import export
 from tierwork.cli.terminal import duration, table
 from tierwork.config.errors import TierworkError
-from tierwork.config.text import counted, dollars
+from tierwork.config.text import counted
 from tierwork.orchestrator import Client, JobEvent, JobSummary, TranscriptMessage
 from tierwork.orchestrator.model.states import JOB_MOVING, JobState, JobWait
 from tierwork.server import documents
@@ -79,7 +79,7 @@ def _overview(client: Client, workspace: Path | None, limit: int, *, waiting: bo
 
 def _row(job: JobSummary) -> tuple[object, ...]:
     state = f"{job.state} ({job.waiting_for})" if job.waiting_for else job.state
-    return job.job, state, duration(time.time() - job.created_at), dollars(job.cost_usd), job.by, job.goal or job.task
+    return job.job, state, duration(time.time() - job.created_at), cost(job), job.by, job.goal or job.task
 
 
 @_command()

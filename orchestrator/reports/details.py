@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tierwork.orchestrator.engine import permissions
+from tierwork.orchestrator.engine import decisions, permissions
 from tierwork.orchestrator.git.snapshot import Source
 from tierwork.orchestrator.model.answers import is_yes, starts_like_yes
 from tierwork.orchestrator.model.request import MergeOnly
 from tierwork.orchestrator.model.states import FACTUAL, FAULTS, FINAL, JOB_MOVING, JobWait, QuestionKind, SubtaskWait
 from tierwork.orchestrator.reports.claims import Claim, claims
 from tierwork.orchestrator.reports.evidence import EvidenceView
+from tierwork.orchestrator.reports.offers import Offers
 from tierwork.orchestrator.reports.status import JobStatus, QuestionStatus, as_stopped, status_of
 from tierwork.orchestrator.store.fleet import QueueState
 from tierwork.orchestrator.store.job_list import ListedJob
@@ -144,7 +145,7 @@ class JobDetails:
     has_changes: bool  # including those of the jobs that it follows
     updates: str | None  # the branch that it is to move forward, if it is an update
     changed_nothing: bool  # although it had subtasks that could write
-    can_reject: bool  # the plan is a model's, so its planner can be asked for another
+    can_reject: bool  # the plan is a model's and is not begun, so its planner can be asked for another
     only_merges: bool  # it is an update with no text
     open_questions: list[QuestionStatus]
     yes_or_no: list[str]  # the questions that only a plain yes confirms
@@ -152,6 +153,7 @@ class JobDetails:
     person_answers: list[str]  # the questions that no agent can answer
     taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
     needs_retry_or_skip: list[str]
+    cannot_skip: list[str]  # those of them that the job cannot go on without
     cannot_test: bool  # then to skip is to go on untested
     waits_for_daily_budget: bool
     claims: list[Claim]  # the evidence in words; empty while the job moves
@@ -166,6 +168,8 @@ class JobPage:
     sections: str
     plan: str | None  # what a person should read, if the job waits for approval
     plan_version: str  # for `approve`
+    offers: Offers
+    may_change: bool  # it has not ended, or what its last calls cost may still arrive
 
 
 def details_of(view: JobView) -> JobDetails:
@@ -187,13 +191,14 @@ def details_of(view: JobView) -> JobDetails:
         updates=job.request.destination.branch if job.request.update else None,
         changed_nothing=view.changed_nothing,
         only_merges=isinstance(job.request.work, MergeOnly),
-        can_reject=job.request.model_plans,
+        can_reject=job.request.model_plans and not any(row.attempt for row in view.subtasks),
         open_questions=[question for question in status.questions if question.id in open_ids],
         yes_or_no=[one.id for one in yes_or_no],
         person_approves=job.route.needs_person,
         person_answers=[one.id for one in view.questions if one.kind not in FACTUAL],
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
         needs_retry_or_skip=[row.id for row in rows if row.waiting_for in FAULTS],
+        cannot_skip=[row.id for row in rows if row.waiting_for in FAULTS and not decisions.can_skip(row)],
         cannot_test=any(row.waiting_for == SubtaskWait.ENVIRONMENT for row in rows),
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),
         claims=[] if job.state in JOB_MOVING else claims(EvidenceView(view)),

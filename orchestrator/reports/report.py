@@ -3,34 +3,45 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from tierwork.config.errors import TierworkError
 from tierwork.config.rendering import html_environment, render
 from tierwork.orchestrator.engine import versions
-from tierwork.orchestrator.model.states import EventKind, JobWait, SubtaskState
-from tierwork.orchestrator.reports import pages
+from tierwork.orchestrator.model.states import EventKind, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.reports import pages, report_changes
 from tierwork.orchestrator.reports.claims import claims
 from tierwork.orchestrator.reports.details import JobPage, details_of
 from tierwork.orchestrator.reports.evidence import EvidenceView
-from tierwork.orchestrator.reports.report_diffs import Diff, read_diff
+from tierwork.orchestrator.reports.offers import offers
 from tierwork.orchestrator.reports.report_graph import Graph
+from tierwork.orchestrator.reports.report_outputs import Outputs
 from tierwork.orchestrator.reports.report_timeline import SETBACKS, Timeline
-from tierwork.orchestrator.reports.status import status_of
-from tierwork.orchestrator.store import job_commits, queries, usage
+from tierwork.orchestrator.reports.status import status_of, unserved
+from tierwork.orchestrator.reports.tickets import TicketStatus
+from tierwork.orchestrator.store import queries, ticket_list, usage
 from tierwork.orchestrator.store.queries import JobView
-from tierwork.orchestrator.store.tables import Event, Subtask
+from tierwork.orchestrator.store.tables import Event, Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Store
 
-MOST_SUBTASKS, MOST_ATTEMPT_DIFFS = 200, 100
-JOB_DIFF_LINES, ATTEMPT_DIFF_LINES = 6000, 200
-MOST_RECENT_DIFFS = 500
-# The console renders a job after each event, and a diff needs the whole snapshot fetched from the database.
-_recent_diffs: dict[tuple[str, str, int], Diff] = {}
+MOST_SUBTASKS = 200
+_DECISIONS = {
+    EventKind.PLAN_REJECTED: "rejected the plan",
+    EventKind.ANSWER: "answered",
+    EventKind.TOLD: "added to the task",
+    EventKind.RESUMED: "resumed it",
+}
 _SIGNATURE = b'<meta name="generator" content="Tierwork">'
+
+
+class Decision(NamedTuple):
+    by: str | None
+    act: str
+    words: str
+    event: Event
 
 
 def write(store: Store, job_id: str, file: Path | None = None) -> Path:
@@ -52,19 +63,23 @@ def write(store: Store, job_id: str, file: Path | None = None) -> Path:
 def _document(store: Store, view: JobView, events: Sequence[Event]) -> str:
     style = render(html_environment(), "report.css")
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return render(html_environment(), "report.html", style=style, style_hash=style_hash, **_values(store, view, events))
+    values = _values(store, view, events, ticket_list.find(store, view.job.ticket), url=None)
+    return render(html_environment(), "report.html", style=style, style_hash=style_hash, **values)
 
 
 def page(store: Store, job_id: str) -> JobPage:
     events = queries.events_after(store, job_id)[1]
     view = queries.job_view(store, job_id)
-    values = _values(store, view, events)
+    job, ticket = view.job, ticket_list.find(store, view.job.ticket)
+    values = _values(store, view, events, ticket, url=f"/jobs/{job.id}")
     return JobPage(
         details=details_of(view),
         header=render(html_environment(), "report-header", **values),
         sections=render(html_environment(), "report-sections", **values),
         plan=_as_html(pages.task(view, events)) if view.job.waiting_for == JobWait.APPROVAL else None,
         plan_version=versions.of_approval(view.job, view.subtasks),
+        offers=offers(store, view, ticket),
+        may_change=not job.ended_at or bool(view.estimates and view.now < job.ended_at + job.settings.stream_timeout),
     )
 
 
@@ -80,17 +95,26 @@ def _as_html(markdown: str) -> str:
     return str(parser.renderer.render(tokens, parser.options, {}))
 
 
-def _values(store: Store, view: JobView, events: Sequence[Event]) -> dict[str, Any]:
+def _values(
+    store: Store, view: JobView, events: Sequence[Event], ticket: Ticket | None, url: str | None
+) -> dict[str, Any]:
+    """`url` is the job's in the console, below which a page can load what it leaves out."""
     timeline, evidence = Timeline(view, events), EvidenceView(view)
     critical = dict.fromkeys(span.subtask for span in timeline.critical)
     notable = sorted(view.subtasks, key=lambda one: _display_rank(view, one, one.id in critical))
     detailed = notable[:MOST_SUBTASKS]
     steps = [step for step in view.steps if view.attempts[step.id]]
-    change, attempt_diffs = _diffs(store, view, detailed)
+    change, attempt_diffs = report_changes.first_parts(store, view, detailed, on_demand=bool(url))
     return {
         "view": view,
         "job": view.job,
-        "goal": view.job.plan_settings.goal or view.job.request.task or f"Job {view.job.id}",
+        "url": url,
+        "task": (view.job.request.task or view.job.plan_settings.goal or f"Job {view.job.id}").strip(),
+        "ticket": ticket and TicketStatus.from_row(ticket),
+        "may_start": store.role != "viewer",
+        "unserved": unserved(view),
+        "decisions": list(_decisions(events)),
+        "outputs": Outputs(store),
         "status": status_of(view),
         "states": Counter(one.state for one in view.subtasks),
         "warnings": [event.text for event in events if event.kind == EventKind.WARNING],
@@ -113,6 +137,17 @@ def _values(store: Store, view: JobView, events: Sequence[Event]) -> dict[str, A
     }
 
 
+def _decisions(events: Sequence[Event]) -> Iterator[Decision]:
+    for event in events:
+        by = event.data.get("by")
+        if event.kind == EventKind.JOB_DONE and event.data.get("state") == JobState.CANCELLED:
+            yield Decision(by, "cancelled it", event.data.get("comment", ""), event)
+        elif event.kind == EventKind.APPROVED:
+            yield Decision(by, f"approved {event.text}", "", event)
+        elif event.kind in _DECISIONS:
+            yield Decision(by, _DECISIONS[event.kind], event.text, event)
+
+
 def _display_rank(view: JobView, subtask: Subtask, critical: bool) -> tuple[float, ...]:
     """Where not all subtasks fit, those in trouble or at work come first; then the critical, retried and costly."""
     attempts = view.attempts[subtask.id]
@@ -120,24 +155,3 @@ def _display_rank(view: JobView, subtask: Subtask, critical: bool) -> tuple[floa
     stuck = given_up or subtask.state in (SubtaskState.FAILED, SubtaskState.WAITING)
     at_work = bool(attempts) and subtask.state != SubtaskState.DONE
     return not stuck, not at_work, not critical, len(attempts) < 2, -sum(attempt.cost_usd for attempt in attempts)
-
-
-def _diffs(store: Store, view: JobView, subtasks: Sequence[Subtask]) -> tuple[Diff, dict[tuple[str, int], Diff]]:
-    """The job's change, and by subtask and number those of the first attempts that made one."""
-    job = view.job
-    attempts = (attempt for subtask in subtasks for attempt in view.attempts[subtask.id])
-    trees = [(one.subtask_id, one.number, one.base, one.work) for one in attempts]
-    changed = [(id, number, old, new) for id, number, old, new in trees if old and new and old != new]
-    if len(_recent_diffs) > MOST_RECENT_DIFFS:
-        _recent_diffs.clear()
-    with job_commits.repository(store, job) as commits:
-
-        def between(old: str, new: str, lines: int) -> Diff:
-            diff = _recent_diffs.get((old, new, lines)) or read_diff(
-                b"" if old == new else commits.diff(old, new), lines
-            )
-            return _recent_diffs.setdefault((old, new, lines), diff)
-
-        return between(job.unreviewed_since, job.head, JOB_DIFF_LINES), {
-            (id, number): between(old, new, ATTEMPT_DIFF_LINES) for id, number, old, new in changed[:MOST_ATTEMPT_DIFFS]
-        }

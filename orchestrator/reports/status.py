@@ -77,7 +77,7 @@ def status_of(view: JobView) -> JobStatus:
     if state in JOB_MOVING and fleet.is_gone(job.runner, view.workers):
         state, waiting_for, reason = as_stopped(job)
     elif state in JOB_MOVING:
-        reason = (job.runner == FLEET and _unserved(view)) or _given_back(view) or _rate_limited(view)
+        reason = unserved(view) or _given_back(view) or _rate_limited(view)
     if view.hindrance and view.hindrance not in (reason or ""):
         reason = f"{reason or ''} {view.hindrance}".strip()
     return JobStatus(
@@ -123,7 +123,10 @@ def _subtask(view: JobView, subtask: Subtask) -> SubtaskStatus:
     return SubtaskStatus(subtask.id, subtask.spec.title, str(subtask.state), subtask.summary, attempts)
 
 
-def _unserved(view: JobView) -> str | None:
+def unserved(view: JobView) -> str | None:
+    """Which worker a job lacks, if it would move with one."""
+    if view.job.runner != FLEET or view.job.state not in JOB_MOVING:
+        return None
     rows = (*view.steps, *view.subtasks)
     needed = {
         row.queue

@@ -22,6 +22,7 @@ class TicketStatus:
     ci: str | None  # pending, green or red; None while no check has reported
     jobs: list[str]  # oldest first
     cost_usd: float
+    estimated_usd: float  # the part of the cost that is for calls whose final usage never arrived
     budget_usd: float
     rounds: int  # the jobs that updated its pull request
     merged: bool
@@ -30,7 +31,7 @@ class TicketStatus:
     seconds_to_merge: float | None
 
     @classmethod
-    def from_row(cls, row: Ticket) -> Self:
+    def from_row(cls, row: Ticket, estimated_usd: float = 0) -> Self:
         return cls(
             repo=row.repo,
             issue=row.issue,
@@ -43,6 +44,7 @@ class TicketStatus:
             ci=str(row.ci) if row.ci else None,
             jobs=list(row.jobs),
             cost_usd=round(row.spent_usd, 6),
+            estimated_usd=round(estimated_usd, 6),
             budget_usd=row.budget_usd,
             rounds=row.rounds,
             merged=bool(row.merged_at),

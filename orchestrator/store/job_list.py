@@ -11,13 +11,12 @@ from tierwork.orchestrator.model.states import (
     FAULTS,
     JOB_ENDED,
     JOB_MOVING,
-    CallState,
     JobState,
     SubtaskState,
     SubtaskWait,
 )
-from tierwork.orchestrator.store import fleet
-from tierwork.orchestrator.store.tables import FLEET, Call, Job, JobWords, Subtask
+from tierwork.orchestrator.store import fleet, usage
+from tierwork.orchestrator.store.tables import FLEET, Job, JobWords, Subtask
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 _NEEDS_PERSON = (Subtask.state == SubtaskState.WAITING) & Subtask.waiting_for.in_((SubtaskWait.ANSWER, *FAULTS))
@@ -125,8 +124,7 @@ def _listed(tx: Tx, jobs: Sequence[Job], gone: Sequence[str]) -> list[ListedJob]
         reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(moving), _NEEDS_PERSON)
         needs = dict(tx.execute(reasons.group_by(Subtask.job_id)).all())
         unserved = _unserved(tx, [job for job in jobs if job.id in moving and job.runner == FLEET])
-    estimated = (Call.state == CallState.ESTIMATED, Call.job_id.in_([job.id for job in jobs]))
-    usd = dict(tx.execute(select(Call.job_id, func.sum(Call.cost_usd)).where(*estimated).group_by(Call.job_id)).all())
+    usd = usage.estimates_in(tx, [job.id for job in jobs])
     return [
         ListedJob(
             job,

@@ -25,14 +25,14 @@ class JobView:
     attempts: dict[str, list[Attempt]]
     questions: Sequence[Question]
     workers: Sequence[Worker]  # those of its runner that are alive
-    estimates: dict[tuple[str, int], float]  # by subtask and attempt, for calls whose final usage never arrived
+    estimates: dict[str, dict[int, float]]  # by subtask and attempt, for calls whose final usage never arrived
     reserved_usd: float  # for the calls that are under way
     now: float
     hindrance: str | None = None  # what keeps the fleet from fetching its files, or from publishing its result
 
     @property
     def estimated_usd(self) -> float:
-        return sum(self.estimates.values())
+        return sum(usd for attempts in self.estimates.values() for usd in attempts.values())
 
     @cached_property
     def layers(self) -> list[list[Subtask]]:
@@ -80,6 +80,9 @@ def job_view(tx: Tx) -> JobView:
         attempts.setdefault(attempt.subtask_id, []).append(attempt)
     caller = (Call.subtask_id, Call.attempt)
     estimated = select(*caller, func.sum(Call.cost_usd)).where(Call.job_id == job.id, Call.state == CallState.ESTIMATED)
+    estimates: dict[str, dict[int, float]] = {}
+    for id, number, usd in tx.execute(estimated.group_by(*caller)):
+        estimates.setdefault(id, {})[number] = usd
     return JobView(
         job=job,
         subtasks=[row for row in rows if not row.is_step],
@@ -87,7 +90,7 @@ def job_view(tx: Tx) -> JobView:
         attempts=attempts,
         questions=asked(tx),
         workers=fleet.alive(tx, job.runner),
-        estimates={(id, attempt): usd for id, attempt, usd in tx.execute(estimated.group_by(*caller))},
+        estimates=estimates,
         reserved_usd=_reserved_usd(tx),
         now=tx.now,
         hindrance=ticket_list.hindrance(tx, job),

@@ -482,6 +482,7 @@ class Ticket(Base, table=True):
         Index("ticket_issue", "repo", "issue", unique=True),
         Index("ticket_pull", "repo", "pull_number"),
         Index("ticket_state", "state", "repo"),
+        Index("ticket_outcome", "ended_at", "repo", "merged_at", "spent_usd", "jobs"),
     )
 
     id: Mapped[str] = Field(primary_key=True)

@@ -66,6 +66,11 @@ def counts(tx: Tx) -> dict[tuple[str, TicketState], int]:
     return {(repo, state): count for repo, state, count in rows}
 
 
+@fleet_query
+def find(tx: Tx, id: str | None) -> Ticket | None:
+    return tx.row(Ticket, id) if id else None
+
+
 def delivering(tx: Tx, job: Job) -> Ticket | None:
     """The ticket that has yet to deliver this job's result."""
     ticket = tx.row(Ticket, job.ticket) if job.ticket else None

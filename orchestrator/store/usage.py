@@ -1,6 +1,6 @@
 """Sums of what calls cost and how attempts ended, for `usage` and the metrics."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from tierwork.config.prices import Counts
 from tierwork.orchestrator.model.states import AttemptOutcome, CallState, EventKind
-from tierwork.orchestrator.store.tables import NO_JOB, REPLAY, Attempt, Call, Event, Job
+from tierwork.orchestrator.store.tables import NO_JOB, REPLAY, Attempt, Call, Event, Job, Ticket
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 By = Literal["model", "tier", "role", "category", "job", "day", "person", "repo"]
@@ -130,6 +130,76 @@ def _add_attempts(tx: Tx, summary: Summary, key: Any, chosen: list[Any]) -> None
 def spent_today(tx: Tx) -> float:
     billed = (Call.started_at >= midnight(tx), Call.state != CallState.OPEN, Call.model != REPLAY)
     return tx.first(select(func.sum(Call.cost_usd)).where(*billed)) or 0
+
+
+def estimates_in(tx: Tx, job_ids: Sequence[str]) -> dict[str, float]:
+    """By job, what it counts for calls whose final usage never arrived."""
+    found = select(Call.job_id, func.sum(Call.cost_usd)).where(Call.state == CallState.ESTIMATED).group_by(Call.job_id)
+    batches = (job_ids[start : start + 5000] for start in range(0, len(job_ids), 5000))  # a query's values are limited
+    return {id: usd for ids in batches for id, usd in tx.execute(found.where(Call.job_id.in_(ids)))}
+
+
+estimates = fleet_query(estimates_in)
+
+
+@fleet_query
+def estimated_today(tx: Tx) -> float:
+    """The part of `spent_today` that is for calls whose final usage never arrived."""
+    estimated = select(Call.started_at, Call.cost_usd).where(Call.state == CallState.ESTIMATED).subquery()
+    return tx.scalar(select(func.sum(estimated.c.cost_usd)).where(estimated.c.started_at >= midnight(tx))) or 0
+
+
+@dataclass
+class Spend:
+    jobs: int = 0
+    cost_usd: float = 0
+    estimated_usd: float = 0  # a part of the cost
+
+
+@fleet_query
+def spend(tx: Tx, since: float, repo: str | None) -> tuple[dict[str | None, Spend], dict[str | None, Spend]]:
+    """By person and by repository, for the jobs that started since then. It reads one row of an index for each."""
+    keys, chosen = (Job.person, Job.repo), [Job.created_at >= since, *([Job.repo == repo] if repo else [])]
+    totals = select(*keys, func.count(), func.sum(Job.spent_usd)).where(*chosen).group_by(*keys)
+    of_calls = select(*keys, Call.cost_usd).join(Job, Job.id == Call.job_id)
+    people: dict[str | None, Spend] = defaultdict(Spend)
+    repositories: dict[str | None, Spend] = defaultdict(Spend)
+    for person, name, jobs, usd in tx.execute(totals):
+        for row in (people[person], repositories[name]):
+            row.jobs, row.cost_usd = row.jobs + jobs, row.cost_usd + usd
+    for person, name, usd in tx.execute(of_calls.where(Call.state == CallState.ESTIMATED, *chosen)):
+        for row in (people[person], repositories[name]):
+            row.estimated_usd += usd
+    return dict(people), dict(repositories)
+
+
+@dataclass(frozen=True)
+class Merges:
+    """Of tickets that have ended. Those that were not merged are paid for too."""
+
+    ended: int = 0
+    merged: int = 0
+    cost_usd: float = 0
+
+    def __add__(self, other: "Merges") -> "Merges":
+        return Merges(self.ended + other.ended, self.merged + other.merged, self.cost_usd + other.cost_usd)
+
+    @property
+    def rate(self) -> float | None:
+        return self.merged / self.ended if self.ended else None
+
+    @property
+    def cost_per_merged_usd(self) -> float | None:
+        return self.cost_usd / self.merged if self.merged else None
+
+
+@fleet_query
+def merges(tx: Tx, since: float, until: float, repo: str | None) -> dict[str, Merges]:
+    """By repository, for the tickets that had a job and ended in that time."""
+    sums = func.count(), func.count(Ticket.merged_at), func.sum(Ticket.spent_usd)
+    chosen = [Ticket.ended_at >= since, Ticket.ended_at < until, Ticket.jobs != []]
+    found = select(Ticket.repo, *sums).where(*chosen, *([Ticket.repo == repo] if repo else [])).group_by(Ticket.repo)
+    return {name: Merges(ended, merged, usd) for name, ended, merged, usd in tx.execute(found)}
 
 
 @dataclass(frozen=True)

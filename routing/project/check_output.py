@@ -51,6 +51,8 @@ _NOISE = _any_of(
     r"(-{70}|={70}|⎯+\[\d+/\d+\]⎯+)$",
 )
 _CAUSE = re.compile(r"^E  |error|fail|panic|assert|expected|exception|fatal|not ok", re.IGNORECASE)
+_PYTEST_CAUSE = re.compile(r"E {3}")
+_ERROR = re.compile(r"\b(FAIL(ED|URE)?|ERROR|FATAL|Traceback)\b|(?i:error|fatal|panic)(\[\w+\]| TS\d+)?:")
 # What differs between two reports of one failure: times, addresses, TAP's numbers and the checkout's place.
 _INCIDENTAL = re.compile(r"\([\d.]+ ?m?s\)|0x[0-9a-f]{6,}|not ok \d+|(?<![\w.])/(?:[\w.@+-]+/)+|\s+")
 
@@ -154,11 +156,20 @@ def doubt_about_pass(command: str, output: str, output_before: str) -> str | Non
     return None
 
 
-def plain_lines(output: str) -> list[str]:
-    """As a terminal would leave them. Very long ones lose their middle, which also keeps the patterns fast."""
+def failure_line(lines: Sequence[str]) -> int | None:
+    """The index of the line that a person should read first, if any speaks of a failure."""
+    for finds in (_PYTEST_CAUSE.match, _NAMES_FAILURE.match, _STARTS_FAILURE.match, _ERROR.search, _CAUSE.search):
+        for number, line in enumerate(line[:_LONGEST_LINE] for line in lines):
+            if finds(line) and not _NOISE.match(line):
+                return number
+    return None
+
+
+def plain_lines(output: str, *, whole: bool = False) -> list[str]:
+    """As a terminal would leave them. Unless `whole`, long ones lose their middle, which keeps the patterns fast."""
     half = _LONGEST_LINE // 2
     lines = (line.rstrip().rpartition("\r")[2] for line in _ESCAPE.sub("", output).split("\n"))
-    return [line if len(line) <= _LONGEST_LINE else f"{line[:half]} … {line[-half:]}" for line in lines]
+    return [line if whole or len(line) <= _LONGEST_LINE else f"{line[:half]} … {line[-half:]}" for line in lines]
 
 
 def _without_repeated_cause(line: str, causes: set[str]) -> str:
