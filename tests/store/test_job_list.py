@@ -6,13 +6,16 @@ import socket
 
 import pytest
 from sqlalchemy import event
+from support.console import TOKEN, in_process
 from support.records import NOON
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.engine import outcomes
-from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, SubtaskState
+from tierwork.orchestrator.engine import jobs, outcomes
+from tierwork.orchestrator.model.request import Task
+from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, Stage, SubtaskState
+from tierwork.orchestrator.plans.schema import Plan
+from tierwork.orchestrator.store import job_list, usage
 from tierwork.orchestrator.store.tables import Call, Subtask
-from tierwork.server import pages
 
 
 def add(records, *changes):
@@ -111,12 +114,11 @@ def test_the_consoles_first_page_and_its_polls_cost_the_same_with_5000_jobs_as_w
     lease = records.claim("A")
     records.settle(lease, records.reserve(lease)[0], prompt=25_000)
     outcomes.give_up(records.submit_for_review(records.claim("B")), "It cannot be done.")
-    client = Client(_store=records.store)
-    version = client.version(records.id)
+    http = in_process(records, token=TOKEN)
     requests = (
-        lambda: pages.overview(client),
-        lambda: pages.overview(client, "finished", before="j30"),
-        lambda: pages.job_page(client, records.id, since=version),
+        lambda: http.get("/"),
+        lambda: http.get("/jobs?state=ended&before=j30"),
+        lambda: Client(_store=records.store).version(records.id),
     )
 
     add_history(records, range(50))
@@ -125,8 +127,68 @@ def test_the_consoles_first_page_and_its_polls_cost_the_same_with_5000_jobs_as_w
     many = [work_of(records.store.engine, request) for request in requests]
 
     assert all(0 < large < 1.5 * small for small, large in zip(few, many, strict=True)), (few, many)
-    first = html.unescape(pages.overview(client).body.decode())
-    assert re.findall(r'href="/jobs/j(\d+)"', first) == [str(number) for number in range(4999, 4979, -1)]
-    assert 'href="/?only=finished&before=j4980"' in first
+    first = html.unescape(http.get("/").text)
+    assert re.findall(r'href="/jobs/j(\d+)"', first) == [str(number) for number in range(4999, 4989, -1)]
+    assert 'href="/jobs?state=ended"' in first
     assert "<dd>$0.25<" in first, "only today's call counts"
     assert "It cannot be done." in first.partition('id="running"')[0], "a job that still runs may need a person too"
+
+
+@pytest.mark.parametrize("few", [1, 1000], ids=["through the words", "through the jobs"])
+def test_jobs_are_found_by_words_state_person_and_repository(records, monkeypatch, few):
+    monkeypatch.setattr(job_list, "_FEW_JOBS", few)
+    records.submit()
+    like, client = records.job, Client(_store=records.store)
+    tasks = {
+        "a": ("Take 10% off the GRÖSSE", "ann", "shop"),
+        "b": ("Print 100 labels\nfor the snake_case", "ann via claude", "web"),
+        "c": ("导出订单 as snakeXcase", "bob", "shop"),
+    }
+    for id, (task, by, repo) in tasks.items():
+        records.now += 1
+        jobs.create(records.store, like.as_new(id=id, repo=repo, request=like.request.but(work=Task(text=task), by=by)))
+    client.cancel("a")
+
+    def found(*limit, **filters):
+        return "".join(job.job for job in client.jobs(*limit, **filters))
+
+    words = {
+        "10%": "a",
+        "größe": "a",
+        "LABEL print": "b",
+        "snake_": "b",
+        "订单": "c",
+        "10": "ba",
+        "the none": "",
+        "\\": "",
+    }
+    assert {text: found(words=text) for text in words} == words
+    assert found(by="ann") == "ba"
+    assert found(repo="shop") == "ca"
+    assert found(words="the", by="ann", repo="shop", states=["cancelled"]) == "a"
+    assert found(words="the", states=["planning"]) == "b"
+    assert found(1, words="a", after="a") == found(1, words="a", before="c") == "b"
+
+
+def test_spend_is_summed_by_person_and_repository_with_its_estimates_apart(records):
+    records.submit("A")
+    like = records.job
+    for id, by, repo in (("a", "ann", "shop"), ("b", "ann via claude", None), ("c", "bob", "shop")):
+        job = like.as_new(id=id, repo=repo, stage=Stage.REQUIREMENTS, request=like.request.but(by=by))
+        jobs.create(records.store, job, Plan(subtasks=[{"id": "A", "brief": "Do it."}]))
+        records.id = id
+        records.settle(lease := records.claim("A"), records.reserve(lease)[0], prompt=25_000)
+    records.reserve(lease)
+    Client(_store=records.store).cancel("c")
+
+    people, repositories = usage.spend(records.store, 0, None)
+
+    assert (people["ann"], people["bob"]) == (
+        usage.Spend(2, 0.5),
+        usage.Spend(1, pytest.approx(0.35), pytest.approx(0.1)),
+    )
+    assert repositories["shop"].cost_usd == pytest.approx(0.6)
+    for by, costs in {"person": {"ann": 0.5, "bob": 0.35}, "repo": {"shop": 0.6, "(none)": 0.25}}.items():
+        assert {key: row.cost_usd for key, row in usage.summarize(records.store, by).rows.items()} == pytest.approx(
+            costs
+        )

@@ -1,12 +1,32 @@
-"""`tierwork serve`, as a user starts it."""
+"""`tierwork serve`, as a user starts it; and the same app in this process."""
 
 import json
 
 import httpx2
+from starlette.testclient import TestClient
 
 from support.processes import free_port, until
+from tierwork.config.settings import ServeSettings
+from tierwork.orchestrator import Client
+from tierwork.server.access import Access
+from tierwork.server.app import create_app
 
 TOKEN = "the-token-of-support-0123456789abcdef"
+TEAM = {
+    "ann": {"token": f"{TOKEN}-ann", "role": "member"},
+    "vera": {"token": f"{TOKEN}-vera", "role": "viewer"},
+}
+
+
+def in_process(records, cookies=None, token=None):
+    """A browser without scripts. `support` is an admin."""
+    tokens = ServeSettings(tokens={"support": TOKEN, **TEAM}).tokens
+    app = create_app(Client(_store=records.store), Access(lambda: tokens, "127.0.0.1"))
+    headers = {"Accept": "text/html", "Sec-Fetch-Site": "same-origin"}
+    http = TestClient(app, "http://localhost", headers=headers, cookies=cookies)
+    if token:
+        http.get("/", params={"token": token})
+    return http
 
 
 class Console:

@@ -1,0 +1,3 @@
+subtasks:
+- id: A
+  brief: Do it.

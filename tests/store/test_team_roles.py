@@ -1,0 +1,71 @@
+"""What a viewer, a member and an admin may do, through the API and on the pages."""
+
+import pytest
+from support.console import TEAM, TOKEN, in_process
+
+from tierwork.orchestrator.engine import agent_requests
+from tierwork.orchestrator.engine.tell import tell
+
+RISKY = "Drop the customers table in the production database"
+
+
+@pytest.fixture
+def database_url(tmp_path):
+    return f"sqlite:///{tmp_path}/fleet.db"
+
+
+@pytest.fixture
+def team(records):
+    tokens = {"admin": TOKEN} | {one["role"]: one["token"] for one in TEAM.values()}
+    return {role: in_process(records, token=token) for role, token in tokens.items()}
+
+
+def test_a_viewer_reads_everything_and_is_refused_everything_else(records, team):
+    id, viewer = records.submit("A", yes=False), team["viewer"]
+    routes = viewer.get("/api/openapi.json").json()["paths"]
+    paths = {method: [path.format(job=id) for path in routes if method in routes[path]] for method in ("get", "post")}
+
+    assert {viewer.get(path).status_code for path in paths["get"]} == {200}
+    posts = [*paths["post"], "/start", f"/jobs/{id}?action=cancel"]
+    assert {viewer.post(path).status_code for path in posts} == {403}
+    assert "formaction" not in viewer.get(f"/jobs/{id}").text
+
+
+def test_only_an_admin_approves_r4_and_approves_what_a_member_adds_to_it(records, team):
+    id = records.submit("A")
+    tell(records.store, id, RISKY, None)
+
+    assert "Waits for an admin." in team["member"].get("/").text
+    assert "Approve the plan" not in team["member"].get(f"/jobs/{id}").text
+    assert team["member"].post(f"/api/jobs/{id}/approve").json()["error"]["code"] == "forbidden"
+    assert team["admin"].post(f"/api/jobs/{id}/approve").status_code == 200
+
+    assert (
+        team["member"].post(f"/api/jobs/{id}/tell", json={"text": "The orders too"}).json()["waiting_for"] == "approval"
+    )
+
+
+def test_a_members_answer_cannot_bring_r4_work_past_the_admins(records, team):
+    id = records.submit("A")
+    agent_requests.ask(records.claim("A"), "Which table?", "table", "", None)
+
+    statuses = [
+        team[role].post(f"/api/jobs/{id}/answer", json={"answers": {"Q-001": RISKY}}) for role in ("member", "admin")
+    ]
+
+    assert [one.status_code for one in statuses] == [403, 200]
+
+
+@pytest.mark.parametrize(
+    ("role", "body", "status"),
+    [
+        ("member", {"budget": 10}, 200),
+        ("member", {"budget": 11}, 403),
+        ("member", {"set": "budget_usd=11"}, 403),
+        ("admin", {"budget": 11}, 200),
+    ],
+)
+def test_only_an_admin_raises_a_budget_past_the_operators(records, team, role, body, status):
+    id = records.submit("A", budget_usd=1)
+
+    assert team[role].post(f"/api/jobs/{id}/resume", json=body).status_code == status
