@@ -14,7 +14,7 @@ from tierwork.config.loading import load_settings
 from tierwork.config.schema import TeamRole
 from tierwork.orchestrator.delivery import branches, waiting
 from tierwork.orchestrator.delivery.waiting import Delivery
-from tierwork.orchestrator.engine import conversations, decisions, notifications, tickets
+from tierwork.orchestrator.engine import conversations, decisions, notifications, tickets, versions
 from tierwork.orchestrator.engine.tell import tell
 from tierwork.orchestrator.engine.versions import Seen
 from tierwork.orchestrator.git import workspaces
@@ -211,6 +211,7 @@ class Client:
             and (ticket := ticket_list.of_job(self._store, found))
             and ticket.state == TicketState.WAITING
         ):
+            versions.require(seen, versions.of_wait(found, []), "Nothing was approved: the job has ended. Look again.")
             tickets.approve_push(self._store, id)
             return self.status(id)
         seen = seen if plan_version is None else [plan_version]

@@ -23,7 +23,7 @@ from tierwork.server.html import html
 MESSAGES_PER_PAGE, LINES_PER_PAGE = 40, 2000
 REDRAW_SECONDS = 30  # durations and the timeline move on while nothing happens
 
-Action = Literal["approve", "reject", "answer", "tell", "retry", "skip", "resume", "budget", "cancel"]
+Action = Literal["approve", "push", "reject", "answer", "tell", "retry", "skip", "resume", "budget", "cancel"]
 Number = Annotated[int, Query(ge=0, le=2**31 - 1)]
 
 router = APIRouter(prefix="/jobs/{job}", include_in_schema=False)
@@ -71,6 +71,7 @@ def _act(client: Client, job: str, action: Action, on: str, name: str, fields: M
     usd = forms.dollars(text) if action == "budget" else 0
     actions: dict[Action, tuple[Callable[[], object], str]] = {
         "approve": (lambda: client.approve(job, seen=seen), "You approved the plan."),
+        "push": (lambda: client.approve(job, seen=seen), "You approved the push."),
         "reject": (lambda: client.reject(job, text, seen=seen), "You sent the plan back to the planner."),
         "answer": (lambda: client.answer(job, {on: answer}, seen=seen), f"You answered {on}."),
         "tell": (lambda: client.tell(job, text, fields.get("subtask") or None), "You added to the task."),

@@ -19,7 +19,7 @@ from tierwork.server.access import SignedIn
 from tierwork.server.api import Text
 from tierwork.server.html import html
 
-JOBS_PER_PAGE, ROWS_PER_LIST, MOST_TICKETS = 20, 10, 200
+JOBS_PER_PAGE, ROWS_PER_LIST, MOST_TICKETS = 20, 10, 100
 # Beside the states themselves.
 GROUPS = {"": tuple(JobState), "needs": tuple(JobState), "moving": JOB_MOVING, "ended": JOB_ENDED}
 

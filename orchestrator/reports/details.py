@@ -169,7 +169,7 @@ class JobPage:
     plan: str | None  # what a person should read, if the job waits for approval
     plan_version: str  # for `approve`
     offers: Offers
-    may_change: bool  # it has not ended, or what its last calls cost may still arrive
+    may_change: bool  # it or its ticket has not ended, or what its last calls cost may still arrive
 
 
 def details_of(view: JobView) -> JobDetails:

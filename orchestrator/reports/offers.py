@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from tierwork.orchestrator.engine import decisions, permissions
 from tierwork.orchestrator.model.states import FAULTS, UNFINISHED, SubtaskState, SubtaskWait
+from tierwork.orchestrator.model.ticket import TicketState
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Store
+from tierwork.routing.project.paths import is_a
 
 MOST_FAULTS = 20
 
@@ -25,6 +27,7 @@ class Fault:
 class Offers:
     decide: bool
     approve: bool
+    push: bool  # its change to CI's own files is held back until somebody approves it
     resume: bool
     budget_ceiling_usd: float | None  # None for an admin
     raise_budget: bool
@@ -46,6 +49,7 @@ def offers(store: Store, view: JobView, ticket: Ticket | None) -> Offers:
     return Offers(
         decide=decide,
         approve=decide and (is_admin or not permissions.needs_admin(job)),
+        push=store.role != "viewer" and _is_held_back(view, ticket),
         resume=decide and not decisions.held_by_daily_budget(store.settings, waiting),
         budget_ceiling_usd=ceiling,
         raise_budget=decide and has_room,
@@ -53,6 +57,13 @@ def offers(store: Store, view: JobView, ticket: Ticket | None) -> Offers:
         more_faults=len(faulty[MOST_FAULTS:]),
         tell=[row for row in view.subtasks if row.has_agent and row.state in UNFINISHED],
     )
+
+
+def _is_held_back(view: JobView, ticket: Ticket | None) -> bool:
+    job = view.job
+    if not (job.awaits_forge and ticket and ticket.state == TicketState.WAITING) or ticket.approved_push == job.id:
+        return False
+    return any(is_a("ci", path) for row in view.subtasks for path in row.changed_paths)
 
 
 def _fault(view: JobView, subtask: Subtask) -> Fault:

@@ -12,6 +12,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.rendering import html_environment, render
 from tierwork.orchestrator.engine import versions
 from tierwork.orchestrator.model.states import EventKind, JobState, JobWait, SubtaskState
+from tierwork.orchestrator.model.ticket import TICKET_ACTIVE
 from tierwork.orchestrator.reports import pages, report_changes
 from tierwork.orchestrator.reports.claims import claims
 from tierwork.orchestrator.reports.details import JobPage, details_of
@@ -32,7 +33,6 @@ _DECISIONS = {
     EventKind.PLAN_REJECTED: "rejected the plan",
     EventKind.ANSWER: "answered",
     EventKind.TOLD: "added to the task",
-    EventKind.RESUMED: "resumed it",
 }
 _SIGNATURE = b'<meta name="generator" content="Tierwork">'
 
@@ -72,6 +72,7 @@ def page(store: Store, job_id: str) -> JobPage:
     view = queries.job_view(store, job_id)
     job, ticket = view.job, ticket_list.find(store, view.job.ticket)
     values = _values(store, view, events, ticket, url=f"/jobs/{job.id}")
+    may_settle = bool(view.estimates) and view.now < (job.ended_at or view.now) + job.settings.stream_timeout
     return JobPage(
         details=details_of(view),
         header=render(html_environment(), "report-header", **values),
@@ -79,7 +80,7 @@ def page(store: Store, job_id: str) -> JobPage:
         plan=_as_html(pages.task(view, events)) if view.job.waiting_for == JobWait.APPROVAL else None,
         plan_version=versions.of_approval(view.job, view.subtasks),
         offers=offers(store, view, ticket),
-        may_change=not job.ended_at or bool(view.estimates and view.now < job.ended_at + job.settings.stream_timeout),
+        may_change=not job.ended_at or may_settle or bool(ticket and ticket.state in TICKET_ACTIVE),
     )
 
 
@@ -144,6 +145,8 @@ def _decisions(events: Sequence[Event]) -> Iterator[Decision]:
             yield Decision(by, "cancelled it", event.data.get("comment", ""), event)
         elif event.kind == EventKind.APPROVED:
             yield Decision(by, f"approved {event.text}", "", event)
+        elif event.kind == EventKind.RESUMED:
+            yield Decision(by, "decided" if event.text else "resumed it", event.text, event)
         elif event.kind in _DECISIONS:
             yield Decision(by, _DECISIONS[event.kind], event.text, event)
 

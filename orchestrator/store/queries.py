@@ -13,7 +13,7 @@ from tierwork.orchestrator.model.request import Addition
 from tierwork.orchestrator.model.states import FACTUAL, FINAL, PLANNED, CallState, EventKind, QuestionKind, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
 from tierwork.orchestrator.store import blobs, fleet, ticket_list
-from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Worker
+from tierwork.orchestrator.store.tables import Attempt, Call, Event, Job, Question, Subtask, Ticket, Worker
 from tierwork.orchestrator.store.transactions import Tx, fleet_query, query
 
 
@@ -103,11 +103,21 @@ def _reserved_usd(tx: Tx) -> float:
 
 @query
 def version(tx: Tx) -> str:
-    """Money that is spent, and workers that come or go, change what a job shows but record no event."""
+    """Its money, its ticket, and workers that come or go change what a job shows but record no event."""
     job, workers = tx.job, fleet.alive(tx, tx.job.runner)
     last_event = tx.first(select(func.max(Event.id)).where(Event.job_id == job.id))
     served = sorted({queue for worker in workers for queue in worker.queues})
-    parts = (last_event, job.state, job.spent_usd, _reserved_usd(tx), served, fleet.is_gone(job.runner, workers))
+    ticket = tx.row(Ticket, job.ticket) if job.ticket else None
+    of_ticket = ticket and (ticket.state, ticket.ci, ticket.reason, ticket.problem)
+    parts = (
+        last_event,
+        of_ticket,
+        job.state,
+        job.spent_usd,
+        _reserved_usd(tx),
+        served,
+        fleet.is_gone(job.runner, workers),
+    )
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

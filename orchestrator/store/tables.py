@@ -55,7 +55,7 @@ class Job(Base, table=True):
         Index("job_runner", "state", "runner"),
         Index("job_newest_of_person", "person", "state", "created_at", "id"),
         Index("job_newest_of_repo", "repo", "state", "created_at", "id"),
-        Index("job_spend", "created_at", "person", "repo", "spent_usd"),
+        Index("job_spend", "person", "repo", "created_at", "spent_usd"),
     )
 
     id: Mapped[str] = Field(primary_key=True)
@@ -482,6 +482,7 @@ class Ticket(Base, table=True):
         Index("ticket_issue", "repo", "issue", unique=True),
         Index("ticket_pull", "repo", "pull_number"),
         Index("ticket_state", "state", "repo"),
+        Index("ticket_newest", "state", "repo", "created_at", "id"),
         Index("ticket_outcome", "ended_at", "repo", "merged_at", "spent_usd", "jobs"),
     )
 

@@ -47,8 +47,10 @@ repositories = fleet_query(repositories_in)
 
 @fleet_query
 def newest(tx: Tx, states: Collection[TicketState], repo: str | None, limit: int) -> Sequence[Ticket]:
-    wanted = select(Ticket).where(Ticket.state.in_(states), *([Ticket.repo == repo] if repo else []))
-    return tx.all(wanted.order_by(Ticket.created_at.desc()).limit(limit))
+    """Only an index is sorted, since a row may hold a whole issue."""
+    wanted = select(Ticket.id).where(Ticket.state.in_(states), *([Ticket.repo == repo] if repo else []))
+    ids = wanted.order_by(Ticket.created_at.desc()).limit(limit)
+    return tx.all(select(Ticket).where(Ticket.id.in_(ids)).order_by(Ticket.created_at.desc()))
 
 
 @fleet_query

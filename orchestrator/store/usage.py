@@ -159,17 +159,19 @@ class Spend:
 @fleet_query
 def spend(tx: Tx, since: float, repo: str | None) -> tuple[dict[str | None, Spend], dict[str | None, Spend]]:
     """By person and by repository, for the jobs that started since then. It reads one row of an index for each."""
-    keys, chosen = (Job.person, Job.repo), [Job.created_at >= since, *([Job.repo == repo] if repo else [])]
-    totals = select(*keys, func.count(), func.sum(Job.spent_usd)).where(*chosen).group_by(*keys)
-    of_calls = select(*keys, Call.cost_usd).join(Job, Job.id == Call.job_id)
+    keys, recent = (Job.person, Job.repo), Job.created_at >= since
+    totals = select(*keys, func.count(), func.sum(Job.spent_usd)).where(recent).group_by(*keys)
+    of_calls = select(*keys, func.sum(Call.cost_usd)).join(Job, Job.id == Call.job_id).group_by(*keys)
+    estimated = {
+        (row[0], row[1]): row[2] for row in tx.execute(of_calls.where(Call.state == CallState.ESTIMATED, recent))
+    }
     people: dict[str | None, Spend] = defaultdict(Spend)
     repositories: dict[str | None, Spend] = defaultdict(Spend)
     for person, name, jobs, usd in tx.execute(totals):
-        for row in (people[person], repositories[name]):
-            row.jobs, row.cost_usd = row.jobs + jobs, row.cost_usd + usd
-    for person, name, usd in tx.execute(of_calls.where(Call.state == CallState.ESTIMATED, *chosen)):
-        for row in (people[person], repositories[name]):
-            row.estimated_usd += usd
+        for row in (people[person], repositories[name]) if repo in (None, name) else ():
+            row.jobs += jobs
+            row.cost_usd += usd
+            row.estimated_usd += estimated.get((person, name), 0)
     return dict(people), dict(repositories)
 
 

@@ -38,7 +38,8 @@ def upgrade() -> None:
     op.create_index("jobwords_newest", "jobwords", ["created_at", "job_id"])
     op.create_index("job_newest_of_person", "job", ["person", "state", "created_at", "id"])
     op.create_index("job_newest_of_repo", "job", ["repo", "state", "created_at", "id"])
-    op.create_index("job_spend", "job", ["created_at", "person", "repo", "spent_usd"])
+    op.create_index("job_spend", "job", ["person", "repo", "created_at", "spent_usd"])
+    op.create_index("ticket_newest", "ticket", ["state", "repo", "created_at", "id"])
     op.create_index("ticket_outcome", "ticket", ["ended_at", "repo", "merged_at", "spent_usd", "jobs"])
     op.create_index("call_unsettled", "call", ["state", "job_id"])
 
