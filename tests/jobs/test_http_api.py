@@ -157,7 +157,7 @@ def test_no_route_answers_without_a_token(user):
         stranger = console.client(**JSON, **({"Authorization": given} if given else {}))
         for method, path in [*routes, ("get", "/api/openapi.json"), ("get", f"/api/jobs?token={TOKEN}")]:
             assert refusal(stranger.request(method, path.format(job=job), content="{")) == (401, "unauthorized")
-    assert len(routes) == 11
+    assert len(routes) == 13
 
 
 def test_the_printed_link_signs_a_browser_in_and_leaves_its_token_nowhere(user):
