@@ -49,6 +49,9 @@ PLAN ?= $(wildcard ../shared/data/plans/resourcer.tasks.json)
 benchmarks: $(UV) $(if $(ARGS),,benchmark-projects benchmark-suites benchmark-applications benchmark-tickets)
 	PYTHONPATH=tests $(RUN) --group benchmarks python -m benchmarks $(if $(PLAN),--plan $(PLAN)) $(ARGS)
 
+benchmark-console: $(UV)
+	PYTHONPATH=tests $(RUN) python -m benchmarks.console
+
 benchmark-suites: $(UV)
 	PYTHONPATH=tests $(RUN) python -m benchmarks.suites
 
