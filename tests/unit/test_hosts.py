@@ -51,7 +51,7 @@ def test_a_missing_token_is_named_and_no_other_is_used(monkeypatch, token, advic
     url = "https://gitlab.test/acme/shop.git"
 
     with pytest.raises(TierworkError, match=advice):
-        host(url, url=url, token=token).token()
+        host(url, url=url, token=token).token(None)
 
 
 @pytest.mark.parametrize(
