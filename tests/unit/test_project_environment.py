@@ -116,6 +116,12 @@ def test_what_ci_tests_again_after_another_install_is_left_out():
     assert found(files).checks == ["npm test"]
 
 
+def test_a_test_script_that_asks_whether_it_is_on_github_is_told_so():
+    files = {"scripts/test": "[ -n $GITHUB_ACTIONS ] || scripts/lint\npytest", CI: workflow("scripts/test")}
+
+    assert found(UV | files).environment.env == {"GITHUB_ACTIONS": "true"}
+
+
 def test_compose_takes_its_values_from_the_env_file():
     files = UV | {
         "compose.yml": COMPOSE,

@@ -30,6 +30,9 @@ def environment(folders: Sequence[Folder], tests: Sequence[Tests], jobs: Sequenc
         for text in spelled_out(line.text, line.folder).splitlines()[1:]:
             containers += services.started_by(text[: services.MAX_VALUE_CHARS], line.folder, line.env)
     found = services.environment(containers, env)
+    scripts = (spelled_out(one.text, one.folder) + one.folder.read(one.text.split()[0]) for one in lines)
+    if tests and any(re.search(r"\$\{?GITHUB_ACTIONS\b", text) for text in scripts):  # they do other things elsewhere
+        found.env["GITHUB_ACTIONS"] = "true"
     script = "\n".join(line.text for job in chosen for line in job.lines)
     installed = [name for name in services.EXTENSIONS if re.search(rf"postgresql-\S+-{name}|/{name}\.git\b", script)]
     for name, service in found.services.items():
