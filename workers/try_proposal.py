@@ -111,7 +111,7 @@ def _run_preflight(
                     return own, None
                 if job.state not in JOB_MOVING:
                     return own, job.reason
-                time.sleep(0.1)
+                time.sleep(0.3)
         finally:
             with suppress(TierworkError):  # it has ended
                 client.cancel(id)
