@@ -22,7 +22,6 @@ from tierwork.orchestrator.store import fleet, queries
 from tierwork.orchestrator.store.transactions import Store
 from tierwork.routing.project.check_output import plain_lines
 from tierwork.routing.project.project_commands import Proposal
-from tierwork.routing.project.tools import less_exact
 from tierwork.workers.runtime.servers import KINDS
 from tierwork.workers.runtime.tool_cache import OTHER_VERSION
 from tierwork.workers.worker import Worker
@@ -72,16 +71,11 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
 
 def with_available_versions(environment: Environment, unavailable: Collection[str]) -> Environment:
     """In the settings a version is binding, so one that cannot be installed would fail every job."""
-
-    def available(tool: str) -> str:
-        return available(less_exact(tool)) if tool in unavailable and "=" in tool else tool
-
     services = dict(environment.services)
     for name, service in services.items():
-        if service.kind and service.version:
-            version = available(f"{KINDS[service.kind].package}={service.version}").partition("=")[2]
-            services[name] = service.model_copy(update={"version": version or None})
-    tools = list(map(available, environment.tools))
+        if service.kind and f"{KINDS[service.kind].package}={service.version}" in unavailable:
+            services[name] = service.model_copy(update={"version": None})
+    tools = [tool.partition("=")[0] if tool in unavailable else tool for tool in environment.tools]
     return Environment(tools=tools, env=environment.env, services=services)
 
 

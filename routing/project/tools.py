@@ -136,8 +136,7 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
     name = _OTHER_NAME.get(package, package)
     for place in (PurePosixPath(folder), *PurePosixPath(folder).parents):
         if stated := next(filter(None, _statements(package, name, str(place), text)), None):
-            # Node's minor releases change its library, so a project that pins one may count on it.
-            return _loosened(package, stated, 2 if package == "nodejs" else 0)
+            return _loosened(package, stated)
     step = re.compile(rf"(?m)^[^#\n]*\b(?:{package}|{name})-version:[ \t]*(.*)")
     testing = [text(path) for path in workflows if "/action." in path or re.search("(?<!la)test", text(path))]
     given = [one for workflow in testing for value in step.findall(workflow) for one in _in_matrix(value, workflow)]
@@ -156,7 +155,7 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
 def _within_engines(stated: str, manifest: str) -> str:
     """A version file may lag behind the oldest Node that the package accepts."""
     oldest = re.search(r'"engines":\s*\{[^{}]*"node":\s*">= ?(\d\d)[\d.]*"', manifest)
-    return oldest[1] if oldest and int(oldest[1]) > int(stated.partition(".")[0] or _USUAL_NODE) else stated
+    return oldest[1] if oldest and int(oldest[1]) > int(stated or _USUAL_NODE) else stated
 
 
 def _in_matrix(value: str, workflow: str) -> list[str]:
@@ -177,15 +176,10 @@ def _statements(package: str, name: str, folder: str, text: Read) -> Iterator[st
         yield "1"
 
 
-def _loosened(package: str, stated: str, precision: int = 0) -> str:
+def _loosened(package: str, stated: str) -> str:
     """Empty for an alias such as lts/*, a range, a matrix or another implementation."""
     found = re.match(r"""["']?(?:v|(?!pypy|jruby|truffle|graal)[a-z]+[-@])?(\d{1,4}(?:\.\d{1,4})*)""", stated, re.ASCII)
     if not found or "||" in stated:
         return ""
     numbers = (found[1].removeprefix("1.") if package == "openjdk" else found[1]).split(".")
-    return ".".join(numbers[: precision or _PRECISION[package]])
-
-
-def less_exact(tool: str) -> str:
-    """Without the last number of its version."""
-    return re.sub(r"[=.]\d+(?= |$)", "", tool, count=1) if "=" in tool else tool
+    return ".".join(numbers[: _PRECISION[package]])

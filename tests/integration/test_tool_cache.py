@@ -303,13 +303,6 @@ def test_a_found_version_that_the_channel_lacks_gives_way_to_the_newest(step):
         assert len(step.events("installing")) == 2  # the missing one is not looked for again
 
 
-def test_a_found_minor_version_that_the_channel_lacks_gives_way_to_the_same_major(step):
-    with step() as context:
-        (folder,) = provide(context, ["nodejs=20.7"])
-
-    assert run(folder, "node") == "20.1.0"
-
-
 def test_postgres_is_installed_with_an_extension_that_the_machines_lacks(step, channel, on_path):
     on_path("postgres", "echo 99.1")
     channel.add("postgresql", "99.2", "postgres")

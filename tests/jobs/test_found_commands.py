@@ -175,7 +175,7 @@ def test_init_writes_no_version_that_it_had_to_do_without(user):
 
     user("init")
 
-    assert load_settings(user.workspace).job.tools == ["make", "python=3"]
+    assert load_settings(user.workspace).job.tools == ["make", "python"]
 
 
 def test_init_writes_the_whole_environment_whatever_its_text(user):

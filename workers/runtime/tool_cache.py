@@ -10,7 +10,6 @@ from tierwork.config.errors import TierworkError
 from tierwork.orchestrator.engine import steps
 from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.ops import cleanup
-from tierwork.routing.project.tools import less_exact
 from tierwork.workers.runtime import conda
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.machine_tools import LIBRARIES, on_machine
@@ -41,13 +40,13 @@ def _provide(context: TaskContext, tool: str) -> Path | None:
     if on_machine(tool, or_newer=is_minimum):
         return None
     if tool in context.cache.unavailable_tools:
-        return _provide(context, less_exact(tool)) if version else None
+        return _provide(context, any_version) if version else None
     try:
         wanted = name if is_minimum else tool
         return hold(context, name, wanted, partial(_install, context, wanted))
     except conda.Unavailable as error:
         if version and not is_binding and (isinstance(error, conda.NoSuchPackage) or on_machine(any_version)):
-            other = _provide(context, less_exact(tool))
+            other = _provide(context, any_version)
         elif name in LIBRARIES:  # the setup may not build what needs it, or may find it elsewhere
             other = None
         else:
