@@ -6,7 +6,7 @@ PYTEST := $(RUN) pytest --numprocesses=3 --dist=loadgroup --ignore=tests/chaos
 # Without bytecode, every runner and every command under test compiles the whole program again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test slow-test live lint format short-chaos chaos benchmark-projects benchmark-suites benchmark-applications benchmark-tickets benchmarks wheel
+.PHONY: demo test slow-test live lint format short-chaos chaos benchmark-projects benchmark-console benchmark-suites benchmark-applications benchmark-tickets benchmarks wheel
 
 demo: $(UV)
 	$(RUN) --no-dev tierwork demo
@@ -46,8 +46,11 @@ benchmark-projects: $(UV)
 
 # PLAN is a real plan file whose graph is run as well. ARGS may be, say, "--only Tierwork DBOS".
 PLAN ?= $(wildcard ../shared/data/plans/resourcer.tasks.json)
-benchmarks: $(UV) $(if $(ARGS),,benchmark-projects benchmark-suites benchmark-applications benchmark-tickets)
+benchmarks: $(UV) $(if $(ARGS),,benchmark-projects benchmark-console benchmark-suites benchmark-applications benchmark-tickets)
 	PYTHONPATH=tests $(RUN) --group benchmarks python -m benchmarks $(if $(PLAN),--plan $(PLAN)) $(ARGS)
+
+benchmark-console: $(UV)
+	PYTHONPATH=tests $(RUN) python -m benchmarks.console
 
 benchmark-console: $(UV)
 	PYTHONPATH=tests $(RUN) python -m benchmarks.console

@@ -177,6 +177,8 @@ def _steps_to_go_on(details: JobDetails) -> Iterator[_Step]:
                 yield _Step(f"tierwork resume {id} --skip {subtask}", purpose)
         case _:
             yield resume
+            for waits in details.waits_for_disk[:1]:
+                yield _Step(f"tierwork resume {id} --retry {shlex.quote(waits)}", "or start it afresh")
 
 
 def _about_update(details: JobDetails) -> Iterator[str]:
@@ -254,5 +256,7 @@ def _steps_after_failure(details: JobDetails) -> Iterator[_Step]:
         yield _Step(
             f'tierwork submit --repo {shlex.quote(job.repo)} --pr "…"', "start again, and say what to do better"
         )
+    elif job.pull_request:
+        yield _Step(f'tierwork update {job.job} "…"', "go on in its pull request, and say what to do better")
     elif details.has_changes or job.state != JobState.CANCELLED:
         yield _Step(f'tierwork run --from {job.job} "…"', "go on from there, and say what to do better")

@@ -52,7 +52,7 @@ class JobsQuery(Input):
 
 
 class TicketsQuery(Input):
-    limit: Limit = 50
+    limit: Limit = 100
     state: list[TicketState] = Field(default=[])
     repo: Text | None = None
 
@@ -60,7 +60,7 @@ class TicketsQuery(Input):
 class Start(Input):
     repo: Text = Field(description="Its name in the operator's settings.")
     task: Text | None = None
-    issue: int | None = Field(default=None, strict=True, ge=1)
+    issue: int | None = Field(default=None, strict=True, ge=1, lt=10**9)
     budget: PositiveFloat | None = Field(default=None, strict=True, description="In USD.")
     yes: bool = Field(default=False, description="Approves the plan in advance, unless its risk needs a person.")
 
@@ -149,8 +149,7 @@ def start_job(client: Client, wanted: Start) -> JobStatus:
 @router.get("/tickets", response_model=documents.Tickets)
 def tickets(client: SignedIn, query: Annotated[TicketsQuery, Query()]) -> Document:
     """The latest tickets, with their pull requests and CI."""
-    found = client.tickets(query.limit, states=query.state or tuple(TicketState), repo=query.repo)
-    return Document(documents.Tickets(tickets=found))
+    return Document(documents.tickets(client, query.limit, query.state, query.repo))
 
 
 @router.get("/jobs/{job}", response_model=JobStatus)

@@ -7,16 +7,20 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict  # before Python 3.12, pydantic cannot describe typing's own
 
 from tierwork.orchestrator import (
+    Client,
     FleetStatus,
     JobEvent,
     JobStatus,
     JobSummary,
+    MergeRecord,
     ModelCall,
     QueueState,
+    RepositoryStatus,
     TicketStatus,
     TranscriptMessage,
     WorkerStatus,
 )
+from tierwork.orchestrator.model.ticket import TicketState
 
 
 class Overview(TypedDict):
@@ -28,6 +32,8 @@ class Overview(TypedDict):
 
 class Tickets(TypedDict):
     tickets: Sequence[TicketStatus]
+    repositories: Sequence[RepositoryStatus]
+    outcomes: MergeRecord
 
 
 class Log(TypedDict):
@@ -63,6 +69,14 @@ class Answered(JobStatus):
 
 def overview(jobs: Sequence[JobSummary], fleet: FleetStatus) -> Overview:
     return Overview(jobs=jobs, queues=fleet.queues, workers=fleet.workers)
+
+
+def tickets(client: Client, limit: int, states: Sequence[str], repo: str | None) -> Tickets:
+    return Tickets(
+        tickets=client.tickets(limit, states=states or tuple(TicketState), repo=repo),
+        repositories=[one for one in client.repositories() if repo in (None, one.name)],
+        outcomes=MergeRecord.of(client.ticket_outcomes(repo)),
+    )
 
 
 def log(events: Sequence[JobEvent], calls: Sequence[ModelCall], messages: Sequence[TranscriptMessage] | None) -> Log:

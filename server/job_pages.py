@@ -16,6 +16,7 @@ from tierwork.orchestrator.reports import report_changes
 from tierwork.orchestrator.reports.report_diffs import read_diff, read_file
 from tierwork.orchestrator.reports.report_outputs import Outputs, event_with_output
 from tierwork.orchestrator.store import queries
+from tierwork.orchestrator.store.tables import FLEET
 from tierwork.server import forms
 from tierwork.server.access import SignedIn
 from tierwork.server.html import html
@@ -65,8 +66,10 @@ def decide(
 def _act(client: Client, job: str, action: Action, on: str, name: str, fields: Mapping[str, str]) -> str:
     """Returns the confirmation. It says what was done and promises nothing, so that it stays true."""
     text, seen = fields.get(f"text {name}", ""), [fields.get(f"seen {name}", "")]  # with none, the form is out of date
-    if action in ("resume", "cancel") and (state := client.status(job).state) in JOB_ENDED:
-        raise TierworkError("wrong-state", f"Nothing was done: the job has ended already ({state}).")
+    before = queries.load(client.store, job)
+    if action in ("resume", "cancel") and before.ended_at:
+        raise TierworkError("wrong-state", f"Nothing was done: the job has ended already ({before.state}).")
+    resumed = "You resumed the job." if before.runner == FLEET else "You handed the job to the fleet."
     answer = {"yes": "yes", "no": f"No. {text}"}.get(fields.get("choice", ""), text)
     usd = forms.dollars(text) if action == "budget" else 0
     actions: dict[Action, tuple[Callable[[], object], str]] = {
@@ -77,7 +80,7 @@ def _act(client: Client, job: str, action: Action, on: str, name: str, fields: M
         "tell": (lambda: client.tell(job, text, fields.get("subtask") or None), "You added to the task."),
         "retry": (lambda: client.resume(job, retry=[on], seen=seen), f"You asked for another try of {on}."),
         "skip": (lambda: client.resume(job, skip=[on], seen=seen), f"You skipped {on}."),
-        "resume": (lambda: client.resume(job, seen=seen), "You resumed the job."),
+        "resume": (lambda: client.resume(job, seen=seen), resumed),
         "budget": (lambda: client.resume(job, budget_usd=usd, seen=seen), f"You set the budget to {dollars(usd)}."),
         "cancel": (lambda: client.cancel(job, comment=text, seen=seen), "You cancelled the job."),
     }

@@ -272,11 +272,13 @@ def _after_end(details: JobDetails) -> str:
     why = "" if job.state == "succeeded" else "It did not succeed; get_log says what happened. "
     if not details.has_changes:
         return f"{why}No file was changed."
+    if why:
+        return f"{why}Its change is unfinished, so do not merge it. Read get_diff, and go on with from_job."
     if not details.is_repository:
-        return f"{why}Read get_diff. To write the change into the folder: tierwork apply {job.job}"
+        return f"Read get_diff. To write the change into the folder: tierwork apply {job.job}"
     if not job.branch:
-        return f"{why}Call wait_for_job to get its branch."
-    return f"{why}Read get_diff. To take the change: git merge {job.branch}"
+        return "Call wait_for_job to get its branch."
+    return f"Read get_diff. To take the change: git merge {job.branch}"
 
 
 def _page(text: str, offset: int, tool: str = "this tool again") -> str:

@@ -9,6 +9,7 @@ from tierwork.cli.app import Command, Json, app
 from tierwork.config.text import counted, dollars
 from tierwork.orchestrator import Client, MergeRecord, TicketStatus
 from tierwork.orchestrator.model.ticket import TICKET_ACTIVE, TicketState
+from tierwork.server import documents
 
 _HEADER = ("Repository", "Issue", "State", "CI", "Rounds", "Cost", "Pull request", "Title")
 
@@ -21,16 +22,14 @@ def tickets(
     json: Json = False,
 ) -> None:
     """List the fleet's tickets, with the merge rate and the cost per merged pull request."""
-    client = Client()
-    found = client.tickets(limit, states=state or tuple(TicketState), repo=repo)
-    repositories = [one for one in client.repositories() if repo in (None, one.name)]
-    record = MergeRecord.of(client.ticket_outcomes(repo))
+    document = documents.tickets(Client(), limit, state or (), repo)
+    found, repositories, record = document["tickets"], document["repositories"], document["outcomes"]
     lines = terminal.table(_HEADER, map(_cells, found)) if found else [_none(has_repository=bool(repositories))]
     notes = [f"{one.name} waits: {one.problem}" for one in repositories if one.problem]
     notes += [f"{_name(one)}: {one.reason}" for one in found if one.reason and one.state in TICKET_ACTIVE]
     for paragraph in ([terminal.one_line(note, 500) for note in notes], _summary(record)):
         lines += ["", *paragraph] if paragraph else []
-    terminal.result({"tickets": found, "repositories": repositories, "outcomes": record}, *lines)
+    terminal.result(document, *lines)
 
 
 def _cells(one: TicketStatus) -> list[object]:

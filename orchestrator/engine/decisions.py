@@ -208,7 +208,7 @@ def _check_that_it_can_work(tx: Tx, settings: JobSettings, *, is_plain: bool, sk
         message = f"The budget is a total, and {dollars(job.spent_usd)} of it is used already. Give more than that."
         raise TierworkError("invalid-option", message)
     if is_plain and held_by_daily_budget(tx.store.settings, tx.subtasks(Subtask.state == SubtaskState.WAITING)):
-        message = "The fleet's daily budget is used up, so the job cannot go on yet. It does so at midnight UTC."
+        message = "The fleet's daily budget is used up, so the job cannot go on before midnight UTC."
         raise TierworkError("wrong-state", message)
     for id in skip:
         if not can_skip(named(tx, id)):

@@ -35,7 +35,7 @@ class JobSummary:
     needs: str | None = None  # what a subtask needs from a person while the rest of the job goes on
     repo: str | None = None
     estimated_usd: float = 0  # the part of the cost that is for calls whose final usage never arrived
-    waits_for_role: str | None = None  # the least role that can give what it needs, or `operator` for a worker
+    waits_for_role: str | None = None  # the least role that can give what it needs, or `operator`
 
     @classmethod
     def from_row(cls, row: ListedJob) -> Self:
@@ -62,9 +62,12 @@ class JobSummary:
 
 
 def _role_waited_for(row: ListedJob) -> str | None:
-    if row.job.waiting_for == JobWait.APPROVAL and permissions.needs_admin(row.job):
+    job = row.job
+    if row.needs_operator:
+        return "operator"
+    if (job.waiting_for == JobWait.APPROVAL and permissions.needs_admin(job)) or row.needs_higher_budget:
         return "admin"
-    if row.stopped or row.needs or row.job.waiting_for:
+    if row.stopped or row.needs or job.waiting_for:
         return "member"
     return "operator" if row.unserved else None
 
@@ -154,6 +157,7 @@ class JobDetails:
     taken_as_no: list[str]  # the yes-or-no questions whose answer starts like a yes, but is not one
     needs_retry_or_skip: list[str]
     cannot_skip: list[str]  # those of them that the job cannot go on without
+    waits_for_disk: list[str]  # the subtasks that a retry would start afresh
     cannot_test: bool  # then to skip is to go on untested
     waits_for_daily_budget: bool
     claims: list[Claim]  # the evidence in words; empty while the job moves
@@ -199,6 +203,7 @@ def details_of(view: JobView) -> JobDetails:
         taken_as_no=[one.id for one in yes_or_no if starts_like_yes(one.answer) and not is_yes(one.answer)],
         needs_retry_or_skip=[row.id for row in rows if row.waiting_for in FAULTS],
         cannot_skip=[row.id for row in rows if row.waiting_for in FAULTS and not decisions.can_skip(row)],
+        waits_for_disk=[row.id for row in view.subtasks if row.waiting_for == SubtaskWait.DISK],
         cannot_test=any(row.waiting_for == SubtaskWait.ENVIRONMENT for row in rows),
         waits_for_daily_budget=any(row.waiting_for == SubtaskWait.BUDGET and row.not_before for row in rows),
         claims=[] if job.state in JOB_MOVING else claims(EvidenceView(view)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tierwork.orchestrator.engine import decisions, permissions
 from tierwork.orchestrator.model.states import FAULTS, UNFINISHED, SubtaskState, SubtaskWait
 from tierwork.orchestrator.model.ticket import TicketState
+from tierwork.orchestrator.store import ticket_list
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Store
@@ -42,10 +43,7 @@ def offers(store: Store, view: JobView, ticket: Ticket | None) -> Offers:
     waiting = [row for row in (*view.steps, *view.subtasks) if row.state == SubtaskState.WAITING]
     faulty = [row for row in waiting if row.waiting_for in (*FAULTS, SubtaskWait.DISK)]
     ceiling = None if is_admin else store.settings.job.budget_usd
-    has_room = ceiling is None or job.budget_usd < ceiling
-    # A ticket's budget is the operator's to raise, and is zero until a worker has copied it from the settings.
-    if ticket and ticket.budget_usd:
-        has_room = has_room and ticket.budget_usd - ticket.spent_usd > job.budget_usd - job.spent_usd + 1e-9
+    has_room = (ceiling is None or job.budget_usd < ceiling) and not (ticket and ticket_list.limits(ticket, job))
     return Offers(
         decide=decide,
         approve=decide and (is_admin or not permissions.needs_admin(job)),

@@ -12,11 +12,12 @@ from tierwork.orchestrator.model.states import (
     JOB_ENDED,
     JOB_MOVING,
     JobState,
+    JobWait,
     SubtaskState,
     SubtaskWait,
 )
-from tierwork.orchestrator.store import fleet, usage
-from tierwork.orchestrator.store.tables import FLEET, Job, JobWords, Subtask
+from tierwork.orchestrator.store import fleet, ticket_list, usage
+from tierwork.orchestrator.store.tables import FLEET, Job, JobWords, Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
 _NEEDS_PERSON = (Subtask.state == SubtaskState.WAITING) & Subtask.waiting_for.in_((SubtaskWait.ANSWER, *FAULTS))
@@ -40,6 +41,8 @@ class ListedJob:
     stopped: bool  # it has work left, but the process that ran it is gone, so it counts as waiting
     needs: str | None  # what a subtask needs from a person while the rest of the job goes on
     unserved: str | None  # which worker it lacks
+    needs_operator: bool  # it waits for the account, a disk, the daily budget or its ticket's
+    needs_higher_budget: bool  # it waits for more than the operator's budget for a job
     estimated_usd: float
 
 
@@ -124,6 +127,7 @@ def _listed(tx: Tx, jobs: Sequence[Job], gone: Sequence[str]) -> list[ListedJob]
         reasons = select(Subtask.job_id, func.min(Subtask.reason)).where(Subtask.job_id.in_(moving), _NEEDS_PERSON)
         needs = dict(tx.execute(reasons.group_by(Subtask.job_id)).all())
         unserved = _unserved(tx, [job for job in jobs if job.id in moving and job.runner == FLEET])
+    of_operator = _need_operator(tx, [job for job in jobs if job.waiting_for in (JobWait.BUDGET, JobWait.ADMIN)])
     usd = usage.estimates_in(tx, [job.id for job in jobs])
     return [
         ListedJob(
@@ -131,10 +135,24 @@ def _listed(tx: Tx, jobs: Sequence[Job], gone: Sequence[str]) -> list[ListedJob]
             stopped=job.state in JOB_MOVING and job.runner in gone,
             needs=needs.get(job.id),
             unserved=unserved.get(job.id),
+            needs_operator=job.id in of_operator,
+            needs_higher_budget=job.waiting_for == JobWait.BUDGET
+            and job.budget_usd >= tx.store.settings.job.budget_usd,
             estimated_usd=usd.get(job.id, 0),
         )
         for job in jobs
     ]
+
+
+def _need_operator(tx: Tx, jobs: Sequence[Job]) -> set[str]:
+    if not jobs:
+        return set()
+    is_daily = (Subtask.waiting_for == SubtaskWait.BUDGET) & Subtask.not_before.is_not(None)
+    is_held = Subtask.waiting_for.in_((SubtaskWait.ACCOUNT, SubtaskWait.DISK)) | is_daily
+    own = Subtask.job_id.in_([job.id for job in jobs]), Subtask.state == SubtaskState.WAITING
+    short = ((job, tx.row(Ticket, job.ticket)) for job in jobs if job.ticket and job.waiting_for == JobWait.BUDGET)
+    of_tickets = {job.id for job, ticket in short if ticket and ticket_list.limits(ticket, job)}
+    return of_tickets | set(tx.all(select(Subtask.job_id).where(*own, is_held).distinct()))
 
 
 def _unserved(tx: Tx, jobs: Sequence[Job]) -> dict[str, str | None]:

@@ -73,6 +73,11 @@ def find(tx: Tx, id: str | None) -> Ticket | None:
     return tx.row(Ticket, id) if id else None
 
 
+def limits(ticket: Ticket, job: Job) -> bool:
+    """Whether the ticket has no more money left than its job, so that a higher budget for the job would not help."""
+    return bool(ticket.budget_usd) and ticket.budget_usd - ticket.spent_usd <= job.budget_usd - job.spent_usd + 1e-9
+
+
 def delivering(tx: Tx, job: Job) -> Ticket | None:
     """The ticket that has yet to deliver this job's result."""
     ticket = tx.row(Ticket, job.ticket) if job.ticket else None

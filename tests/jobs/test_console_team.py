@@ -68,7 +68,7 @@ def test_a_member_starts_a_job_on_a_phone_and_the_team_follows_it_to_its_merge(t
     vera.locator("#tickets").get_by_role("link", name="Round the totals").click()
     github.merge(pull)
     expect(vera.locator("#ticket")).to_contain_text("its ticket is merged")
-    assert console.http.get("/api/tickets").json()["tickets"] == team.user("tickets")["tickets"]
+    assert console.http.get("/api/tickets").json() == team.user("tickets")
 
     vera.get_by_role("link", name="Spend").click()
     cost = f"${team.model.bill:.4f}"

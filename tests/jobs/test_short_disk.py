@@ -74,7 +74,7 @@ def test_work_that_does_not_fit_waits_unblamed_and_goes_on_once_there_is_room(us
 def test_an_agent_whose_command_writes_without_end_starts_afresh_on_retry(user, model, disk):
     model.script("A", bash("yes > endless.txt"))
     job = user.run(subtask("A"))
-    assert "--retry A" in job["reason"]
+    assert "--retry A" in user.shell("status", job.id).stdout
 
     model.script("A", write("a.txt"))
     job = user("resume", job.id, "--retry", "A")

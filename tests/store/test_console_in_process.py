@@ -201,6 +201,7 @@ def test_a_job_that_the_daily_budget_holds_is_not_resumed_until_the_operator_rai
     leases.hold(lease, SubtaskWait.BUDGET, short.reason, short.until)
 
     assert "Resume the job" not in http.get(f"/jobs/{id}").text
+    assert "Waits for the operator." in http.get("/").text
     with pytest.raises(TierworkError, match="daily budget is used up"):
         decisions.resume(records.store.acting_as("ann", remote=True), id)
 

@@ -3,8 +3,9 @@
 import pytest
 from support.console import TEAM, TOKEN, in_process
 
-from tierwork.orchestrator.engine import agent_requests
+from tierwork.orchestrator.engine import agent_requests, leases
 from tierwork.orchestrator.engine.tell import tell
+from tierwork.orchestrator.model.states import SubtaskWait
 
 RISKY = "Drop the customers table in the production database"
 
@@ -69,3 +70,23 @@ def test_only_an_admin_raises_a_budget_past_the_operators(records, team, role, b
     id = records.submit("A", budget_usd=1)
 
     assert team[role].post(f"/api/jobs/{id}/resume", json=body).status_code == status
+
+
+@pytest.mark.parametrize(("budget", "whom", "offered"), [(1, "a member or an admin", True), (10, "an admin", False)])
+def test_a_job_that_is_out_of_money_waits_for_whoever_may_raise_its_budget(records, team, budget, whom, offered):
+    id = records.submit("A", budget_usd=budget)
+    leases.hold(records.claim("A"), SubtaskWait.BUDGET, "It is out of money.")
+
+    assert f"Waits for {whom}." in team["member"].get("/").text
+    assert ("Set the budget" in team["member"].get(f"/jobs/{id}").text) == offered
+    assert "Set the budget" in team["admin"].get(f"/jobs/{id}").text
+
+
+@pytest.mark.parametrize(
+    "body", [{}, {"task": " "}, {"task": "x" * 100_001}, {"issue": 0}, {"issue": 10**30}, {"task": "A", "budget": -1}]
+)
+def test_a_job_that_cannot_be_started_is_refused_without_naming_a_flag(team, body):
+    refusal = team["member"].post("/api/jobs", json={"repo": "shop", **body})
+
+    assert refusal.json()["error"]["code"] == "invalid-option"
+    assert "--" not in refusal.text
