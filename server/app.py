@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -73,8 +74,10 @@ def error_response(request: Request, status: int, error: TierworkError) -> Respo
     return api.Document(documents.error(error.code, redact(str(error))), status, challenge)
 
 
-def _refused(request: Request, error: Exception) -> Response:
+async def _refused(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
+    with suppress(TierworkError):  # no route has asked who this is, and the error page says so too
+        await signed_in_person(request)
     if error.status_code == 413:
         return error_response(request, 413, TierworkError("too-large", TOO_LARGE))
     message = f"{request.method} {request.scope['path']:.200}: {error.detail}."

@@ -90,3 +90,8 @@ def test_a_job_that_cannot_be_started_is_refused_without_naming_a_flag(team, bod
 
     assert refusal.json()["error"]["code"] == "invalid-option"
     assert "--" not in refusal.text
+
+
+@pytest.mark.parametrize("path", ["/", "/jobs", "/tickets", "/spend", "/start", "/jobs/none", "/none", "/jobs?q=%00"])
+def test_each_page_says_who_is_signed_in(team, path):
+    assert '<b>vera</b> <span class="quiet">viewer' in team["viewer"].get(path).text

@@ -14,6 +14,7 @@ from alembic import command, config
 from support.model import bash, finish, write
 from support.records import open_store
 
+from tierwork.orchestrator import Client
 from tierwork.orchestrator.model.commands import Origin
 from tierwork.orchestrator.store.db import MIGRATIONS, connect
 from tierwork.orchestrator.store.tables import Attempt, Job, Message, Subtask
@@ -217,6 +218,14 @@ def test_an_update_that_waited_in_its_resolver_ends_in_a_merge_commit(user, mode
 
     assert (job["state"], job["branch"]) == ("succeeded", branch)
     assert user.git("log", "-1", "--format=%P", branch).split() == parents
+
+
+def test_old_jobs_are_found_by_their_words_and_their_person(database_url, varied_jobs):
+    client = Client(_store=open_store(database_url))
+
+    for job in client.jobs(100):
+        assert job in client.jobs(100, words=job.task.upper(), by=job.by)
+    assert not client.jobs(words="sesame")
 
 
 def test_each_subtask_gets_its_kind(database_url, varied_jobs):
