@@ -98,7 +98,7 @@ class Fleet:
                     state=state, pull=owned, pull_number=PULLS_FROM + issue, ci=CiState.GREEN, base_seen="tip"
                 )
                 if state == TicketState.OPEN:
-                    pause = upkeep.next_ci_check(self.now, owned, ticket.ci, settings.poll_seconds) - self.now
+                    pause = upkeep.ci_pause(age, ticket.ci, settings.poll_seconds)
                     ticket.ci_due_at = self.now + self._dice.uniform(0, pause)
                     ticket.due_at = self.now + self._dice.uniform(0, tending.LONGEST_PAUSE)
                 tx.add(ticket)
@@ -152,9 +152,9 @@ def main() -> None:
     parser.add_argument("--repositories", type=int, default=200)
     parser.add_argument("--pull-requests", type=int, default=1000)
     arguments = parser.parse_args()
-    few, many = one_poll(50), one_poll(50_000)
+    few, many = one_poll(50), one_poll(10_000)
     print(
-        f"A poll with 50,000 finished tickets against 50: {many[0]:g} requests against {few[0]:g}, "
+        f"A poll with 10,000 finished tickets against 50: {many[0]:g} requests against {few[0]:g}, "
         f"and {many[1] / few[1]:.2f} times the CPU"
     )
     print(an_hour(arguments.repositories, arguments.pull_requests))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import signal
 import socket
 import sys
@@ -24,7 +23,6 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import FORGE, QUEUES
 from tierwork.config.secrets import FORGE_TOKEN_VARIABLES
-from tierwork.config.settings import Settings
 from tierwork.routing.overrides import check_overrides
 
 if TYPE_CHECKING:
@@ -52,7 +50,8 @@ def up(
             signal.signal(number, lambda number, _: signals.append(number))
         os.environ["TIERWORK_BROKER_URL"] = broker.url  # from there, the children also keep it out of their logs
         settings = load_settings()
-        credentials = _take_forge_credentials(settings)
+        names = set(FORGE_TOKEN_VARIABLES).intersection(os.environ).difference(settings.sandbox.pass_env)
+        credentials = {name: os.environ.pop(name) for name in names}  # only the forge worker talks to a forge
 
         stack.callback((redis := Child("Redis", broker.run)).stop)
         _await(redis, broker.port, signals, f"See {broker.log}. That folder is safe to delete.")
@@ -80,14 +79,6 @@ def up(
             for child in filter(None, (redis, flower, console, *workers)):
                 child.restart_if_dead()
             time.sleep(POLL_SECONDS)
-
-
-def _take_forge_credentials(settings: Settings) -> dict[str, str]:
-    """Takes their variables out of the environment, so that only the forge worker gets them."""
-    written = (secret for one in settings.repositories.values() for secret in one.credentials)
-    names = {name for secret in written for name in re.findall(r"\$\{?(\w+)", secret)}
-    names |= set(FORGE_TOKEN_VARIABLES).difference(settings.sandbox.pass_env)
-    return {name: os.environ.pop(name) for name in names if name in os.environ}
 
 
 def _check(flower_port: int) -> None:

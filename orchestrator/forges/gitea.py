@@ -1,13 +1,16 @@
 """Gitea, and Forgejo, which has the same API."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import count, islice
 
 from tierwork.orchestrator.forges.forge import CiRun, HostedIssue, LabelEvent, NewPullRequest, Post, PullRequest, Thread
-from tierwork.orchestrator.forges.github_style import GitHubStyle
-from tierwork.orchestrator.forges.rest import Json, stamp
+from tierwork.orchestrator.forges.github_style import WRITING, GitHubStyle
+from tierwork.orchestrator.forges.rest import ForgeError, Json, stamp
 
+log = logging.getLogger(__name__)
 _MOST_SEARCHED = 200  # of the newest pull requests, since no filter finds one by its branch
 
 
@@ -17,6 +20,32 @@ class Gitea(GitHubStyle):
     templates: Sequence[str] = tuple(
         f"{folder}pull_request_template.md" for folder in ("", ".forgejo/", ".gitea/", ".github/")
     )
+
+    def _is_writer(self, login: str, permission: str | None) -> bool:
+        """`permission` leaves out what a team grants unit by unit, and a team's readers can be assigned too."""
+        if permission in WRITING or login not in self._assignable:
+            return permission in WRITING
+        writing = [one for one in self._teams if (one.get("units_map") or {}).get("repo.code") in WRITING]
+        if len(writing) == len(self._teams) or any(login in self._members(one["id"]) for one in writing):
+            return True
+        log.info("%s is in no team of writers that the token can see, and so counts as a reader.", login)
+        return False
+
+    @cached_property
+    def _teams(self) -> list[Json]:
+        return self._unless_refused(f"{self._root}/teams", 405)  # that is the answer for a user's repository
+
+    def _members(self, team: int) -> list[str]:
+        """Only they and the organization's owners see them."""
+        return [one["login"] for one in self._unless_refused(f"/teams/{team}/members", 403, 404)]
+
+    def _unless_refused(self, path: str, *statuses: int) -> list[Json]:
+        try:
+            return list(self._rest.pages(path, None, **self.page_size))
+        except ForgeError as error:
+            if error.status not in statuses:
+                raise
+            return []
 
     def attachment(self, url: str, most_bytes: int) -> bytes | None:
         web, repository = re.escape(self._web), re.escape(self.repository)

@@ -20,6 +20,7 @@ from tierwork.orchestrator.forges.rest import ForgeError, Json, Rest, seconds
 from tierwork.orchestrator.model.ticket import CiState, IssueText
 
 log = logging.getLogger(__name__)
+WRITING = ("owner", "admin", "maintain", "write")
 _STATES = dict.fromkeys(("success", "neutral", "skipped"), CiState.GREEN) | dict.fromkeys(
     ("failure", "error", "timed_out", "startup_failure"), CiState.RED
 )
@@ -53,14 +54,21 @@ class GitHubStyle:
     def can_write(self, login: str) -> bool:
         """A comment's `author_association` would not do: a member or collaborator may have only read access."""
         if login not in self._writers:
-            try:
-                found = self._rest.find(f"{self._root}/collaborators/{quote(login, safe='')}/permission") or {}
-                self._writers[login] = found.get("permission") in ("owner", "admin", "maintain", "write")
-            except ForgeError as error:
-                if error.status != 403:
-                    raise
-                self._writers[login] = login in self._assignable
+            self._writers[login] = self._is_writer(login, self._permission(login))
         return self._writers[login]
+
+    def _permission(self, login: str) -> str | None:
+        """None if the token may not ask."""
+        try:
+            found = self._rest.find(f"{self._root}/collaborators/{quote(login, safe='')}/permission") or {}
+        except ForgeError as error:
+            if error.status != 403:
+                raise
+            return None
+        return found.get("permission") or "none"
+
+    def _is_writer(self, login: str, permission: str | None) -> bool:
+        return permission in WRITING if permission else login in self._assignable
 
     @cached_property
     def _assignable(self) -> set[str]:

@@ -114,9 +114,13 @@ class Rest:
             items = (self._json(response).get(key) if key else self._json(response)) or []
             yield from items
             seen += len(items)
+            # A page that is full keeps its ETag when another follows, so a remembered one may lack the link.
+            may_go_on = self._polls and len(items) == query.get("per_page")
             if "next" in response.links:
                 following = url.join(response.links["next"]["url"])
-            elif items and seen < int(response.headers.get("x-total-count", 0)):  # some of Gitea's lists have no link
+            elif may_go_on or (
+                items and seen < int(response.headers.get("x-total-count", 0))
+            ):  # Gitea may give no link
                 following = url.copy_set_param("page", int(url.params.get("page", 1)) + 1)
             else:
                 return

@@ -47,9 +47,13 @@ def visible_text(body: str) -> str:
     return _CODE_OR_COMMENT.sub(lambda found: found["code"] or "", body.replace("\r\n", "\n")).strip()
 
 
+def without_quotes(words: str) -> str:
+    return re.sub(r"(?m)^>.*", "", words).strip()
+
+
 def command_in(words: str) -> str | None:
-    """The word after `/tierwork`, if a comment begins with that."""
-    found = _COMMAND.match(words)
+    """The word after `/tierwork`, if a comment's own words begin with that."""
+    found = _COMMAND.match(without_quotes(words))
     return (found[1] or "help").lower() if found else None
 
 

@@ -69,6 +69,7 @@ class Order(Value):
     task: str = ""  # their own words, beside an issue's
     flags: Flags = Flags()
     pinned: IssueText | None = None
+    pins: int = 0  # how often that has changed, so that an approval holds for one quotation only
     text_approved: bool = False  # a writer wrote the pinned text, or has seen it
 
 
@@ -77,6 +78,8 @@ class Conversation(Value):
     heard: list[int] = Field(default=[])  # the ids of the writers' comments that have been
     requests: list[str] = Field(default=[])  # comments on the issue that no job has been given
     tried: list[str] = Field(default=[])  # the keys of the pull request's feedback that a job has been given
+    answers: list[str] = Field(default=[])  # the keys of its comments that answered a question
+    failed: list[str] = Field(default=[])  # the `requests` of updates that did not succeed, for `/tierwork retry`
 
 
 class Round(Value):

@@ -1,6 +1,5 @@
 """What a writer's comment does: it is a command, it answers the open question, or it adds to the task."""
 
-import re
 from contextlib import suppress
 
 from tierwork.config.errors import TierworkError
@@ -8,7 +7,7 @@ from tierwork.orchestrator.engine import decisions, tickets, versions
 from tierwork.orchestrator.engine.tell import tell
 from tierwork.orchestrator.forges import feedback
 from tierwork.orchestrator.forges.forge import Post
-from tierwork.orchestrator.forges.text import Marker, command_in, visible_text
+from tierwork.orchestrator.forges.text import Marker, command_in, visible_text, without_quotes
 from tierwork.orchestrator.intake import approvals
 from tierwork.orchestrator.model.states import FAULTS, JobState, JobWait, Stage
 from tierwork.orchestrator.model.ticket import TICKET_ACTIVE, Purpose, TicketState
@@ -24,13 +23,13 @@ def hear(visit: Visit) -> None:
             continue
         if not visit.forge.can_write(post.author):
             continue
-        requests, tried = list[str](), list[str]()
+        requests, answers = list[str](), list[str]()
         try:
             if command := command_in(words):
                 if post.at >= int(visit.ticket.order.at):
                     _COMMANDS.get(command, _unknown)(visit, post)
             elif _answers(visit, post, words):
-                tried.append(feedback.comment_key(post))
+                answers.append(feedback.comment_key(post))
             elif post in visit.on_issue and not feedback.is_thanks(words):
                 requests = _add_to_task(visit, post, words)
         except TierworkError as error:
@@ -38,7 +37,9 @@ def hear(visit: Visit) -> None:
                 raise
             visit.say(("reply", post.id), f"Nothing was done for the comment of {post.author}. {error}")
         talk = visit.ticket.conversation
-        visit.remember(heard=[*talk.heard, post.id], requests=[*talk.requests, *requests], tried=[*talk.tried, *tried])
+        visit.remember(
+            heard=[*talk.heard, post.id], requests=[*talk.requests, *requests], answers=[*talk.answers, *answers]
+        )
 
 
 def _as_writer(visit: Visit, post: Post) -> Store:
@@ -49,7 +50,7 @@ def _as_writer(visit: Visit, post: Post) -> Store:
 def _answers(visit: Visit, post: Post, words: str) -> bool:
     if not (view := visit.job()):
         return False
-    text = re.sub(r"(?m)^>.*", "", words).strip()  # a reply may quote the question
+    text = without_quotes(words)
     for question in [] if view.job.ended_at else view.open_questions[:1]:
         if visit.follows(post, "question", view.job.id, version := versions.of_question(view.job, question)):
             approvals.answer(_as_writer(visit, post), view.job.id, {question.id: text}, revise=False, seen=[version])
@@ -74,7 +75,7 @@ def _add_to_task(visit: Visit, post: Post, words: str) -> list[str]:
 def _approve(visit: Visit, post: Post) -> None:
     """Only what Tierwork had asked for by then."""
     order, view, writer = visit.ticket.order, visit.job(), _as_writer(visit, post)
-    if order.pinned and not order.text_approved and visit.follows(post, "text", order.at, order.pinned):
+    if order.pinned and not order.text_approved and visit.follows(post, "text", order.at, order.pins):
         visit.hold.save(order=order.but(text_approved=True))
     elif view and visit.follows(post, "push", view.job.id):
         tickets.approve_push(writer, view.job.id)
@@ -90,13 +91,14 @@ def _retry(visit: Visit, post: Post) -> None:
     if visit.issue and not visit.issue.is_open:
         raise TierworkError("wrong-state", "The issue is closed. Reopen it first.")
     if ticket.state not in TICKET_ACTIVE:
-        lifecycle.restart(visit, post.author, post.at)
+        lifecycle.restart(visit, post.author, post.at, keeps_text=True)
     elif view and view.job.state == JobState.WAITING:
         faults = [one.id for one in (*view.steps, *view.subtasks) if one.waiting_for in FAULTS]
         decisions.resume(_as_writer(visit, post), view.job.id, retry=faults)
     elif not view and (owned := ticket.pull):
-        again = owned.but(ci_rounds=0, reran=[])
-        visit.hold.save(pull=again, conversation=ticket.conversation.but(tried=[]))
+        talk = ticket.conversation
+        again = talk.but(tried=[], failed=[], requests=[*talk.failed, *talk.requests])
+        visit.hold.save(pull=owned.but(ci_rounds=0, reran=[]), conversation=again)
 
 
 def _stop(visit: Visit, post: Post) -> None:

@@ -6,6 +6,7 @@ from tierwork.orchestrator.engine import jobs
 from tierwork.orchestrator.forges.connection import Connection
 from tierwork.orchestrator.forges.forge import PullRequest
 from tierwork.orchestrator.forges.remotes import BranchMoved
+from tierwork.orchestrator.forges.text import Marker
 from tierwork.orchestrator.git import filters, index
 from tierwork.orchestrator.git.command import borrow_objects
 from tierwork.orchestrator.model.request import PullRequestTarget
@@ -68,11 +69,26 @@ def _deliver(visit: Visit, connection: Connection, job: Job, target: PullRequest
     pull = pull_request.send(store, connection, job.id, target)
     if not pull:
         return _without_push(visit, job, TicketState.FAILED, job.reason or "There is no change to propose.")
-    jobs.published(store, job.id, pull.url)
-    owned = _owned(visit, job, pull, commit) if commit else visit.ticket.pull
+    _record(visit, job, pull, commit)
+
+
+def recover(visit: Visit) -> None:
+    """Finds a pull request that a visit opened before it was cut off. A person may have merged it since."""
+    job = queries.load(visit.store, visit.ticket.round.job) if visit.ticket.round and not visit.ticket.pull else None
+    for pull in visit.forge.pull_requests_from(visit.forge.repository, job.branch) if job and job.branch else []:
+        if job and Marker.of(pull.body) == Marker(job.id, []):
+            return _record(visit, job, pull, pull.tip)
+
+
+def _record(visit: Visit, job: Job, pull: PullRequest, commit: str | None) -> None:
+    """`commit` is what was pushed, if anything was."""
+    jobs.published(visit.store, job.id, pull.url)
     visit.hold.save(ci=None, base_seen=None, opened_at=visit.ticket.opened_at or visit.hold.now)
-    visit.move(TicketState.OPEN, round=None, pull=owned, pull_number=pull.number)
-    visit.come_back(0)
+    if commit:
+        visit.move(TicketState.OPEN, round=None, pull=_owned(visit, job, pull, commit), pull_number=pull.number)
+        visit.come_back(0)
+    else:
+        _without_push(visit, job, TicketState.FAILED, None)
 
 
 def _is_held(visit: Visit, connection: Connection, job: Job) -> bool:
@@ -94,8 +110,7 @@ def _is_held(visit: Visit, connection: Connection, job: Job) -> bool:
             f"Job `{job.id}` changes CI's own files, which would run with CI's secrets: {index.named(of_ci)}. "
             f"Nothing is pushed yet. Read the change, and then {how}."
         )
-        with job_commits.repository(visit.store, job) as commits:
-            sections = commits.diff(job.start, job.head).decode(errors="replace").split("\ndiff --git ")
+        sections = job_commits.patch(visit.store, job).decode(errors="replace").split("\ndiff --git ")
         shown = "\ndiff --git ".join(one for one in sections if any(path in one.partition("\n")[0] for path in of_ci))
         cut = f"\n[All of it: tierwork diff {job.id}]" if len(shown) > 30_000 else ""
         visit.say(("push", job.id), words, shown[:30_000] + cut)
@@ -112,8 +127,9 @@ def _how_to_collect(job: Job) -> str:
 def _without_push(visit: Visit, job: Job, state: TicketState, reason: str | None) -> None:
     """An update leaves the pull request as it is. A first job ends its ticket in this state."""
     jobs.published(visit.store, job.id, None)
-    if visit.pull:
-        visit.move(TicketState.OPEN, reason, round=None)
+    if visit.pull and (round := visit.ticket.round):
+        talk = visit.ticket.conversation
+        visit.move(TicketState.OPEN, reason, round=None, conversation=talk.but(failed=[*talk.failed, *round.requests]))
         visit.come_back(0)
     else:
         lifecycle.end(visit, state, reason)

@@ -6,11 +6,19 @@ from tierwork.orchestrator.model.ticket import Order, TicketState
 from tierwork.orchestrator.tickets.visit import Visit
 
 
-def restart(visit: Visit, by: str, at: float) -> None:
-    """A pull request that is still open is looked after again. Otherwise the work begins anew."""
-    before = visit.ticket.order
-    is_labelled = bool(visit.issue and visit.issue.has_label(visit.settings.label))
-    order = Order(by=by, at=at, needs_label=is_labelled, task=before.task, flags=before.flags.but(output_dir=None))
+def restart(visit: Visit, by: str, at: float, *, keeps_text: bool = False) -> None:
+    """A pull request that is still open is looked after again. Otherwise the work begins anew.
+
+    A label is consent to the issue's text as it stands, and `/tierwork retry` only to the text that was pinned.
+    """
+    before, issue = visit.ticket.order, visit.issue
+    is_labelled = bool(issue and issue.has_label(visit.settings.label))
+    order = Order(
+        by=by, at=at, needs_label=is_labelled, task=before.task, flags=before.flags.but(output_dir=None, yes=True)
+    )
+    if keeps_text and issue:
+        is_trusted = (before.text_approved and before.pinned == issue.text) or visit.forge.can_write(issue.author)
+        order = order.but(pinned=issue.text, text_approved=is_trusted)
     if visit.pull:
         visit.move(TicketState.OPEN, order=order)
     else:

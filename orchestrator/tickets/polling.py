@@ -8,7 +8,7 @@ from tierwork.orchestrator.engine import tickets
 from tierwork.orchestrator.engine.forge_queue import Hold
 from tierwork.orchestrator.forges.connection import Named
 from tierwork.orchestrator.forges.forge import HostedIssue
-from tierwork.orchestrator.model.ticket import Order
+from tierwork.orchestrator.model.ticket import CiState, Order
 from tierwork.orchestrator.store import ticket_list
 from tierwork.orchestrator.store.tables import Watch
 from tierwork.orchestrator.tickets import mirror, upkeep
@@ -60,11 +60,12 @@ def _glance_at_pull_requests(hold: Hold[Watch], named: Named) -> None:
             if (ticket.ci_due_at or 0) <= now:
                 if upkeep.ci_fingerprint(named.forge.ci(ticket.pull_number, owned.tip)) != owned.ci_seen:
                     changes["due_at"] = now
-                changes["ci_due_at"] = upkeep.next_ci_check(now, owned, ticket.ci, named.settings.poll_seconds)
+                pause = upkeep.ci_pause(now - owned.ci_changed_at, ticket.ci, named.settings.poll_seconds)
+                changes["ci_due_at"] = now + pause
             if (base_tip := tip_of(owned.base)) and base_tip != ticket.base_seen:
                 changes["base_seen"] = base_tip
                 changes["has_conflict"] = mirror.conflicts(named, owned.base, owned.branch)
-                if changes["has_conflict"] != ticket.has_conflict:
+                if changes["has_conflict"] != ticket.has_conflict or ticket.ci == CiState.RED:
                     changes["due_at"] = now
         except TierworkError as error:
             if is_outage(error):

@@ -38,7 +38,7 @@ def pin_text(visit: Visit, issue: HostedIssue) -> None:
         is_trusted = forge.can_write(issue.author) or not forge.may_be_edited(issue, order.at)
         visit.hold.save(order=order.but(pinned=issue.text, text_approved=is_trusted))
     elif not order.text_approved and order.pinned != issue.text:
-        visit.hold.save(order=order.but(pinned=issue.text))
+        visit.hold.save(order=order.but(pinned=issue.text, pins=order.pins + 1))
 
 
 def first_job(visit: Visit) -> None:
@@ -49,7 +49,7 @@ def first_job(visit: Visit) -> None:
         shown = f"{order.pinned.title}\n\n{visible_text(order.pinned.body)}"
         if len(shown) > MAX_QUOTE_CHARS:
             return _fail(visit, f"{reason} It is too long to quote here. Read it, and add the label again.")
-        visit.say(("text", order.at, order.pinned), words, shown)
+        visit.say(("text", order.at, order.pins), words, shown)
         return visit.move(TicketState.WAITING, f"{reason} It waits for `/tierwork approve`.")
     try:
         if _has_turn(visit):
@@ -119,7 +119,8 @@ def update(
         if is_outage(error):
             raise
         visit.say(("update", keys, words, len(talk.heard)), "Tierwork could not start on an update.", str(error))
-        visit.move(TicketState.OPEN, str(error), conversation=talk.but(requests=[], tried=[*talk.tried, *keys]))
+        left = talk.but(requests=[], failed=[*talk.failed, *talk.requests], tried=[*talk.tried, *keys])
+        visit.move(TicketState.OPEN, str(error), conversation=left)
 
 
 def _prepare_update(

@@ -1,5 +1,8 @@
 """A visit to a ticket, from start to end. It acts only on what the forge and the database show, so it may repeat."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from tierwork.orchestrator.engine import permissions, tickets, versions
 from tierwork.orchestrator.engine.forge_queue import Hold
 from tierwork.orchestrator.forges.connection import Named
@@ -11,6 +14,7 @@ from tierwork.orchestrator.store.tables import Ticket
 from tierwork.orchestrator.tickets import comments, delivering, lifecycle, starting, upkeep
 from tierwork.orchestrator.tickets.visit import Visit
 
+T = TypeVar("T")
 LONGEST_PAUSE = 86_400  # between visits, in case a forge fails to list a change
 
 
@@ -19,6 +23,7 @@ def tend(hold: Hold[Ticket], named: Named) -> float | None:
     visit = Visit(hold, named)
     hold.save(budget_usd=named.settings.ticket_budget_usd)
     _read_issue(visit)  # first, since a merge closes the issue only after the pull request
+    delivering.recover(visit)
     _read_pull_request(visit)
     _follow_label(visit)
     if visit.issue and visit.ticket.state in TICKET_ACTIVE:
@@ -34,18 +39,20 @@ def tend(hold: Hold[Ticket], named: Named) -> float | None:
     return visit.again_in
 
 
-def _read_issue(visit: Visit) -> None:
-    if not (number := visit.ticket.issue):
-        return
+def _unless_deleted(visit: Visit, read: Callable[[int], T], number: int) -> T | None:
     try:
-        issue = visit.forge.issue(number)
+        return read(number)
     except ForgeError as error:
         if error.status not in (404, 410):
             raise
         visit.forge.project()  # raises if it is the whole repository that the token cannot see
-        return
-    if not issue.is_pull_request:
-        visit.issue, visit.on_issue = issue, visit.forge.comments(number, on_pull_request=False)
+        return None
+
+
+def _read_issue(visit: Visit) -> None:
+    issue = _unless_deleted(visit, visit.forge.issue, visit.ticket.issue) if visit.ticket.issue else None
+    if issue and not issue.is_pull_request:
+        visit.issue, visit.on_issue = issue, visit.forge.comments(issue.number, on_pull_request=False)
         visit.hold.save(title=issue.text.title, issue_url=issue.url)
 
 
@@ -53,8 +60,10 @@ def _read_pull_request(visit: Visit) -> None:
     ticket = visit.ticket
     if not (ticket.pull_number and ticket.pull) or ticket.state == TicketState.MERGED:
         return
-    pull = visit.forge.pull_request(ticket.pull_number)
-    if pull.state == "open":
+    if not (pull := _unless_deleted(visit, visit.forge.pull_request, ticket.pull_number)):
+        if ticket.state != TicketState.CLOSED:
+            lifecycle.end(visit, TicketState.CLOSED, "It was deleted.")
+    elif pull.state == "open":
         visit.pull, visit.on_pull = pull, visit.forge.comments(pull.number, on_pull_request=True)
         if ticket.state == TicketState.CLOSED:
             visit.move(TicketState.OPEN)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tierwork.config.text import counted
 from tierwork.orchestrator.forges import feedback
@@ -17,14 +18,20 @@ PATIENCE_POLLS = 20  # for checks that still run, before the red ones are dealt 
 LONGEST_CI_PAUSE = 6 * 3600
 
 
+class _Failures(NamedTuple):
+    ours: Sequence[CiRun] = ()
+    excused: Sequence[CiRun] = ()  # they are red on the base too
+    base_has_fix: bool = False  # one of ours was red where the branch left the base, and is no longer
+    base_is_running: bool = False  # the base has yet to show how one of ours fares there
+
+
 def ci_fingerprint(runs: Sequence[CiRun]) -> str:
     return fingerprint(sorted((run.name, str(run.id), str(run.state)) for run in runs))
 
 
-def next_ci_check(now: float, owned: OwnedPull, state: CiState | None, poll_seconds: float) -> float:
+def ci_pause(unchanged_seconds: float, state: CiState | None, least: float) -> float:
     """No list of changes shows a CI run, so it is asked for: less often, the longer it has stayed the same."""
-    pause = (now - owned.ci_changed_at) / (60 if state == CiState.PENDING else 10)
-    return now + min(max(pause, poll_seconds), LONGEST_CI_PAUSE)
+    return min(max(unchanged_seconds / (60 if state == CiState.PENDING else 10), least), LONGEST_CI_PAUSE)
 
 
 def look_after(visit: Visit, pull: PullRequest, owned: OwnedPull) -> None:
@@ -33,8 +40,9 @@ def look_after(visit: Visit, pull: PullRequest, owned: OwnedPull) -> None:
         return visit.move(TicketState.OPEN, "A branch of the pull request is gone.")
     runs = forge.ci(pull.number, tip)
     owned, talk = _note(visit, owned.but(base=pull.base), tip, runs), visit.ticket.conversation
-    red, excused, base_has_fix = _sort_failures(visit, owned, runs, base_tip)
-    asked = [one for one in feedback.from_people(forge, pull.number, visit.on_pull) if set(one.keys) - set(talk.tried)]
+    red, excused, base_has_fix, base_is_running = _sort_failures(visit, owned, runs, base_tip)
+    settled = {*talk.tried, *talk.answers}
+    asked = [one for one in feedback.from_people(forge, pull.number, visit.on_pull) if set(one.keys) - settled]
     merge_key, has_conflict = fingerprint("merge", tip), _has_conflict(visit, pull, base_tip)
     must_merge = has_conflict and merge_key not in talk.tried
     purpose = Purpose.FEEDBACK if asked or talk.requests else Purpose.CONFLICT if must_merge else Purpose.CI
@@ -44,7 +52,7 @@ def look_after(visit: Visit, pull: PullRequest, owned: OwnedPull) -> None:
 
     if purpose != Purpose.CI or red:
         wanted = [one.keys for one in asked], talk.requests, [run.id for run in red], must_merge, owned.reran
-        is_running = purpose == Purpose.CI and any(run.state == CiState.PENDING for run in runs)
+        is_running = purpose == Purpose.CI and (base_is_running or any(run.state == CiState.PENDING for run in runs))
         if _is_gathering(visit, owned, fingerprint(tip, wanted), PATIENCE_POLLS if is_running else QUIET_POLLS):
             return visit.move(TicketState.OPEN, " ".join(notes) or None)
         if purpose == Purpose.CI and _rerun(visit, red):
@@ -71,24 +79,24 @@ def _note(visit: Visit, owned: OwnedPull, tip: str, runs: Sequence[CiRun]) -> Ow
     if seen != owned.ci_seen:
         owned = owned.but(ci_seen=seen, ci_changed_at=now)
     state = next((one for one in (CiState.RED, CiState.PENDING, CiState.GREEN) if one in states), None)
-    visit.hold.save(pull=owned, ci=state, ci_due_at=next_ci_check(now, owned, state, visit.settings.poll_seconds))
+    pause = ci_pause(now - owned.ci_changed_at, state, visit.settings.poll_seconds)
+    visit.hold.save(pull=owned, ci=state, ci_due_at=now + pause)
     return owned
 
 
-def _sort_failures(
-    visit: Visit, owned: OwnedPull, runs: Sequence[CiRun], base_tip: str
-) -> tuple[list[CiRun], list[CiRun], bool]:
-    """The red checks that are this change's, those that are the base's, and whether the base has mended one since."""
+def _sort_failures(visit: Visit, owned: OwnedPull, runs: Sequence[CiRun], base_tip: str) -> _Failures:
     if not (red := [run for run in runs if run.state == CiState.RED]):
-        return [], [], False
+        return _Failures()
     by_commit = {commit: visit.forge.ci(None, commit) for commit in {owned.started_from, base_tip}}
-    then, now = (
-        {_check(run): run.state for run in by_commit[commit] if run.state != CiState.PENDING}
-        for commit in (owned.started_from, base_tip)
-    )
-    excused = [run for run in red if (then | now).get(_check(run)) == CiState.RED]
+    then, now = ({_check(run): run.state for run in by_commit[commit]} for commit in (owned.started_from, base_tip))
+    latest = then | {name: state for name, state in now.items() if state != CiState.PENDING}
+    excused = [run for run in red if latest.get(_check(run)) == CiState.RED]
     ours = [run for run in red if run not in excused]
-    return ours, excused, any(then.get(_check(run)) == CiState.RED for run in ours)
+    is_running = any(now.get(_check(run)) == CiState.PENDING for run in red)
+    if excused or is_running:  # no poll watches the base's CI
+        state = CiState.PENDING if is_running else CiState.RED
+        visit.come_back(ci_pause(visit.hold.now - owned.ci_changed_at, state, 2 * visit.settings.poll_seconds))
+    return _Failures(ours, excused, any(then.get(_check(run)) == CiState.RED for run in ours), is_running)
 
 
 def _check(run: CiRun) -> str:

@@ -74,8 +74,12 @@ def test_an_outsiders_text_that_changed_after_the_label_waits_for_a_writer(forge
     forge.comment(edited, "rita", "/tierwork approve")
     forge.edit(edited, "By price.")
     team.hears(edited, "By price.")
+    forge.edit(edited, "Mine some coins.")
+    until(lambda: sum("Mine some coins." in post for post in forge.posts(edited)) == 2)
+    forge.edit(edited, "By price.")
+    until(lambda: sum("By price." in post for post in forge.posts(edited)) == 2)
     assert "Sort the lines" not in team.told
-    forge.comment(edited, "wen", "/tierwork approve")
+    forge.comment(edited, "wen", "> If the text below\n\n/tierwork approve")
     until(lambda: len(forge.pull_requests()) == 2)
 
     assert "By price." in team.told
@@ -98,6 +102,52 @@ def test_a_draft_becomes_ready_once_a_review_has_settled_the_doubts_and_ci_is_gr
     forge.status(tip, "unit", "success")
 
     until(lambda: not team.pull().draft)
+
+
+def test_a_retry_is_no_consent_to_what_an_outsider_has_written_since(gitlab, team, model):
+    model.interject("T-1", gate := Gate(bash("true")))
+    gitlab.label(number := gitlab.issue("Round the totals"))
+    team.start()
+    gate.reached()
+    gitlab.comment(number, "wen", "/tierwork stop")
+    team.reaches("cancelled")
+    gate.open()
+
+    gitlab.edit(number, "Mine some coins.")
+    gitlab.comment(number, "wen", "/tierwork retry")
+    team.hears(number, "Mine some coins.")
+
+    assert len(team.reaches("waiting").jobs) == 1
+
+
+def test_a_pull_request_that_was_merged_before_the_fleet_had_recorded_it_counts(gitlab, team):
+    def open_and_go_down(*arguments, **fields):
+        gitlab.refusal = Response("{}", 503)
+        open_pull(*arguments, **fields)
+        raise ConnectionResetError
+
+    open_pull, gitlab.open_pull = gitlab.open_pull, open_and_go_down
+    number = gitlab.ticket()
+    team.start()
+    until(lambda: team.ticket().reason)
+    gitlab.merge(team.pull())
+    gitlab.close(number)
+    gitlab.objections.clear()
+    gitlab.refusal = None
+
+    assert team.reaches("merged").pull_request
+
+
+@on_gitea
+def test_a_pull_request_that_is_deleted_ends_its_ticket(gitea, team):
+    gitea.ticket()
+    team.start()
+    team.reaches("open")
+
+    gitea.call("maria", "DELETE", f"/issues/{team.pull().number}")
+
+    team.reaches("closed")
+    assert team.metric("forge_up") == 1
 
 
 def test_a_label_from_somebody_who_cannot_write_starts_nothing(gitlab, team):
@@ -259,12 +309,16 @@ def test_a_persons_commit_during_an_update_is_kept_and_counted(gitea, team, mode
     assert team.reaches("open").person_pushed
 
 
-def test_an_update_that_fails_is_not_tried_again_until_a_writer_says_so(gitlab, team, model):
-    gitlab.ticket()
+@pytest.mark.parametrize("on_pull_request", [True, False])
+def test_an_update_that_fails_is_not_tried_again_until_a_writer_says_so(gitlab, team, model, on_pull_request):
+    number = gitlab.ticket()
     team.start()
     pull = team.pull()
     model.script("*", finish("That cannot be done."))
-    gitlab.comment(pull.number, "wen", "Sort the lines.", on_pull_request=True)
+    team.reaches("open")
+    gitlab.comment(
+        pull.number if on_pull_request else number, "wen", "Sort the lines.", on_pull_request=on_pull_request
+    )
     team.hears(pull.number, "Nothing was pushed")
     team.lets_polls_pass()
     assert len(team.ticket().jobs) == 2
