@@ -85,7 +85,9 @@ def _show_brief(store: Store, view: JobView, id: str) -> None:
 def _sent(store: Store, subtask: Subtask) -> tuple[str, str] | None:
     """Facts and summaries change, so for an agent that has started only the stored words are exact."""
     messages = conversations.load(store, subtask.job_id, subtask.id, conversations.agent_conversation(subtask))
-    return (messages[0].notes.system, messages[0].content[0]["text"]) if messages else None
+    if not messages:
+        return None
+    return messages[0].notes.system, "\n\n".join(block["text"] for block in messages[0].content)
 
 
 def _compiled(store: Store, job: Job, subtask: Subtask) -> tuple[str, str]:

@@ -20,7 +20,13 @@ _FILES_KEPT = "The files changed so far are in your checkout; `git diff` and `gi
 
 def system_prompt(role: Role, tier: Tier | None = None) -> str:
     """The card comes first, so that the rules have the last word. Only a subtask's own agent gets its tier's."""
-    return "\n\n".join([role.card, prompt("base"), rules(role.family), *([prompt(tier)] if tier else [])])
+    own = [prompt("subtask"), prompt(tier)] if tier else []
+    return "\n\n".join([role.card, prompt("base"), rules(role.family), *own])
+
+
+def step_prompt(role: Role, *names: str) -> str:
+    """For a step whose own rules take the place of the family's. No job changes it, so jobs share it in the cache."""
+    return "\n\n".join([role.card, prompt("base"), *map(prompt, names)])
 
 
 def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequence[str]]) -> Brief:
@@ -31,27 +37,29 @@ def for_agent(inputs: BriefInputs, subtask: Subtask, files: Callable[[], Sequenc
     folders = fitting.folders_near(paths, files()) if paths else documents.get("layout", "")
     returns = "a `summary` of what you changed" if writes else "a one-line `summary`, and your whole answer as `report`"
     handoff = without_repeats(subtask.handoff or "", spec.brief)
-    parts = [
+    shared = [
         user_words(job, unless_same_as=spec.brief),
-        user_additions(job.additions_for(subtask)),
         Part("goal", 0.05, [] if spec.brief == job.request.task else [job.plan_settings.goal, prompt("delegation")]),
+        Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
+        Part("earlier_job", 0.08, [documents.get("earlier", ""), documents.get("unreviewed", "")]),
+        _unfinished_work(inputs),
+        Part("project_instructions", 0.10, instructions.for_agent(inputs, paths)),
+        Part("git", 0.01, _about_git(job)),
+        Part("when_to_stop", 0.02, [prompt("stopping")]),
+    ]
+    parts = [
+        user_additions(job.additions_for(subtask)),
         Part("outcome", 0.25, subtask_requirement(job, subtask)),
         Part("work_so_far", 0.15, [handoff, _FILES_KEPT if handoff and subtask.changed else ""]),
         settled_facts(inputs),
         Part("dependencies", 0.20, [_result(dependency) for dependency in inputs.dependencies]),
-        Part("earlier_job", 0.08, [documents.get("earlier", ""), documents.get("unreviewed", "")]),
-        _unfinished_work(inputs),
-        Part("requirements", 0.10, [documents.get("requirements", "")], whole=True),
-        Part("project_instructions", 0.10, instructions.for_agent(inputs, paths)),
         Part("sources", 0.04, [listing("Read first:", spec.inputs), folders]),
-        Part("git", 0.01, _about_git(job)),
         Part("scope", 0.03, _scope(job, subtask) if writes else []),
         Part("checks", 0.12, _checks(inputs, subtask)),
-        Part("when_to_stop", 0.02, [prompt("stopping")]),
         Part("commit_message", 0.04, _about_commit(inputs, subtask) if writes else []),
         Part("what_to_return", 0.01, [f"Call `finish` with {returns}."]),
     ]
-    return compile_brief(parts, job.route.strategy.context_chars)
+    return compile_brief(parts, job.route.strategy.context_chars, shared)
 
 
 def for_profiler(inputs: BriefInputs, commands: Sequence[str]) -> Brief:
@@ -108,7 +116,6 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
             "roles", 0.2, [listing("Known roles:", (f"{role.name} ({role.family}): {role.summary}" for role in roles))]
         ),
         Part("strategy", 0.2, guidance),
-        Part("how_to_plan", 0.2, [prompt("planner")]),
     ]
     return compile_brief(parts, strategy.context_chars)
 
@@ -119,7 +126,7 @@ def with_images(brief: Brief, issue: Issue, images: Mapping[str, bytes]) -> Brie
         [Part("images", 1, [listing("Look at the issue's images first, with read_file:", files)])], 9000
     )
     attached = {f"{fitting.ATTACHMENTS}/{name}": data for name, data in images.items()}
-    return Brief(f"{brief.text}\n\n{note.text}", {**brief.attachments, **attached})
+    return Brief(f"{brief.text}\n\n{note.text}", {**brief.attachments, **attached}, brief.shared)
 
 
 def answers_for(subtask: Subtask) -> set[str]:
@@ -222,10 +229,12 @@ def _scope(job: Job, subtask: Subtask) -> list[str]:
 def _checks(inputs: BriefInputs, subtask: Subtask) -> list[str]:
     commands, spec = inputs.job.commands, subtask.spec
     prepared = f"Your checkout is prepared with `{commands.setup}`, and again if you change a manifest."
+    own = commands.binding(spec.all_checks)
+    later = [check for check in commands.binding(commands.all_checks) if check not in own]
     return [
-        listing("Each must pass in a fresh checkout of your work:", commands.binding(spec.all_checks)),
+        listing("Each must pass in a fresh checkout of your work:", own),
         prompt("keep_tests") if inputs.job.request.task and commands.checks and inputs.job.role(spec).writes else "",
-        listing("These must pass once the whole job is done:", commands.binding(commands.all_checks)),
+        listing("These must pass once the whole job is done:", later),
         "A package's checks run only if the change touches it, or what it needs." if commands.packages else "",
         listing(
             "These fail already. Break nothing more in them, and fix only what your task asks for:", commands.excused

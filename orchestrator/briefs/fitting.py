@@ -37,9 +37,14 @@ class Size:
 class Brief:
     text: str
     attachments: Mapping[str, str | bytes]  # by path in the checkout
+    shared: str = ""  # the start of the text, which others in the job get too, so the prompt cache holds it once
 
 
-def compile_brief(parts: Iterable[Part], budget: int) -> Brief:
+def compile_brief(parts: Iterable[Part], budget: int, shared: Sequence[Part] = ()) -> Brief:
+    """The `shared` parts come first."""
+    if shared:
+        start, rest = compile_brief(shared, budget), compile_brief(parts, budget)
+        return Brief(f"{start.text}\n\n{rest.text}".strip(), {**start.attachments, **rest.attachments}, start.text)
     texts, attachments = [], {}
     for part in parts:
         items = [redact(item).encode(errors="replace").decode().strip() for item in part.items if item.strip()]

@@ -18,7 +18,6 @@ from tierwork.orchestrator.briefs.briefs import (
 )
 from tierwork.orchestrator.briefs.fitting import ATTACHMENTS, Brief, Part, compile_brief, listing
 from tierwork.orchestrator.model.evidence import Evidence, Tests, Verdict
-from tierwork.orchestrator.model.request import Addition
 from tierwork.orchestrator.store.queries import BriefInputs
 from tierwork.orchestrator.store.tables import Subtask
 from tierwork.routing.project.diff.early_exits import CODE
@@ -29,6 +28,8 @@ LOCK_FILE_CHARS = 2000
 MOST_FILES = 40  # with more, each would get too little room for any of its code
 MOST_TESTS = 30
 MIN_FINAL_CHARS = 80_000
+# For an ordinary file, these lines only repeat the first.
+_PLAIN_HEADER = re.compile(r"\A(diff --git .*\n)index \S+ 100644\n--- .*\n\+\+\+ .*\n")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,15 +53,14 @@ class StillFailing:
 def for_reviewer(inputs: BriefInputs, subtask: Subtask, work: UnderReview) -> Brief:
     job = inputs.job
     parts = [
-        *_what_was_asked(inputs, work, job.additions_for(subtask)),
+        user_additions(job.additions_for(subtask)),
         Part("goal", 0.05, [job.plan_settings.goal] if job.plan_settings.goal != job.request.task else []),
         Part("earlier_job", 0.05, [inputs.documents.get("earlier", "")] if job.starting_merge else []),
         Part("requirement", 0.25, subtask_requirement(job, subtask)),
         Part("checks", 0.03, [listing("These passed:", work.passed) or "No check covers this work."]),
         *_the_work(inputs, work),
-        Part("what_to_return", 0.05, [prompt("verdict")]),
     ]
-    return compile_brief(parts, job.route.strategy.context_chars)
+    return compile_brief(parts, job.route.strategy.context_chars, _what_was_asked(inputs, work))
 
 
 def for_final_reviewer(
@@ -80,7 +80,7 @@ def for_final_reviewer(
         outputs |= {before: check.output_before, now: check.output_now}
         red.append(f"`{check.command}` failed before the job, and still fails. Its outputs are in {before} and {now}.")
     planned = [
-        listing("The planner's criteria, which may leave something out:", criteria),
+        listing("The planner's criteria, which may leave something out. Add them word for word:", criteria),
         listing("Where it applies, the work must also show this:", job.route.strategy.evidence),
         listing("The planner's non-goals:", spec.non_goals if spec else []),
     ]
@@ -92,8 +92,9 @@ def for_final_reviewer(
         *(_tests(evidence.tests) if evidence.tests else []),
         "" if work.passed or red else "No check covers this work.",
     ]
-    parts = [
-        *_what_was_asked(inputs, work, job.request.additions),
+    shared = [
+        *_what_was_asked(inputs, work),
+        user_additions(job.request.additions),
         Part("earlier_job", 0.04, [inputs.documents.get("earlier", "")]),
         Part(
             "unreviewed_work",
@@ -102,13 +103,17 @@ def for_final_reviewer(
         ),
         Part("earlier_diff", 0.5, _patches(parse_diff(inputs.documents.get("carried", "")))[:MOST_FILES]),
         Part("planned_criteria", 0.1, planned),
-        Part("how_to_review", 0.1, [prompt("final_review")]),
+        Part("pull_request", 0.1, _about_pull_request(inputs)),
+    ]
+    failed_before = any(not verdict.passed for verdict in work.earlier_verdicts)
+    advice = ["" if work.diff else prompt("review_of_report"), prompt("review_again") if failed_before else ""]
+    parts = [
+        Part("how_to_review", 0.1, advice),
         Part("checks", 0.1, checks),
         Part("still_failing", 0.1, [*red, prompt("still_failing")] if red else []),
-        Part("pull_request", 0.1, _about_pull_request(inputs)),
         *_the_work(inputs, work),
     ]
-    brief = compile_brief(parts, max(job.route.strategy.context_chars, MIN_FINAL_CHARS))
+    brief = compile_brief(parts, max(job.route.strategy.context_chars, MIN_FINAL_CHARS), shared)
     return replace(brief, attachments={**brief.attachments, **outputs})
 
 
@@ -131,11 +136,10 @@ def _tests(tests: Tests) -> list[str]:
     ]
 
 
-def _what_was_asked(inputs: BriefInputs, work: UnderReview, additions: Sequence[Addition]) -> list[Part]:
+def _what_was_asked(inputs: BriefInputs, work: UnderReview) -> list[Part]:
     changed = [path for file in parse_diff(work.diff) for path in (file.path, file.old_path) if path]
     return [
         user_words(inputs.job),
-        user_additions(additions),
         Part("requirements", 0.2, [inputs.documents.get("requirements", "")], whole=True),
         settled_facts(inputs),
         Part("project_instructions", 0.1, instructions.for_reviewer(inputs, changed)),
@@ -184,4 +188,4 @@ def _patches(files: Sequence[FileDiff]) -> list[str]:
 def _patch(file: FileDiff) -> str:
     if is_a("locks", file.path) and len(file.patch) > LOCK_FILE_CHARS:
         return f"{file.patch[:LOCK_FILE_CHARS]}…\n[The rest of this lock file's change is left out.]"
-    return file.patch
+    return _PLAIN_HEADER.sub(r"\1", file.patch, count=1)

@@ -150,7 +150,7 @@ def test_plan_show_prints_exactly_what_the_agent_gets_before_and_after_it_has_st
     user("resume", job.id)
     user("answer", job.id, "Q-001", "euros")
 
-    assert f"{before['system']}\n{before['brief']}" == model.of("A")[0].prompt
+    assert f"{before['system']}\n\n{before['brief']}" == model.of("A")[0].prompt
     assert user("plan", "show", job.id, "--brief", "A") == before
     assert all(words in before["brief"] for words in ("Use tabs.", "src/: till.py"))
     assert [part["part"] for part in before["parts"] if part["cut"]] == ["project_instructions"]

@@ -88,7 +88,7 @@ CALLS = {
     "grep a long line": (grep("needle", path="scratch/wide"), "scratch/wide:2:[…]00"),
     "grep with context": (
         grep("^c$", path="src/dos.txt", context=1),
-        "src/dos.txt-1-a\nsrc/dos.txt:2:c\nsrc/dos.txt-3-d",
+        "src/dos.txt-1-a\nsrc/dos.txt:2:c\n3-d",
     ),
     "grep with braces": (grep("ho", path="**/*.{sh,py}"), "src/run.sh:1:echo ho"),
     "grep a glob with no folder": (grep("ho", path="*.sh"), "src/run.sh:1:echo ho"),
@@ -103,6 +103,8 @@ CALLS = {
     "glob with braces": (tool("glob", pattern="src/*.{sh,png}"), "src/logo.png\nsrc/run.sh"),
     "glob a deleted file": (tool("glob", pattern="src/gone*"), "Nothing matches"),
     "run what fails": (bash("echo oops; exit 3"), "oops\n[exit status 3]"),
+    "run tests in colour": (bash(r"printf '\033[32m3 passed\033[0m in 0.10s\n'"), "3 passed in 0.10s"),
+    "print colours": (bash(r"printf '\033[32mgreen'"), "\x1b[32mgreen"),
     "run a flood": (bash("seq 3000000"), "bytes were cut here"),
     "run too long": (bash("sleep 60"), "timeout:"),
     "run what needs the network": (bash("echo Could not resolve host; false"), "network:"),

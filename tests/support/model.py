@@ -133,7 +133,7 @@ class Call:
         blocks = [
             block for message in self.body["messages"] if message["role"] == "user" for block in message["content"]
         ]
-        return "\n".join([self.body["system"], *(str(block.get("text") or block.get("content")) for block in blocks)])
+        return "\n\n".join([self.body["system"], *(str(block.get("text") or block.get("content")) for block in blocks)])
 
     @property
     def results(self):

@@ -10,6 +10,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.prices import Price
 from tierwork.config.providers import Model
 from tierwork.config.settings import TierSettings
+from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.routing import roles
 from tierwork.workers.agent.context_window import ASK_FOR_HANDOFF, prompt_limits
 from tierwork.workers.agent.conversation import Conversation
@@ -60,7 +61,7 @@ def agent(model, *, turns=5, budget_usd=1, save=lambda message, work: 0):
         tools=ToolRunner([SHOUT, submit_number], tools.ToolContext(lease=None, workdir=None, tier="low")),
         conversation=Conversation("job", "count", "agent"),
         system="You count.",
-        brief="Count to three.",
+        brief=Brief("Count to three.", {}),
         limits=Limits(turns),
         save=save,
         news_since=lambda revision: ("Count to four instead.", 1),

@@ -68,10 +68,11 @@ class Conversation:
         for message in stored:
             self.add(message)
 
-    def open(self, system: str, tools: list[Block], texts: Iterable[str], revision: int = 0) -> None:
-        """Starts the history that the model sees, or starts it again."""
+    def open(self, system: str, tools: list[Block], texts: Iterable[str], revision: int = 0, shared: str = "") -> None:
+        """Starts the history that the model sees, or starts it again. Other conversations begin with `shared` too."""
         notes = Notes(opening=True, system=system, tools=tools, revision=revision)
-        self._unsaved_opening = self.draft("user", [text_block(text) for text in texts if text], notes)
+        blocks = [history.cached(text_block(shared))] if shared else []
+        self._unsaved_opening = self.draft("user", [*blocks, *(text_block(text) for text in texts if text)], notes)
         self.add(self._unsaved_opening)
 
     def pop_unsaved_opening(self) -> Message | None:

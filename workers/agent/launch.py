@@ -64,7 +64,7 @@ def run_agent(
             tools=runner,
             conversation=stored,
             system=system,
-            brief=brief.text,
+            brief=brief,
             limits=limits,
             save=partial(conversations.save, lease),
             news_since=partial(_news_since, context),

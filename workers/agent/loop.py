@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from tierwork.config.files import prompt
 from tierwork.config.text import dollars
+from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.git.packs import Pack
 from tierwork.orchestrator.model.attempt_result import AttemptResult
 from tierwork.orchestrator.model.messages import Block, Notes
@@ -46,7 +47,7 @@ class Agent(Generic[T]):
     tools: ToolRunner[T]
     conversation: Conversation
     system: str
-    brief: str
+    brief: Brief
     limits: Limits
     save: Callable[[Message, Pack | None], int]  # stores a turn, and returns the job's revision
     news_since: Callable[[int], tuple[str, int]]  # what the user said after this revision, and the job's revision now
@@ -186,7 +187,8 @@ class Agent(Generic[T]):
     def _open(self, work_so_far: str) -> None:
         tools = [*self.tools.definitions(), *self.server_tools]
         news, revision = self._news(self.revision)
-        self.conversation.open(self.system, tools, [self.brief, work_so_far, news], revision)
+        own = self.brief.text.removeprefix(self.brief.shared).lstrip()
+        self.conversation.open(self.system, tools, [own, work_so_far, news], revision, self.brief.shared)
 
     def _news(self, since: int) -> tuple[str, int]:
         return self.news_since(since) if self._latest_revision > since else ("", since)

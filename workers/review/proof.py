@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from tierwork.config.files import prompt
+from tierwork.orchestrator.briefs.briefs import step_prompt
 from tierwork.orchestrator.briefs.review_briefs import StillFailing, UnderReview, for_final_reviewer
 from tierwork.orchestrator.engine.outcomes import Rejection
 from tierwork.orchestrator.model.evidence import Evidence, Verdict
@@ -71,7 +71,7 @@ class Proof:
         )
         inputs = reviewer_inputs(context, judged.id)
         brief = for_final_reviewer(inputs, self._subtasks, work, self.evidence, self._still_failing())
-        system = "\n\n".join([find_role("code-reviewer").card, prompt("base"), prompt("final_reviewer")])
+        system = step_prompt(find_role("code-reviewer"), "final_reviewer", "final_review")
         start = job.unreviewed_since
         with Workdir(context, "work", self._commit, start) as workdir, Workdir(context, "work", start) as before:
             tools = [

@@ -6,6 +6,7 @@ from typing import Never, Self
 
 from pydantic import Field, model_validator
 
+from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs.briefs import system_prompt
 from tierwork.orchestrator.briefs.fitting import Brief, listing
@@ -103,7 +104,8 @@ def judge(context: TaskContext, request: ReviewRequest) -> Rejection | None:
     for role in {role.name: role for role in (_role(job, name) for name in request.reviewers)}.values():
         earlier = [*request.work.earlier_verdicts, *queries.verdicts(context.lease.store, job.id, subtask.id)]
         brief = for_reviewer(inputs, subtask, replace(work, earlier_verdicts=earlier))
-        reviewer = Reviewer(role.name, request.tier, system_prompt(role), registry.named("read_file", "grep", "glob"))
+        system = f"{system_prompt(role)}\n\n{prompt('verdict')}"
+        reviewer = Reviewer(role.name, request.tier, system, registry.named("read_file", "grep", "glob"))
         with Workdir(context, "check", request.commit) as workdir:
             verdict = ask(workdir, reviewer, subtask, brief, inputs.job.revision)
         if not verdict.passed:

@@ -9,7 +9,7 @@ from tierwork.config.errors import TierworkError
 from tierwork.config.files import prompt
 from tierwork.config.schema import Tier
 from tierwork.orchestrator.briefs import briefs
-from tierwork.orchestrator.briefs.briefs import system_prompt
+from tierwork.orchestrator.briefs.briefs import step_prompt
 from tierwork.orchestrator.briefs.fitting import Brief
 from tierwork.orchestrator.engine import outcomes, routes, steps
 from tierwork.orchestrator.engine.outcomes import StepResult
@@ -109,7 +109,7 @@ def plan(context: TaskContext) -> StepResult:
         return steps.cannot_test(lease, cause)
     inputs = queries.brief_inputs(lease.store, job.id)
     tools: list[Tool[Plan]] = [*registry.named("read_file", "grep", "glob", "ask"), submit_plan, give_up]
-    system, brief = system_prompt(find_role("planner")), briefs.for_planner(inputs, context.subtask)
+    system, brief = step_prompt(find_role("planner"), "planner"), briefs.for_planner(inputs, context.subtask)
     result = _run(context, "planner", job.route.strategy.planner_tier, system, brief, tools)
     return outcomes.give_up(lease, result.text) if isinstance(result, AttemptResult) else steps.planned(lease, result)
 

@@ -36,7 +36,7 @@ _FOUND = re.compile(r"^(.+?)\x01(\d+)\x01(\d+)\x01(.*?)\r?$", re.MULTILINE)
 
 class GrepInput(ToolInput):
     pattern: str = Field(description="Perl-compatible. Start it with (?i) to ignore case.")
-    path: str = Field(default=".", description=f"A file, a folder or a glob such as **/*.py. {_GLOB_SYNTAX}")
+    path: str = Field(default=".", description="A file, a folder, or a pattern as for `glob`, such as **/*.py.")
     context: int = Field(default=0, ge=0, description="How many lines to show before and after each match.")
 
 
@@ -76,8 +76,10 @@ def _grep(context: ToolContext, args: GrepInput, path: str) -> str:
     output = _run(context, command).full_output
     files: dict[str, dict[str, str]] = {}
     for name, number, column, text in _FOUND.findall(output):
-        mark = ":" if int(column) else "-"
-        files.setdefault(name, {})[number] = f"{name}{mark}{number}{mark}{_clipped(text, int(column))}"
+        lines = files.setdefault(name, {})
+        # A line of context has the path only if it is its file's first.
+        place = f"{name}:{number}:" if int(column) else f"{number}-" if lines else f"{name}-{number}-"
+        lines[number] = place + _clipped(text, int(column))
     notes = "\n".join(dict.fromkeys(line for line in output.split("\n") if line and "\x01" not in line))
     if "fatal:" in notes and not files:
         raise _search_error(notes)

@@ -10,6 +10,7 @@ from tierwork.workers.sandbox.launch import CUT_ADVICE, HEAD, TAIL
 from tierwork.workers.sandbox.sandbox import CommandResult
 from tierwork.workers.tools.tool import Kind, Tool, ToolContext, ToolError, ToolInput, tool
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _OFFLINE = re.compile(r"Network is unreachable|name resolution|Could not resolve host|ENOTFOUND|EAI_AGAIN")
 
 
@@ -54,8 +55,10 @@ def before(start: Workdir) -> Tool[Never]:
 
 
 def _shown(result: CommandResult) -> str:
-    """A test run that is too long to show loses its passes, since its failures may be anywhere."""
+    """A test run loses its colours. One that is too long loses its passes too, since its failures may be anywhere."""
     full = result.full_output
-    if result.output == full or not (summaries(full) or failing_tests(full)):
+    if not (summaries(full) or failing_tests(full)):
         return result.output
+    if result.output == full:
+        return _COLOUR.sub("", full)
     return f"[This is long, so passes and other lines are left out. {CUT_ADVICE}]\n{condense(full, HEAD + TAIL)}"

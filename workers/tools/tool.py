@@ -18,6 +18,7 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 Input = TypeVar("Input", bound=BaseModel)
 Output = str | list[Block]  # the content of a tool result
+_UNSHOWN = ("title", "$defs", "additionalProperties", "minLength", "pattern")
 Kind = Literal["not found", "stale read", "denied", "bad input", "timeout", "network", "failed"]
 
 
@@ -96,24 +97,21 @@ def tool(
     def decorate(function: Callable[[Input, ToolContext], Output | Submitted[T]]) -> Tool[T]:
         def handler(given: object, context: ToolContext) -> Output | Submitted[T]:
             try:
-                args = fields.model_validate(decode_json_strings(given, schema, schema.get("$defs", {})))
+                args = fields.model_validate(decode_json_strings(given, shown))
             except ValidationError as error:
                 raise MalformedInput("bad input", f"{explain(error)}\nCall it again with that fixed.") from error
             return function(args, context)
 
-        schema = _untitled((schema_of or fields).model_json_schema())
-        schema.pop("description", None)
-        return Tool(function.__name__, " ".join((function.__doc__ or "").split()), schema, handler, submits_result)
+        schema = (schema_of or fields).model_json_schema()
+        shown = _compact({**schema, "description": ""}, schema.get("$defs", {}))
+        return Tool(function.__name__, " ".join((function.__doc__ or "").split()), shown, handler, submits_result)
 
     return decorate
 
 
-def decode_json_strings(value: Any, schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
+def decode_json_strings(value: Any, schema: dict[str, Any]) -> Any:
     """Models often send a list or an object as a string of JSON. It is decoded only where the schema takes one."""
-    options = [
-        definitions[option["$ref"].rpartition("/")[2]] if "$ref" in option else option
-        for option in schema.get("anyOf", [schema])
-    ]
+    options = schema.get("anyOf", [schema])
     array, mapping = (next((one for one in options if one.get("type") == kind), None) for kind in ("array", "object"))
     if isinstance(value, str) and (array or mapping):
         with suppress(ValueError, RecursionError):
@@ -121,20 +119,26 @@ def decode_json_strings(value: Any, schema: dict[str, Any], definitions: dict[st
             if isinstance(decoded, list | dict):
                 value = decoded
     if isinstance(value, list) and array:
-        return [decode_json_strings(item, array.get("items", {}), definitions) for item in value]
+        return [decode_json_strings(item, array.get("items", {})) for item in value]
     if isinstance(value, dict) and mapping:
         fields = mapping.get("properties", {})
-        return {
-            key: decode_json_strings(item, fields.get(plain_key(key), {}), definitions) for key, item in value.items()
-        }
+        return {key: decode_json_strings(item, fields.get(plain_key(key), {})) for key, item in value.items()}
     return value
 
 
-def _untitled(schema: Any) -> Any:
-    """Titles only repeat the names, and every call would pay for them."""
-    if isinstance(schema, dict):
-        return {key: _untitled(value) for key, value in schema.items() if key != "title" or isinstance(value, dict)}
-    return [_untitled(item) for item in schema] if isinstance(schema, list) else schema
+def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Without what tells a model nothing, since every call pays for it. The input is still validated in full."""
+    schema = dict(schema)
+    options = [option for option in schema.pop("anyOf", []) if option != {"type": "null"}]
+    if options:
+        schema |= options[0] if len(options) == 1 else {"anyOf": [_compact(one, definitions) for one in options]}
+    if reference := schema.pop("$ref", None):
+        schema = definitions[reference.rpartition("/")[2]] | schema
+    if "items" in schema:
+        schema["items"] = _compact(schema["items"], definitions)
+    if "properties" in schema:
+        schema["properties"] = {name: _compact(one, definitions) for name, one in schema["properties"].items()}
+    return {key: value for key, value in schema.items() if key not in _UNSHOWN and value not in (None, "", [])}
 
 
 def summarize(call: dict[str, Any]) -> str:
