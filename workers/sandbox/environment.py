@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -63,6 +64,12 @@ def private(
     if imports:
         variables["PYTHONPATH"] = os.pathsep.join(map(str, imports))
     return {name: str(value) for name, value in variables.items()}
+
+
+def node_headers(path: str) -> dict[str, str]:
+    """To build an addon, node-gyp would download them, and a worker may reach only a registry."""
+    top = real(node).parent.parent if (node := shutil.which("node", path=path)) else None
+    return {"npm_config_nodedir": str(top)} if top and os.path.exists(top / "include/node/node.h") else {}
 
 
 def with_cargo_links(setup: str, packages: Path) -> str:

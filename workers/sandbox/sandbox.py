@@ -296,6 +296,8 @@ def _argv(command: Command, view: View, backend: Backend, network: bool, pass_en
         variables |= environment.confined(view.temp, view.home, pass_env, namespaces=backend.namespaces)
     first = [*(f"{tool}/bin" for tool in command.tools), *filter(None, [command.variables.get("PATH")])]
     path = os.pathsep.join([*first, variables.get("PATH") or os.pathsep.join(search_path())])
+    if command.setup:
+        variables |= environment.node_headers(path)
     variables |= {**command.variables, **({"PATH": path} if first else {})}
     for_listener = {}
     if command.listener:
