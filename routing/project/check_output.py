@@ -139,6 +139,11 @@ def without_repeats(text: str, earlier: str) -> str:
     return "\n".join(lines)
 
 
+def shows_a_pass(output: str) -> bool:
+    """Whether some runner's totals say that a test passed."""
+    return any(map(_SOME_RAN.search, summaries(output)))
+
+
 def summaries(output: str) -> list[str]:
     """The totals that test runners printed."""
     return [match[0] for match in _SUMMARY.finditer("\n".join(plain_lines(output)))]

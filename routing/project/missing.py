@@ -31,6 +31,14 @@ _REFUSED = re.compile(
     re.MULTILINE,
 )
 _NAMES_TESTS = re.compile(r"test|jest|mocha|rspec|phpunit|\b[tn]ox\b")
+# These are given the folder of the tests as they are given any other.
+_RUNS_NONE = re.compile(
+    r"^\s*(?:test|\[|cd|ls|cat|diff|grep)\s|(?<![\w-])(?:ruff|mypy|pyright|pylint|flake8|black|isort|bandit|compileall"
+    r"|py_compile|eslint|prettier|biome|tsc|shellcheck|gofmt|vet|clippy|fmt|rubocop)(?:\s|$)"
+)
+_RUNNER = re.compile(r"\b(?:pytest|unittest|jest|vitest|mocha|(?:manage\.py|django|go|cargo) test|node --test)\b")
+_UNSET = re.compile(r"parameter (?:null or )?not set|unbound variable")
+_IN_FIXTURE = re.compile(r"ERROR at setup of |, in setUp\w*$", re.MULTILINE)
 _ERROR = re.compile(r"^(?:E +| *)((?:[\w.]+(?:Error|Exception)|Error|error|panic)\b[^:\n]{0,20}: .+)", re.MULTILINE)
 
 
@@ -56,7 +64,17 @@ class Project:
 
 def runs_tests(command: str) -> bool:
     """Whether a check is named as one that runs tests, for when its output does not tell."""
-    return bool(_NAMES_TESTS.search(command))
+    return any(
+        _NAMES_TESTS.search(part) and not _RUNS_NONE.search(part) for part in re.split(r"&&|\|\||[;|\n]", command)
+    )
+
+
+def stopped_before_tests(command: str, output: str) -> bool:
+    """Whether a failed check whose results cannot be read never got as far as its tests.
+
+    Make and npm print the commands that they run, so a runner whose results would have been read is named somewhere.
+    """
+    return lacks_a_service(output) or bool(_RUNNER.search(f"{command}\n{output}") or _UNSET.search(output))
 
 
 def lacks_a_service(output: str) -> bool:
@@ -95,7 +113,8 @@ def awaits_the_task(output: str, project: Project) -> bool:
     """Whether tests fail for lack of the project's own code, as they do when they were written first."""
     modules = {re.split(r"[./]", "".join(names))[0] for names in (*_MODULE.findall(output), *_NAME.findall(output))}
     if not modules:
-        return bool(_UNWRITTEN.search(output)) and not lacks_a_service(output)
+        is_fixtures = _IN_FIXTURE.search(output) and "NotImplementedError" not in output
+        return bool(_UNWRITTEN.search(output)) and not lacks_a_service(output) and not is_fixtures
     return all(_has([*project.files, *project.outputs], one) or _mentions(project.task, one) for one in modules)
 
 

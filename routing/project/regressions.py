@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from posixpath import basename
 
@@ -10,6 +10,7 @@ from tierwork.routing.project.suite_results import Outcome, SuiteResults
 
 _FAILING = (Outcome.FAILED, Outcome.UNLOADABLE)
 _FILE = re.compile(r"[\w./-]+\.(?:py|[cm]?[jt]sx?|rs|go|java|kt|rst|txt|md)\b")
+_GO_TEST = re.compile(r"\.(Test\w*)/")  # of a subtest, whose own name Go rewrites
 _SHORTEST_TITLE = 6  # a shorter one, such as `test`, is in any file
 
 
@@ -19,6 +20,11 @@ class ChangedTests:
 
     rewritten: Mapping[str, str] = field(default_factory=dict)  # as they were, if the change did more than add tests
     written: Mapping[str, str] = field(default_factory=dict)  # as they are now
+    others: Collection[str] = ()  # the other files that it changes, whose examples may run as tests
+
+    def edits(self, test: str) -> bool:
+        is_example = bool(_FILE.match(test)) and _is_in(test, dict.fromkeys(self.others, ""))
+        return is_example or _is_in(test, self.rewritten)
 
 
 @dataclass
@@ -34,16 +40,20 @@ def regressions(
     found, old, new = Regressions(), before or SuiteResults(), now or SuiteResults()
     all_ran = bool(before and not before.named(Outcome.UNLOADABLE)) and not merged
     skipped_before = set(map(_without_case, old.named(Outcome.SKIPPED)))
+    moved = {(_title(name), outcome) for name, outcome in old.tests.items() if name not in new.tests}
     for name, outcome in new.tests.items():
         was = old.tests.get(name)
         if outcome == Outcome.PASSED or was == outcome or (was in _FAILING and outcome in _FAILING):
             continue
         if was is None:
-            is_own = all_ran or _is_in(name, change.written)
-            if is_own and not (outcome == Outcome.SKIPPED and _without_case(name) in skipped_before):
+            if outcome == Outcome.SKIPPED:
+                is_own = (all_ran or _is_in(name, change.written)) and _without_case(name) not in skipped_before
+            else:  # where passes have no names, it may be one of them
+                is_own = not merged or bool(old.unnamed_passed) or _is_in(name, change.written)
+            if is_own and (outcome == Outcome.UNLOADABLE or (_title(name), outcome) not in moved):
                 found.broken[name] = _NEW[outcome] if not old.unnamed_passed else _NOW[outcome]
         elif outcome == Outcome.SKIPPED:
-            (found.removed if _is_in(name, change.rewritten) else found.broken)[name] = _NOW[outcome]
+            (found.removed if change.edits(name) else found.broken)[name] = _NOW[outcome]
         else:
             found.broken[name] = _NOW[outcome]
     if old.unnamed_passed or new.unnamed_passed:
@@ -54,7 +64,7 @@ def regressions(
 
 
 _NOW = {Outcome.FAILED: "fails now", Outcome.SKIPPED: "is skipped now", Outcome.UNLOADABLE: "cannot be loaded"}
-_NEW = _NOW | {Outcome.FAILED: "is new, and fails", Outcome.SKIPPED: "is new, and is skipped"}
+_NEW = _NOW | {Outcome.FAILED: "did not run before, and fails", Outcome.SKIPPED: "is new, and is skipped"}
 
 
 def _find_gone(found: Regressions, old: SuiteResults, new: SuiteResults, change: ChangedTests) -> None:
@@ -62,7 +72,7 @@ def _find_gone(found: Regressions, old: SuiteResults, new: SuiteResults, change:
     ran, run = (Counter(map(_without_case, one.named(Outcome.PASSED, Outcome.FAILED))) for one in (old, new))
     for name in old.named(Outcome.PASSED, Outcome.FAILED):
         if name not in new.tests and run[test := _without_case(name)] < ran[test]:
-            is_open = test in run or _is_in(name, change.rewritten)
+            is_open = test in run or change.edits(name)
             (found.removed if is_open else found.broken)[name] = "no longer runs"
 
 
@@ -70,8 +80,9 @@ def _compare_counts(found: Regressions, old: SuiteResults, new: SuiteResults, ch
     """For a runner that names only its failures."""
     into = found.removed if change.rewritten else found.broken
     skipped = new.unnamed_skipped - old.unnamed_skipped
-    if skipped > 0:
-        into[f"{skipped} of the tests"] = "newly skipped"
+    if skipped > 0:  # an edit can explain only those that ran before
+        fewer_ran = old.passed + old.failed - new.passed - new.failed
+        (into if skipped <= fewer_ran else found.broken)[f"{skipped} of the tests"] = "newly skipped"
     if (gone := old.passed + old.failed - new.passed - new.failed - max(new.skipped - old.skipped, 0)) > 0:
         into[f"{gone} of the earlier tests"] = "no longer run"
 
@@ -106,8 +117,15 @@ def _is_in(name: str, files: Mapping[str, str]) -> bool:
     if file := _FILE.match(name):
         return any(f"/{path}".endswith(f"/{file[0].removeprefix('./')}") for path in files)
     words = re.findall(r"\w+", name)
-    title = re.split(r" > |::|\.|/", name.partition(" (")[0])[-1]
+    titles = [
+        one for one in (_title(name), name.rpartition(" > ")[2], *_GO_TEST.findall(name)) if len(one) >= _SHORTEST_TITLE
+    ]
     return any(
-        basename(path).partition(".")[0] in words or (len(title) >= _SHORTEST_TITLE and title in text)
+        basename(path).partition(".")[0] in words or any(title in text for title in titles)
         for path, text in files.items()
     )
+
+
+def _title(name: str) -> str:
+    """Without its file, its class or its groups."""
+    return re.split(r" > |::|\.|/", _without_case(name).partition(" (")[0])[-1]

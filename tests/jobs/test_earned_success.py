@@ -94,11 +94,26 @@ def test_tests_that_cannot_run_wait_for_a_person_who_may_let_the_job_go_on_untes
     assert [one["what"] for one in job["evidence"]["not_run"]] == ["make test"]
 
 
-def test_unattended_such_a_job_ends_before_any_executor_is_paid(user, model):
-    job = run(user, model, SHOP | NO_DATABASE, FIX)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        NO_DATABASE,
+        {"conftest.py": NO_DATABASE["conftest.py"].replace("raise OSError('no db')", "assert not 'a database'")},
+        {"Makefile": "test:\n\tpython -B -m pytest --reuse-db\n"},
+    ],
+)
+def test_unattended_such_a_job_ends_before_any_executor_is_paid(user, model, fault):
+    job = run(user, model, SHOP | fault, FIX)
 
     assert job["state"] == "partial"
     assert not model.of("T-1")
+
+
+def test_a_suite_that_was_written_first_and_still_has_no_pass_is_not_excused(user, model):
+    job = run(user, model, SHOP | {"test_shop.py": BULK}, write("shop.py", "def total(n):\n    return 1 / 0\n"))
+
+    assert model.of("T-1")
+    assert job["state"] == "partial"
 
 
 def test_one_chance_failure_proves_nothing_and_waives_no_review(user, model, counter):

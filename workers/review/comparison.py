@@ -115,9 +115,13 @@ class Comparison:
 
     def _faults(self) -> list[Compared]:
         """The user's own plan says itself what must hold, so there the tests are only reported."""
+        commands, runs = self._context.commands, [one.now for one in self.checks.values()]
+        # Preflight lets a suite pass that may be red for lack of the task's code. With that code, some test must pass.
+        is_tested = not self._job.request.task or commands.untested or not no_test_passes(runs, commands.user_checks)
 
         def is_fault(one: Compared) -> bool:
-            is_excused = self._context.commands.may_excuse(one.now.command) and self._failed_before(one)
+            is_excused = commands.may_excuse(one.now.command) and self._failed_before(one)
+            is_excused = is_excused and bool(is_tested or not one.now.tests or not one.now.tests.failed)
             return (one.now.failed and not is_excused) or bool(self._job.request.task and one.regressions.broken)
 
         return list(filter(is_fault, self.checks.values()))
@@ -220,9 +224,8 @@ class Comparison:
         changed = self._changes_since(before)
         old = {path: text(before, path) for path in with_tests(changed) if changed[path] != "added"}
         rewritten = {path: was for path, was in old.items() if not only_gains_tests(was, text(self._commit, path))}
-        # A source file may hold examples that run as tests.
-        rewritten |= {path: "" for path, status in changed.items() if status == "deleted" and path not in old}
-        return ChangedTests(rewritten, {path: text(self._commit, path) for path in with_tests(self.changes)})
+        written = {path: text(self._commit, path) for path in with_tests(self.changes)}
+        return ChangedTests(rewritten, written, changed.keys() - with_tests(changed))
 
     def _changes_since(self, commit: str) -> dict[str, str]:
         return {change.path: change.status for change in self._repository.changes(commit, self._commit)}

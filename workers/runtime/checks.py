@@ -9,8 +9,8 @@ from tierwork.orchestrator.engine.outcomes import Rejection
 from tierwork.orchestrator.model.evidence import CheckResult
 from tierwork.orchestrator.model.states import EventKind
 from tierwork.orchestrator.store.tables import CheckRun
-from tierwork.routing.project.check_output import doubt_about_pass, summaries, without_repeats
-from tierwork.routing.project.missing import Missing, Need, common_cause, lacks_a_service, runs_tests
+from tierwork.routing.project.check_output import doubt_about_pass, shows_a_pass, summaries, without_repeats
+from tierwork.routing.project.missing import Missing, Need, common_cause, runs_tests, stopped_before_tests
 from tierwork.routing.project.suite_results import SuiteResults
 from tierwork.workers.runtime import suites
 from tierwork.workers.runtime.context import TaskContext
@@ -99,16 +99,24 @@ def results(runs: Iterable[Run]) -> dict[str, CheckResult]:
 
 def no_test_passes(runs: Sequence[Run], users_own: Collection[str], missing: Mapping[str, Missing] = {}) -> str | None:
     """Why, in one line, if checks that are not the user's own were to run tests, and not one passes."""
-    if any(run.tests.passed if run.tests else not run.failed and runs_tests(run.command) for run in runs):
+    if any(map(_some_test_passes, runs)):
         return None
     for run in (run for run in runs if run.command not in users_own):
         lacking = missing.get(run.command)
         if lacking and lacking.need != Need.UNCLEAR and (run.tests or runs_tests(run.command)):
             return f"`{run.command}` needs {lacking.name}, which is missing."
-        if run.tests or (run.failed and runs_tests(run.command) and lacks_a_service(run.result.output)):
+        if run.tests or (
+            run.failed and runs_tests(run.command) and stopped_before_tests(run.command, run.result.output)
+        ):
             cause = common_cause(run.result.full_output) if run.failed else "It skips every test, or finds none."
             return f"no test passes in `{run.command}`. {cause}".strip()
     return None
+
+
+def _some_test_passes(run: Run) -> bool:
+    if run.tests:
+        return bool(run.tests.passed)
+    return shows_a_pass(run.result.full_output) if run.failed else runs_tests(run.command)
 
 
 def earlier_run(context: TaskContext, commit: str, command: str) -> Run | None:
