@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from typing import Literal
 
 from tierwork.orchestrator.store import usage
@@ -25,8 +24,7 @@ class SpendReport:
 def spend_over(store: Store, period: Period, repo: str | None, now: float) -> SpendReport:
     starts = _starts(period, datetime.fromtimestamp(now, UTC))
     over_time, by_repository = {}, defaultdict[str, Merges](Merges)
-    for start, end in pairwise(starts):
-        found = usage.merges(store, start.timestamp(), end.timestamp(), repo)
+    for start, found in zip(starts, usage.merges(store, [one.timestamp() for one in starts], repo), strict=False):
         over_time[f"{start:%b}" if period == "year" else f"{start.day} {start:%b}"] = sum(found.values(), Merges())
         for name, merges in found.items():
             by_repository[name] += merges

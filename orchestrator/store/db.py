@@ -80,6 +80,12 @@ def lock_fleet(connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")
 
 
+def run_plainly(connection: Connection) -> None:
+    """For a transaction that reads tens of thousands of rows. PostgreSQL would spend more on speeding it up."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0")
+
+
 def migrate(engine: Engine) -> None:
     """Safe to run from many processes at once. Refuses a schema from a later release."""
     with engine.connect() as connection:

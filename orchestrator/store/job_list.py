@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, or_, select, tuple_, union_all
+from sqlalchemy import ColumnElement, Select, and_, func, or_, select, tuple_, union_all
 
 from tierwork.orchestrator.model.states import (
     FAULTS,
@@ -17,6 +17,7 @@ from tierwork.orchestrator.model.states import (
     SubtaskWait,
 )
 from tierwork.orchestrator.store import fleet, ticket_list, usage
+from tierwork.orchestrator.store.db import run_plainly
 from tierwork.orchestrator.store.tables import FLEET, Job, JobWords, Subtask, Ticket
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
@@ -79,18 +80,27 @@ def page(tx: Tx, wanted: Filter, limit: int, before: Job | None = None, after: J
             return found.where(tuple_(time, id) > (after.created_at, after.id)).order_by(time, id)
         return found.order_by(time.desc(), id.desc())
 
-    words = [JobWords.words.contains(word, autoescape=True) for word in _words(wanted.words)[:_MOST_WORDS]]
+    words = [_holds(tx, word) for word in _words(wanted.words)[:_MOST_WORDS]]
+    if words:
+        run_plainly(tx.connection())
     if words and _are_many(tx, ranges):  # then it is quicker to go through the words, and look up their jobs
         is_wanted = select(or_(*ranges)).where(Job.id == JobWords.job_id).scalar_subquery()
         heads = nearest(JobWords.created_at, JobWords.job_id, *words, is_wanted).subquery()
     else:
-        has_words = [select(JobWords.job_id).where(JobWords.job_id == Job.id, *words).exists()] if words else []
+        has_words = [select(and_(*words)).where(JobWords.job_id == Job.id).scalar_subquery()] if words else []
         # With `IN`, the database would sort every match. One range of an index is in order already.
         firsts = (select(nearest(Job.created_at, Job.id, one, *has_words).subquery()) for one in ranges)
         merged = union_all(*firsts).subquery()
         heads = nearest(merged.c.time, merged.c.id).subquery()
     found = select(Job).where(Job.id.in_(select(heads.c.id))).order_by(Job.created_at.desc(), Job.id.desc())
     return _listed(tx, tx.all(found), gone)
+
+
+def _holds(tx: Tx, word: str) -> ColumnElement[bool]:
+    """Each database's quickest way."""
+    return (
+        JobWords.words.contains(word, autoescape=True) if tx.store.is_sqlite else func.strpos(JobWords.words, word) > 0
+    )
 
 
 def _ranges(wanted: Filter, gone: Sequence[str]) -> list[ColumnElement[bool]]:

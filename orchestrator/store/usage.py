@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from tierwork.config.prices import Counts
 from tierwork.orchestrator.model.states import AttemptOutcome, CallState, EventKind
+from tierwork.orchestrator.store.db import run_plainly
 from tierwork.orchestrator.store.tables import NO_JOB, REPLAY, Attempt, Call, Event, Job, Ticket
 from tierwork.orchestrator.store.transactions import Tx, fleet_query
 
@@ -159,6 +160,7 @@ class Spend:
 @fleet_query
 def spend(tx: Tx, since: float, repo: str | None) -> tuple[dict[str | None, Spend], dict[str | None, Spend]]:
     """By person and by repository, for the jobs that started since then. It reads one row of an index for each."""
+    run_plainly(tx.connection())
     keys, recent = (Job.person, Job.repo), Job.created_at >= since
     totals = select(*keys, func.count(), func.sum(Job.spent_usd)).where(recent).group_by(*keys)
     of_calls = select(*keys, func.sum(Call.cost_usd)).join(Job, Job.id == Call.job_id).group_by(*keys)
@@ -196,12 +198,16 @@ class Merges:
 
 
 @fleet_query
-def merges(tx: Tx, since: float, until: float, repo: str | None) -> dict[str, Merges]:
-    """By repository, for the tickets that had a job and ended in that time."""
+def merges(tx: Tx, bounds: Sequence[float], repo: str | None) -> list[dict[str, Merges]]:
+    """For the time between each two bounds, by repository: the tickets that had a job and ended then."""
     sums = func.count(), func.count(Ticket.merged_at), func.sum(Ticket.spent_usd)
-    chosen = [Ticket.ended_at >= since, Ticket.ended_at < until, Ticket.jobs != []]
-    found = select(Ticket.repo, *sums).where(*chosen, *([Ticket.repo == repo] if repo else [])).group_by(Ticket.repo)
-    return {name: Merges(ended, merged, usd) for name, ended, merged, usd in tx.execute(found)}
+    chosen = Ticket.ended_at >= bindparam("since"), Ticket.ended_at < bindparam("until"), Ticket.jobs != []
+    found = select(Ticket.repo, *sums).where(*chosen).group_by(Ticket.repo)
+    parts = (tx.execute(found, {"since": since, "until": until}) for since, until in pairwise(bounds))
+    return [
+        {name: Merges(ended, merged, usd) for name, ended, merged, usd in rows if repo in (None, name)}
+        for rows in parts
+    ]
 
 
 @dataclass(frozen=True)
