@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from shlex import quote
 
 import pytest
-from support.checks import workdir_at
+from support.checks import bare_settings, workdir_at
 from support.processes import free_port, is_listening
 
 from tierwork.config.errors import TierworkError
-from tierwork.config.settings import SandboxSettings, Settings
+from tierwork.config.settings import SandboxSettings
 from tierwork.orchestrator.ops import cleanup
 from tierwork.workers.runtime.machine_tools import on_machine
 from tierwork.workers.runtime.suites import run_check
@@ -53,7 +53,7 @@ def project(tmp_path, home, monkeypatch):
 
 
 def sandbox_with(**settings):
-    return Sandbox(Settings.model_construct(database_url="", sandbox=SandboxSettings(**settings)))
+    return Sandbox(bare_settings(sandbox=SandboxSettings(**settings)))
 
 
 @pytest.fixture

@@ -7,9 +7,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from tierwork.config.environment import Environment
-from tierwork.config.settings import JobSettings, Settings
+from tierwork.config.files import data
+from tierwork.config.settings import JobSettings, Settings, TierSettings
 from tierwork.workers.runtime.workdir import Workdir
 from tierwork.workers.sandbox.sandbox import Sandbox
+
+
+def bare_settings(**given) -> Settings:
+    """The packaged defaults, whatever this machine's files and variables say."""
+    tiers = {name: TierSettings(**tier) for name, tier in data("defaults.toml")["tiers"].items()}
+    return Settings.model_construct(database_url="", tiers=tiers, **given)
 
 
 def workdir_at(checkout: Path, sandbox: Sandbox | None = None, **job_settings) -> Workdir:
@@ -18,7 +25,7 @@ def workdir_at(checkout: Path, sandbox: Sandbox | None = None, **job_settings) -
         plan_settings=SimpleNamespace(network=job_settings.get("network", False)),
         source=SimpleNamespace(path=str(checkout.with_name("workspace")), project="project"),
     )
-    settings = Settings.model_construct(database_url="")
+    settings = bare_settings()
     context = SimpleNamespace(
         job=job,
         subtask=SimpleNamespace(id="A"),
