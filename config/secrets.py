@@ -17,6 +17,10 @@ _KEY_NAME = r"(?:api|access|account|private|secret)[_-]?key"
 _SECRET_NAME = re.compile(
     rf"{_KEY_NAME}|token(?!izer)|secret|pass(w|phrase|$)|[_-]pwd$|authorization|cookie", re.IGNORECASE
 )
+_ANY_KEY = re.compile(r"KEYS?(?![a-z])", re.IGNORECASE)
+# Such as COOKIE_DOMAIN, whose value is ordinary text unless a part of it looks random.
+_PLACE = re.compile(r"_(?:UR[LI]|ENDPOINT|DOMAIN|HOST|PORT|PATH|FILE|DIR|NAME)$", re.IGNORECASE)
+_RANDOM = re.compile(r"[A-Za-z0-9]{16,}")
 # The second form is the address of a MySQL database, as Go writes it.
 _URL_PASSWORD = re.compile(r"(?:://|^(?=\S+@(?:tcp\(|unix\(|/)))[^/:\s]*:([^/\s]+)@")
 _URL_TOKEN = re.compile(r"https?://([^/:\s@]+)(?::|:x-oauth-basic)?@")
@@ -38,7 +42,10 @@ _KEY_SHAPES = (
     r"npm_[A-Za-z0-9]{36}\b|pypi-AgE[\w-]{50,}|hf_[A-Za-z]{34}\b",  # package registries
 )
 _KEY = re.compile("|".join(_KEY_SHAPES), re.ASCII)
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])+([\w+/]{40,})")
+# Headers may come between the first line and the key, and so may the quotes of a program's strings.
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:(?!-----).){1,200}?[A-Za-z0-9+/]{60,}", re.DOTALL
+)
 
 
 def redact(text: str) -> str:
@@ -66,7 +73,7 @@ def find_secrets(text: str) -> Iterator[re.Match[str]]:
     yield from _KEY.finditer(text)
     for secret, mask in _masks():
         if mask == MASK and secret in text:
-            yield from _pattern(secret).finditer(text)
+            yield from re.finditer(rf"(?<!\w){re.escape(secret)}(?!\w)", text)
 
 
 def withhold(secret: str) -> None:
@@ -100,8 +107,11 @@ def _masks() -> list[tuple[str, str]]:
     secrets, masks = set(_withheld), dict[str, str]()
     for name, value in os.environ.items():
         secrets |= _secrets_inside(value)
-        if _SECRET_NAME.search(name) or ("KEY" in name.upper() and len(value) >= MIN_SECRET_LENGTH):
+        is_key = _ANY_KEY.search(name) and len(value) >= MIN_SECRET_LENGTH
+        if (_SECRET_NAME.search(name) or is_key) and not (_PLACE.search(name) and not _RANDOM.search(value)):
             secrets.add(value.strip())
+        parts = ((found[0], "".join(found.groups(""))) for found in _NAMED_PART.finditer(value))
+        masks |= {whole: MASK.join(whole.rsplit(secret, 1)) for whole, secret in parts}
         masks |= {f":{password}@": f":{MASK}@" for password in _URL_PASSWORD.findall(value)}
         masks |= {f"//{token}@": f"//{MASK}@" for token in _URL_TOKEN.findall(value)}
     masks |= {secret: MASK for secret in secrets if not _ORDINARY.fullmatch(secret)}

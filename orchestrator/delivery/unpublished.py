@@ -9,10 +9,11 @@ from tierwork.orchestrator.forges.connection import Connection
 from tierwork.orchestrator.git import index
 from tierwork.orchestrator.git.clone import Clone
 from tierwork.orchestrator.git.command import NAME
+from tierwork.orchestrator.git.snapshot import UNCOMMITTED
 
 
 def refuse_unpushed(connection: Connection, tips: Sequence[str], base: str | None = None) -> None:
-    """Raises if `tips` hold a commit that no job made and that the forge lacks: on `base`, or else on any branch."""
+    """Raises if `tips` hold a commit that `base` lacks; or with no base, one of the user's that no branch there has."""
     remote = connection.upstream if base else connection.origin
     if not _unpushed(connection, tips, base):
         return
@@ -29,7 +30,8 @@ def _unpushed(connection: Connection, tips: Sequence[str], base: str | None) -> 
     pushed = [known] if known else [f"--remotes={one.name}" for one in (connection.origin, connection.upstream)]
     options = ("--no-show-signature", "--format=%cn%n%h %s", *tips, "--not", *pushed, "--")
     commits = (record.partition("\n") for record in connection.clone.git.records("log", *options))
-    return [commit[:80] for committer, _, commit in commits if committer != NAME]
+    # A job's first commit holds what the user had not committed.
+    return [one[:80] for committer, _, one in commits if base or committer != NAME or one.endswith(UNCOMMITTED)]
 
 
 def refuse_uncommitted(clone: Clone, snapshot_files: Sequence[str]) -> None:

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice, takewhile
 
 from tierwork.orchestrator.forges.forge import CiRun, Forge, Post, Thread
 from tierwork.orchestrator.forges.text import Marker, command_in, visible_text
@@ -12,16 +14,19 @@ from tierwork.orchestrator.model.ticket import CiState
 from tierwork.routing.project.check_output import condense
 
 LOG_CHARS = QUOTE_CHARS = 4000
+MOST_QUOTED = 3  # of the posts right before one that agrees without saying with whom
 HUNK_LINES, MOST_HUNK_LINES = 4, 40
 _LOG_READ = 2_000_000  # characters, from its end
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z(?: \w\w[OE][ +]| )?", re.MULTILINE)
 _THANKS = re.compile(
-    r"(?:\W|\b(?:for (?:the|this|that) (?:quick )?(?:fix|update)|thanks?|thx|ty|you|for|the|this|that|it|is|s|a|lot|so"
-    r"|very|much|many|lgtm|looks?|good|great|nice|perfect|awesome|cool|work|job|well|done|to|me|now|all|ok|okay|cheers"
-    r"|1|tada|thumbsup)\b)*"
+    r"(?:\W|\b(?:for (?:the|this|that) (?:quick )?(?:fix|update|change)(?:e?s)?|thanks?|thx|ty|you|for|the|this|that|it"
+    r"|is|s|a|lot|so|very|much|many|lgtm|looks?|good|great|nice|perfect|awesome|cool|work|job|well|done|to|me|now|all"
+    r"|ok|okay|cheers|fixing|fixed|addressing|addressed|doing|works|worked|again|sounds|better|excellent|appreciated?"
+    r"|i|we|makes sense|merging|(?:ll|will) merge|ship it|here|quick|quickly|1|tada|thumbsup)\b)*"
 )
 _PRAISE = re.compile(
-    r"thank|thx|\bty\b|lgtm|good|great|nice|perfect|awesome|cool|cheers|\bok|done|\+1|:\w+:|[👍🎉🙏👏🚀💯✅❤]"
+    r"thank|thx|\bty\b|lgtm|good|great|nice|perfect|awesome|cool|cheers|excellent|appreciate|ship it|\bok|done|\+1"
+    r"|:\w+:|[👍🎉🙏👏🚀💯✅❤]"
 )
 _AGREEMENT = re.compile(
     r"\+1|👍|thumbsup|(?<!n't )(?<!not )"
@@ -57,9 +62,8 @@ def from_people(forge: Forge, number: int, comments: Sequence[Post]) -> list[Fee
     """What writers have asked for, and no update has met."""
     handled = _handled(forge, comments)
     found = [
-        *_conversation(forge, "review", forge.reviews(number)),
+        *_conversation(forge, forge.reviews(number), comments),
         *filter(None, (_thread(forge, thread) for thread in forge.threads(number) if not thread.resolved)),
-        *_conversation(forge, "comment", comments),
     ]
     return [one for one in found if not handled.issuperset(one.keys)]
 
@@ -106,22 +110,27 @@ def _is_outsiders(forge: Forge, post: Post) -> bool:
     return not Marker.of(post.body) and not forge.can_write(post.author)
 
 
-def _requests(forge: Forge, posts: Sequence[Post]) -> Iterator[tuple[int, str, bool]]:
-    """The place and the words of each writer's post that asks for work, and whether it takes up an outsider's."""
+def _requests(forge: Forge, posts: Sequence[Post]) -> Iterator[tuple[int, str, list[Post]]]:
+    """The place and the words of each writer's post that asks for work, and the outsiders' posts that it takes up."""
     for place, post in enumerate(posts):
         words = visible_text(post.body)
         if words and not Marker.of(post.body) and not command_in(words) and forge.can_write(post.author):
-            own = _own_words(words)
-            before = posts[place - 1] if place and _is_outsiders(forge, posts[place - 1]) else None
-            agrees = bool(before and (_AGREEMENT.search(own) or f"@{before.author.removesuffix('[bot]')}" in words))
-            if not is_thanks(words) or (before and _AGREEMENT.search(own)):
-                yield place, words, agrees
+            earlier, is_outsiders = posts[:place], partial(_is_outsiders, forge)
+            just_before = list(islice(takewhile(is_outsiders, reversed(earlier)), MOST_QUOTED))[::-1]
+            names = set(re.findall(r"@([\w.-]*\w)", words))
+            named = {
+                one.author: one for one in earlier if one.author.removesuffix("[bot]") in names and is_outsiders(one)
+            }
+            agrees = bool((named or just_before) and _AGREEMENT.search(_own_words(words)))
+            if agrees or not is_thanks(words):
+                yield place, words, [*named.values()] or (just_before if agrees else [])
 
 
-def _conversation(forge: Forge, kind: str, posts: Sequence[Post]) -> Iterator[Feedback]:
-    for place, words, agrees in _requests(forge, posts):
-        post = posts[place]
-        parts = [f"A {kind} from {post.author}:", words, *([_quoted(posts[place - 1])] if agrees else [])]
+def _conversation(forge: Forge, reviews: Sequence[Post], comments: Sequence[Post]) -> Iterator[Feedback]:
+    posts = sorted([*reviews, *comments], key=lambda post: post.at)
+    for place, words, taken_up in _requests(forge, posts):
+        kind = "review" if (post := posts[place]) in reviews else "comment"
+        parts = [f"A {kind} from {post.author}:", words, *map(_quoted, taken_up)]
         yield Feedback([_key(kind, post.id, words)], "\n\n".join(parts))
 
 

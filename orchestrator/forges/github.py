@@ -103,12 +103,18 @@ class GitHub(GitHubStyle):
         """Each job of GitHub Actions is also a check run, with the same id. A token may see only one kind."""
         workflows = self._if_readable("/actions/runs", "workflow_runs", head_sha=commit)
         found: list[Json] = []
-        for run in self._newest([one for one in workflows if one["event"] not in _CONVERSATION_EVENTS], "workflow_id"):
+        testing = [one for one in workflows if one["event"] not in _CONVERSATION_EVENTS]
+        for run in self._newest(testing, "workflow_id", "event"):
             is_green = ci_state(run.get("conclusion")) == CiState.GREEN
             found += ([] if is_green else self._if_readable(f"/actions/runs/{run['id']}/jobs", "jobs")) or [run]
         checks = self._if_readable(f"/commits/{commit}/check-runs", "check_runs")
-        others = [one for one in checks if not workflows or (one.get("app") or {}).get("slug") != "github-actions"]
+        others = [one for one in checks if not (workflows and _is_job(one))]
         return [*map(_run, [*found, *self._newest(others, "name")]), *self._statuses(commit)]
+
+
+def _is_job(check: Json) -> bool:
+    """A job may make further checks, such as a report of its tests. Only those have a title."""
+    return (check.get("app") or {}).get("slug") == "github-actions" and not (check.get("output") or {}).get("title")
 
 
 def _run(run: Json) -> CiRun:

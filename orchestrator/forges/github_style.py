@@ -141,12 +141,13 @@ class GitHubStyle:
             yield CiRun(id, one["context"], ci_state(one.get("state") or one.get("status")), summary)
 
     @staticmethod
-    def _newest(runs: Sequence[Json], same: str) -> list[Json]:
-        return list({run.get(same): run for run in sorted(runs, key=lambda run: run["id"])}.values())
+    def _newest(runs: Sequence[Json], *same: str) -> list[Json]:
+        return list({tuple(map(run.get, same)): run for run in sorted(runs, key=lambda run: run["id"])}.values())
 
     @staticmethod
     def _post(post: Json) -> Post:
-        return Post(post["id"], _login(post.get("user")), post.get("body") or "", seconds(post.get("created_at")))
+        at = seconds(post.get("created_at") or post.get("submitted_at"))
+        return Post(post["id"], _login(post.get("user")), post.get("body") or "", at)
 
     @staticmethod
     def _issue(issue: Json) -> HostedIssue:

@@ -17,6 +17,8 @@ from tierwork.orchestrator.model.ticket import IssueText
 
 MAX_IMAGES, MAX_IMAGE_BYTES = 10, 10_000_000
 _IMAGE = re.compile(r"""!\[[^\]\n]*\]\(\s*<?([^\s)>]+)|<img\s[^>]*?\bsrc=["']?([^\s"'>]+)""", re.IGNORECASE)
+_REFERENCE = re.compile(r"!\[([^\]\n]*)\](?:\[([^\]\n]*)\])?(?!\()")
+_DEFINITION = re.compile(r"^ {0,3}\[([^\]\n]+)\]:\s*<?([^\s>]+)", re.MULTILINE)
 _FORMATS = {"png": rb"\x89PNG", "jpg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"(?s)RIFF....WEBP"}
 
 
@@ -44,7 +46,9 @@ def as_task(forge: Forge, number: int, written: IssueText, comments: Sequence[Po
         if words and not Marker.of(comment.body) and not command_in(words) and forge.can_write(comment.author):
             parts += [f"A comment from {comment.author}:", words]
     text = "\n\n".join(filter(None, parts))
-    shown = [html.unescape("".join(found)) for found in _IMAGE.findall(text)]
+    defined = {name.lower(): url for name, url in _DEFINITION.findall(text)}
+    referred = (defined.get((name or alt).lower()) for alt, name in _REFERENCE.findall(text))
+    shown = [html.unescape(url) for url in (*map("".join, _IMAGE.findall(text)), *filter(None, referred))]
     others = [url for url in written.uploads if url.rpartition("/")[2] not in text]
     images, sources, warnings = _fetch(forge, list(dict.fromkeys([*shown, *others])))
     issue = Issue(number=number, title=redact(written.title), images=sources)

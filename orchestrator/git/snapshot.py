@@ -22,6 +22,7 @@ from tierwork.routing.project.paths import is_a
 
 MAX_BYTES = 500 * index.MEGABYTE
 MAX_FILES = 200_000
+UNCOMMITTED = "Uncommitted changes"  # the message of a snapshot's commit
 _SEARCHED_FOR_KEYS = 20_000  # characters at the start of an untracked file
 _EMPTY = "Agents will see an empty folder in place of each submodule that"
 _TOO_MUCH = "Add what the job does not need to .gitignore, or name a subfolder with --workspace."
@@ -107,7 +108,7 @@ def take(workspace: Path, exclude: Sequence[Path] = (), history: int = 0) -> Sna
         staged = _stage(git, clone, exclude, _Room(MAX_FILES, MAX_BYTES))
         _add_submodules(staged, git, clone, exclude, Path(scratch))
         warnings = [f"{note}: {index.named(sorted(paths))}." for note, paths in staged.notes.items() if paths]
-        commit = git.text("commit-tree", "--no-gpg-sign", "-m", "Uncommitted changes", staged.tree)
+        commit = git.text("commit-tree", "--no-gpg-sign", "-m", UNCOMMITTED, staged.tree)
         objects = git.text("rev-list", "--objects", "--no-object-names", commit, "--").split()
         # Looking for new deltas would take longer than all the rest.
         packs = {commit: Pack(commit, None, PackFile(git, objects, find_deltas=False))}

@@ -54,9 +54,11 @@ def check_forge(connection: Connection, request: JobRequest, base: str | None) -
     if (project if own == forge.repository else forge.project(own)).can_push is False:
         way_out = "Or make your fork `origin`, and this repository `upstream`."
         raise ForgeError(403, f"The token has no write access, so it cannot push to {own}. {without} {way_out}")
-    if not forge.tip(base):
+    if not (tip := forge.tip(base)):
         message = f"{forge.repository} no longer has the branch {base}, which would be the pull request's base."
         raise TierworkError("invalid-branch", f"{message} Switch to the branch that the work is for.")
+    if tip != connection.clone.resolve(connection.upstream.tracking(base)):
+        connection.upstream.fetch(base)  # commits may have been taken off it, and must not be published again
     if request.issue:
         _refuse_second(connection, request.issue.number)
     forge.check_can_open(own)

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from tierwork.config.errors import TierworkError
 from tierwork.config.files import home, operator_file
 from tierwork.orchestrator.forges.connection import Connection, Named
+from tierwork.orchestrator.forges.remotes import TransferFailed
 from tierwork.orchestrator.git import merging
 from tierwork.orchestrator.git.clone import Clone
 from tierwork.orchestrator.git.command import ISOLATED, Git, borrow_objects
@@ -67,6 +68,19 @@ def check_out(connection: Connection) -> Path:
         if entry.startswith("120000") and not Path(os.path.realpath(link)).is_relative_to(git.folder):
             link.unlink()
     return git.folder
+
+
+def tip(named: Named, base: str, branch: str) -> str | None:
+    """None if it is gone. A Gitea that was stopped during a push has the branch, but its API does not know that."""
+    if found := named.forge.tip(branch):
+        return found
+    try:
+        with clone(named, base, branch) as connection:
+            return connection.clone.resolve(connection.origin.tracking(branch))
+    except TransferFailed:
+        raise
+    except TierworkError:
+        return None
 
 
 def conflicts(named: Named, base: str, branch: str) -> bool:

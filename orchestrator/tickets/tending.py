@@ -11,7 +11,7 @@ from tierwork.orchestrator.model.states import JobState, JobWait, Stage, Subtask
 from tierwork.orchestrator.model.ticket import TICKET_ACTIVE, TicketState
 from tierwork.orchestrator.store.queries import JobView
 from tierwork.orchestrator.store.tables import Ticket
-from tierwork.orchestrator.tickets import comments, delivering, lifecycle, starting, upkeep
+from tierwork.orchestrator.tickets import comments, delivering, lifecycle, mirror, starting, upkeep
 from tierwork.orchestrator.tickets.visit import Visit
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ def _advance(visit: Visit) -> None:
     view, pull, owned = visit.job(), visit.pull, visit.ticket.pull
     if view and view.job.ended_at:
         delivering.deliver(visit, view.job)
-    elif view and pull and visit.forge.tip(pull.head) != view.job.source.head:
+    elif view and pull and mirror.tip(visit.named, pull.base, pull.head) != view.job.source.head:
         delivering.start_again(visit)
     elif view and view.job.stage != Stage.FETCH:
         _follow_job(visit, view)

@@ -36,7 +36,7 @@ def ci_pause(unchanged_seconds: float, state: CiState | None, least: float) -> f
 
 def look_after(visit: Visit, pull: PullRequest, owned: OwnedPull) -> None:
     forge, settings = visit.forge, visit.settings
-    if not (tip := forge.tip(pull.head)) or not (base_tip := forge.tip(pull.base)):
+    if not (tip := mirror.tip(visit.named, pull.base, pull.head)) or not (base_tip := forge.tip(pull.base)):
         return visit.move(TicketState.OPEN, "A branch of the pull request is gone.")
     runs = forge.ci(pull.number, tip)
     owned, talk = _note(visit, owned.but(base=pull.base), tip, runs), visit.ticket.conversation

@@ -208,3 +208,15 @@ def test_a_models_words_stay_words_even_in_code(words):
 
     assert words not in posted
     assert text.Marker.of(posted).job == "1"
+
+
+def test_no_green_run_hides_a_red_one_of_another_event_or_a_red_report(github, connection):
+    commit = github.git("rev-parse", "main")
+    github.fail_ci("main", "unit", "")
+    github.lists["/actions/runs"].append(
+        github.lists["/actions/runs"][0] | {"id": 9999, "event": "push", "conclusion": "success", "name": "unit"}
+    )
+    report = {"id": 9998, "name": "Test report", "conclusion": "failure", "app": {"slug": "github-actions"}}
+    github.lists[f"/commits/{commit}/check-runs"].append(report | {"output": {"title": "1 failed"}})
+
+    assert [run.name for run in connection.forge.ci(20, commit) if run.state == CiState.RED] == ["unit", "Test report"]

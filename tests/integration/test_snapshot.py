@@ -39,6 +39,9 @@ def test_the_files_in_which_tools_keep_credentials_stay_out_and_source_files_go_
             ".streamlit/secrets.toml",
             "example.com.key",
             "credentials",
+            "deploy/secrets/db_password",
+            "kubeconfig.prod",
+            ".yarnrc.yml",
         ),
     ]
     sources = ["a/credentials/api.py", "secrets.py", "secrets.example.yml", "terraform.tfvars.example", "kubeconfig.go"]

@@ -163,6 +163,19 @@ def test_unpushed_commits_are_refused_before_any_money_is_spent(user, model, git
     assert not model.calls
 
 
+def test_neither_an_earlier_jobs_unpushed_commits_nor_those_taken_off_the_server_are_published(user, model, github):
+    model.script("A", write("a.txt"))
+    user.write({"private.txt": "Not for the team yet\n"})
+    branch = user.run(subtask("A"))["branch"]
+    user.git("clean", "--force")
+    user.git("merge", "--ff-only", branch)
+    assert "2 commits that origin/main lacks" in user("run", "Add b.txt", "--pr", "--yes").error
+
+    user.git("push", "origin", "main")
+    github.git("update-ref", "refs/heads/main", "main~2")
+    assert "2 commits that origin/main lacks" in user("run", "Add b.txt", "--pr", "--yes").error
+
+
 def test_a_follow_up_does_not_publish_what_the_earlier_job_began_with(user, model, github):
     model.script("A", write("a.txt"))
     user.write({"private.txt": "Not for the team yet\n"})

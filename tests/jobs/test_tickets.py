@@ -1,14 +1,15 @@
 """The fleet carries tickets to pull requests and looks after them, with nobody at a terminal."""
 
 import signal
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from support.model import Gate, bash, finish, tool, verdict
-from support.processes import until
-from support.team import Team
+from support.team import Team, until
 
 from tierwork.workers.providers.replay_server import Response
 
@@ -466,3 +467,17 @@ def test_what_happens_while_the_fleet_is_down_is_not_missed(gitea, team):
 
     until(lambda: {one.issue: one.state for one in team.client.tickets()} == {1: "closed", second: "open"})
     assert team.user("tickets")["outcomes"]["merge_rate"] == 0
+
+
+@on_gitea
+def test_a_branch_that_giteas_api_has_lost_is_still_looked_after(gitea, team):
+    gitea.ticket()
+    team.start()
+    pull = team.pull()
+    team.reaches("open")
+    with closing(sqlite3.connect(gitea.server.folder / "data/gitea.db", timeout=30)) as database, database:
+        database.execute("DELETE FROM branch WHERE name = ?", [pull.head])  # as after a crash during the push
+
+    gitea.status(tip := gitea.tip(pull), "unit", "failure")
+
+    assert team.pushed(pull, tip)

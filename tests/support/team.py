@@ -1,13 +1,20 @@
 """A team whose fleet watches a repository. Every task there is a simple one, which adds a line to work.txt."""
 
+import time
+
 from sqlalchemy import select
 
+from support import processes
 from support.model import bash
-from support.processes import until
 from support.records import open_store
 from tierwork.orchestrator import Client
 from tierwork.orchestrator.store.tables import Watch
 from tierwork.orchestrator.tickets.upkeep import LEAST_QUIET_SECONDS
+
+
+def until(condition):
+    """Longer than other tests wait, since one step here may be a whole job. Each look may be a request to the forge."""
+    return processes.until(lambda: condition() or time.sleep(0.2), 180)
 
 
 class Team:

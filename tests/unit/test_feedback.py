@@ -9,7 +9,7 @@ from tierwork.orchestrator.forges.forge import CiRun, Post, Thread
 from tierwork.orchestrator.model.ticket import CiState
 
 
-def task(*, thread=(), comments=(), log=None):
+def task(*, thread=(), comments=(), reviews=(), log=None):
     """Only `wen` may write."""
 
     def posts(said):
@@ -18,7 +18,7 @@ def task(*, thread=(), comments=(), log=None):
     forge = SimpleNamespace(
         name="GitHub",
         can_write="wen".__eq__,
-        reviews=lambda number: [],
+        reviews=lambda number: posts(reviews),
         threads=lambda number: [Thread("1", posts(thread))],
         comments=lambda number, on_pull_request: posts(comments),
         ci=lambda number, commit: [CiRun(1, "unit", CiState.RED, log="/log")] if log else [],
@@ -28,7 +28,22 @@ def task(*, thread=(), comments=(), log=None):
 
 
 @pytest.mark.parametrize(
-    "words", ["Thanks!", "LGTM", "👍", "+1", ":tada:", "@bot thank you, that's great", "> Pushed.\n\nLooks good to me."]
+    "words",
+    [
+        "Thanks!",
+        "LGTM",
+        "👍",
+        "+1",
+        ":tada:",
+        "@bot thank you, that's great",
+        "> Pushed.\n\nLooks good to me.",
+        "Thanks for fixing this!",
+        "Thanks, that fixed it.",
+        "Thank you, works now!",
+        "Thanks for the changes",
+        "Thanks again, merging.",
+        "Sounds good",
+    ],
 )
 def test_thanks_are_not_work(words):
     assert not task(comments=[("wen", words)])
@@ -72,6 +87,17 @@ def test_a_finding_that_a_writer_agrees_with_is_quoted(where, words):
 @pytest.mark.parametrize("where", ["thread", "comments"])
 def test_what_no_writer_took_up_is_left_out(where, said):
     assert "coins" not in task(**{where: said})
+
+
+def test_the_finding_that_a_writer_names_is_quoted_and_not_what_came_between():
+    said = [("rita", "This is off by one."), ("cover[bot]", "90% covered"), ("wen", "@rita is right, please fix that")]
+
+    assert "> This is off by one." in task(comments=said)
+    assert "covered" not in task(comments=said)
+
+
+def test_a_comment_may_agree_with_a_review():
+    assert "> This leaks." in task(reviews=[("lint[bot]", "This leaks.")], comments=[("wen", "Agreed.")])
 
 
 @pytest.mark.parametrize("words", ["Rename it.", "Move the button to the right.", "Don't do that."])

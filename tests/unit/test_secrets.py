@@ -1,6 +1,6 @@
 import pytest
 
-from tierwork.config.secrets import redact, redact_values
+from tierwork.config.secrets import find_secrets, redact, redact_values
 from tierwork.workers.sandbox.launch import HEAD, KEPT, TAIL, Output
 
 KEY = "sk-ant-api03-" + "aB3_-" * 8
@@ -21,6 +21,29 @@ def test_a_password_that_is_an_ordinary_word_is_struck_out_only_in_its_url(monke
     monkeypatch.setenv("DATABASE_URL", "postgresql://postgres:postgres@db/jobs")
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
     assert redact("postgresql://postgres:postgres@db/jobs") == "postgresql://postgres:[redacted]@db/jobs"
+
+
+def test_such_a_password_is_struck_out_after_its_name_in_a_connection_string(monkeypatch):
+    monkeypatch.setenv("SHOP_DB", "Server=db;User Id=sa;Password=swordfish;")
+    assert redact("Password=swordfish; a swordfish") == "Password=[redacted]; a swordfish"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text"),
+    [
+        ("KEYCLOAK_URL", "http://localhost:8080", "Open http://localhost:8080/docs"),
+        ("COOKIE_DOMAIN", "example.com", "a@example.com"),
+        ("POSTGRES_PASSWORD", "test_password", "def test_password_reset():"),
+    ],
+)
+def test_ordinary_text_is_not_taken_for_a_secret_because_of_a_variable(monkeypatch, name, value, text):
+    monkeypatch.setenv(name, value)
+    assert not list(find_secrets(text))
+
+
+@pytest.mark.parametrize("between", ['\\n" +\n    "', "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A1B\n\n"])
+def test_a_private_key_is_found_in_a_programs_strings_and_behind_its_headers(between):
+    assert list(find_secrets(f"-----BEGIN RSA PRIVATE KEY-----{between}{'MIIE' * 16}"))
 
 
 def test_a_secret_that_holds_another_goes_whole(monkeypatch):

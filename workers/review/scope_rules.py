@@ -1,6 +1,7 @@
 """The rules that a change must keep before anything runs on it. Each names what breaks it."""
 
 from collections.abc import Callable
+from posixpath import basename
 
 from tierwork.routing.project.diff import leaks, scope
 from tierwork.routing.project.diff.citations import false_citations
@@ -25,7 +26,12 @@ def adds_no_large_file(candidate: Candidate) -> list[str]:
     growth = candidate.repository.growth(candidate.base, candidate.work) if candidate.changes else {}
     if not leaks.stray_large_files(growth, []):
         return []
-    return leaks.stray_large_files(growth, [path for one in candidate.all_subtasks for path in one.required_outputs])
+    request = candidate.job.request
+    asked = "\n".join([request.task, *(one.text for one in request.additions)])  # a simple task has no planner
+    outputs = [path for one in candidate.all_subtasks for path in one.required_outputs]
+    return leaks.stray_large_files(
+        {path: size for path, size in growth.items() if basename(path) not in asked}, outputs
+    )
 
 
 def stays_in_bounds(candidate: Candidate) -> list[str]:
