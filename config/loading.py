@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +21,8 @@ from tierwork.config.sources import Entry, from_environment, from_file, from_fla
 from tierwork.config.urls import checked_url, sqlite_url
 
 UP_FILE = "up.json"
+# What the guides of local servers put in place of a key.
+_NO_KEY = re.compile(r"(?i)|not[-_ ]needed|(sk-)?no-key(-required)?|lm-?studio|ollama|none|dummy|empty")
 
 F = TypeVar("F", bound=StrictModel)
 
@@ -44,10 +47,9 @@ def load_settings(workspace: Path | None = None, overrides: Sequence[str] = ()) 
         if len(secret) >= MIN_SECRET_LENGTH and not secret.startswith("${"):
             withhold(secret)
     for provider in settings.providers.values():  # however short: LiteLLM's examples have `sk-1234`
-        for secret in filter(
-            None, (provider.key, *(os.environ.get(name, "").strip() for name in provider.key_variables))
-        ):
-            withhold(secret)
+        for secret in (provider.key, *(os.environ.get(name, "").strip() for name in provider.key_variables)):
+            if not _NO_KEY.fullmatch(secret):
+                withhold(secret)
     prices = {model.id: _price(settings, model, entries) for model in settings.models()}
     return settings.model_copy(update={"prices": settings.prices | prices})
 

@@ -115,13 +115,21 @@ function keepDrafts() {
   for (const name of JSON.parse(document.querySelector("[data-sent]")?.dataset.sent ?? "[]")) {
     for (const page of [prefix, scope("start")]) sessionStorage.removeItem(page + name);
   }
-  for (const [key, text] of Object.entries(sessionStorage).filter(([key]) => key.startsWith(prefix))) {
+  const drafts = Object.entries(sessionStorage).filter(([key]) => key.startsWith(prefix));
+  for (const [key, text] of drafts) {
     const name = key.slice(prefix.length);
     const field = form.elements.namedItem(name) ?? addLeftover(form, name);
-    field.value ||= text;
+    field.value = text;
     field.closest("details")?.setAttribute("open", "");
   }
+  // The repository or the subtask that a draft is for comes back with it.
+  const choice = (select) => `choice\n${prefix}${select.name}`;
+  for (const select of drafts.length ? form.querySelectorAll("select") : []) {
+    const chosen = [...select.options].find((option) => option.value === sessionStorage.getItem(choice(select)));
+    if (chosen) chosen.selected = true;
+  }
   document.addEventListener("input", ({ target }) => {
+    for (const select of form.querySelectorAll("select")) sessionStorage.setItem(choice(select), select.value);
     if (!target.name || !target.matches("textarea, input.short")) return;
     if (target.value.trim()) sessionStorage.setItem(prefix + target.name, target.value);
     else sessionStorage.removeItem(prefix + target.name);

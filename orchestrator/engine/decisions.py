@@ -217,7 +217,7 @@ def _check_that_it_can_work(tx: Tx, settings: JobSettings, *, is_plain: bool, sk
 
 def held_by_daily_budget(settings: Settings, waiting: Sequence[Subtask]) -> bool:
     """Whether all of these wait for the daily budget, and the operator has set no other since."""
-    limit = f" ${settings.daily_budget_usd:g} " if settings.daily_budget_usd else ""
+    limit = f" ${settings.daily_budget_usd or 0:g} "
     held = (one.waiting_for == SubtaskWait.BUDGET and one.not_before and limit in str(one.reason) for one in waiting)
     return bool(waiting) and all(held)
 

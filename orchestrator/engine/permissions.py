@@ -72,7 +72,8 @@ def check_answer(tx: Tx, question: Question, text: str) -> None:
         refuse(tx.store, f"answer {question.id}, which asks for their consent", command)
     if question.answer is not None:
         refuse(tx.store, f"replace the answer to {question.id}", f"{command} --revise")
-    is_limited = tx.store.agent or (tx.store.role != "admin" and not needs_admin(tx.job))
+    admin_will_approve = needs_admin(tx.job) and not tx.job.approved
+    is_limited = tx.store.agent or (tx.store.role != "admin" and not admin_will_approve)
     if is_limited and floor((rating := rate_text(text)).level).person_approves:  # no approval follows an answer
         act = f"give an answer that is rated {rating.level} ({rating.reasons[0]})"
         refuse(tx.store, act, command)

@@ -65,6 +65,11 @@ def approve(store: Store, job_id: str, plan_file: Path | None, category: str | N
     if plan_file:
         plan = validated(store, view, plan_file)
     elif job.state == JobState.WAITING and (edited := output_folder.edited_plan(job.request.destination.output_dir)):
+        if store.remote:
+            way_out = "Whoever edited it can approve that in a terminal, or delete the file."
+            raise TierworkError(
+                "edited-plan", f"The job's plan.yaml has been edited, so nothing was approved. {way_out}"
+            )
         message = (
             f"{edited} has been edited, so nothing was approved. To run your edits, add: --plan {quote(str(edited))}"
         )

@@ -1,5 +1,7 @@
 """A team starts work in the console, follows its tickets, finds jobs and sees what they cost."""
 
+from urllib.parse import urljoin
+
 import pytest
 from playwright.sync_api import expect
 from support.browser import MARKUP, PHONE, assert_sound, chromium, press
@@ -96,6 +98,22 @@ def test_a_job_from_an_issue_that_changes_ci_is_pushed_once_a_member_has_read_it
     assert "ann approved the change to CI's own files" in page.inner_text("#decisions")
     page.goto(page.url.partition("/jobs")[0] + "/jobs?q=TESTS+push&repo=shop&by=ann")
     assert page.locator("#found li").count() == 1, "it is found by the issue's words"
+
+
+def test_a_rewritten_task_survives_a_reload_with_the_repository_that_it_is_for(team, browser):
+    team.configure()
+    with team.user.config.open("a") as file:
+        file.write('[repositories.web]\nurl = "https://gitea.example.com/acme/web"\n')
+    earlier = team.user("submit", "Round the totals", "--repo", "shop").id
+    ann = signed_in(browser, Console(team.user), "ann")
+    ann.goto(urljoin(ann.url, f"/start?like={earlier}"))
+
+    ann.get_by_label("Repository").select_option("web")
+    ann.locator("textarea").fill("Round them to whole cents")
+    ann.reload()
+
+    assert ann.locator("textarea").input_value() == "Round them to whole cents"
+    assert ann.get_by_label("Repository").input_value() == "web"
 
 
 def test_jobs_are_found_by_keyboard_with_pages_both_ways(fleet, browser, monkeypatch):

@@ -3,8 +3,9 @@ from support.records import Records
 
 
 @pytest.fixture
-def records_with(database_url, monkeypatch):
+def records_with(database_url, monkeypatch, tmp_path):
     """Opens the store with other settings."""
+    monkeypatch.chdir(tmp_path)  # its jobs' output folder is a relative path
     opened = []
 
     def open_records(**settings):

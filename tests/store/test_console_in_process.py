@@ -205,10 +205,9 @@ def test_a_job_that_the_daily_budget_holds_is_not_resumed_until_the_operator_rai
     with pytest.raises(TierworkError, match="daily budget is used up"):
         decisions.resume(records.store.acting_as("ann", remote=True), id)
 
-    assert (
-        "Resume the job"
-        in in_process(records_with(daily_budget_usd=5, broker_url="memory://"), token=TOKEN).get(f"/jobs/{id}").text
-    )
+    for limit in (5, None):
+        http = in_process(records_with(daily_budget_usd=limit, broker_url="memory://"), token=TOKEN)
+        assert "Resume the job" in http.get(f"/jobs/{id}").text
 
 
 def test_a_budget_below_what_is_spent_is_refused(records, http):

@@ -46,8 +46,12 @@ def test_only_an_admin_approves_r4_and_approves_what_a_member_adds_to_it(records
     )
 
 
-def test_a_members_answer_cannot_bring_r4_work_past_the_admins(records, team):
+@pytest.mark.parametrize("is_r4", [False, True])
+def test_a_members_answer_cannot_bring_r4_work_past_the_admins(records, team, is_r4):
     id = records.submit("A")
+    if is_r4:
+        tell(records.store, id, RISKY, None)
+        team["admin"].post(f"/api/jobs/{id}/approve")
     agent_requests.ask(records.claim("A"), "Which table?", "table", "", None)
 
     statuses = [

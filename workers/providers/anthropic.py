@@ -72,7 +72,8 @@ class AnthropicProvider:
         try:
             usage = self._send(self._refresh(request), request["model"], stop)
         except CallFailed as failure:
-            if failure.kind in ("invalid", "garbled"):
+            # A server that takes 0 for no limit may write until the request times out.
+            if failure.kind in ("invalid", "garbled") or self._endpoint.base_url:
                 self._cannot_refresh.add(model)
             raise
         if usage.output_tokens:  # the server took 0 for no limit

@@ -1,3 +1,0 @@
-subtasks:
-- id: A
-  brief: Do it.
