@@ -64,14 +64,17 @@ function showSignedOut() {
   say("");
 }
 
+// Signing in from another tab replaces the session, and a request that was on its way then has the old cookie.
 async function checkSession() {
-  const response = await fetch("/signed-in", { signal: AbortSignal.timeout(60000) });
-  if (response.status === 401) showSignedOut();
+  const isRefused = async () => (await fetch("/signed-in", { signal: AbortSignal.timeout(60000) })).status === 401;
+  if (!(await isRefused())) return;
+  await new Promise((resume) => setTimeout(resume, POLL_MS));
+  if (await isRefused()) showSignedOut();
 }
 
 async function refresh() {
   const response = await fetch(main.dataset.live, { signal: AbortSignal.timeout(60000) });
-  if (response.status === 401) return showSignedOut();
+  if (response.status === 401) return checkSession();
   if (response.status === 404) return say("This job is no longer stored.", true);
   if (!response.ok) throw new Error(response.statusText);
   if (response.status !== 204) {
