@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import case, inspect, or_, select, update
+from sqlalchemy import case, select, update
 
 from tierwork.config.settings import RepositorySettings
 from tierwork.orchestrator.engine.fencing import Interrupted
@@ -73,30 +73,32 @@ def wake_ticket_of_job(tx: Tx) -> None:
         wake(tx, Ticket.id == tx.job.ticket)
 
 
-def _is_due(tx: Tx, table: type[Row]) -> Any:
-    is_held = table.lease > ""  # as a range, which its index serves
-    return or_((table.due_at <= tx.now) & table.lease.is_(None), is_held & (table.lease_until < tx.now))
+def _is_due(row: Watch | Ticket, now: float) -> bool:
+    at = row.lease_until if row.lease else row.due_at
+    return at is not None and at <= now
 
 
-def _unsent(tx: Tx, table: type[Row], repos: Collection[str], *, resend: bool) -> Any:
-    stale = [table.sent_at < tx.now - RESEND_SECONDS, table.sent_at > tx.now] if resend else []
-    return select(table).where(_is_due(tx, table), table.repo.in_(repos), or_(table.sent_at.is_(None), *stale))
+def _unsent(tx: Tx, table: type[Row], repos: Collection[str], *, resend: bool, lock: bool = False) -> list[Row]:
+    """With any more conditions in its query, SQLite chooses an index that holds every finished ticket."""
+    candidates = select(table).where((table.due_at <= tx.now) | (table.lease > ""))
+    return [
+        row
+        for row in tx.all(candidates.with_for_update(skip_locked=True) if lock else candidates)
+        if row.repo in repos and _is_due(row, tx.now)
+        if row.sent_at is None or (resend and not 0 <= tx.now - row.sent_at <= RESEND_SECONDS)
+    ]
 
 
 @fleet_query
 def has_unsent(tx: Tx, repos: Collection[str], *, resend: bool) -> bool:
-    return bool(
-        tx.first(_unsent(tx, Watch, repos, resend=resend)) or tx.first(_unsent(tx, Ticket, repos, resend=resend))
-    )
+    return bool(_unsent(tx, Watch, repos, resend=resend) or _unsent(tx, Ticket, repos, resend=resend))
 
 
 @fleet_transition
 def mark_sent(tx: Tx, repos: Collection[str], *, resend: bool) -> list[Due]:
     """The messages to send. `resend` says that the broker holds none, so those that nobody has claimed are lost."""
-    watches = tx.all(_unsent(tx, Watch, repos, resend=resend).with_for_update(skip_locked=True))
-    tickets = tx.all(
-        _unsent(tx, Ticket, repos, resend=resend).order_by(Ticket.due_at).with_for_update(skip_locked=True)
-    )
+    watches = _unsent(tx, Watch, repos, resend=resend, lock=True)
+    tickets = sorted(_unsent(tx, Ticket, repos, resend=resend, lock=True), key=lambda one: one.due_at or 0)
     for row in (*watches, *tickets):
         row.sent_at = tx.now
     return [*(Due(one.repo, one.id, one.issue) for one in tickets), *(Due(one.repo) for one in watches)]
@@ -106,12 +108,12 @@ def claim(store: Store, table: type[Row], key: str, token: str) -> Hold[Row] | N
     """None if the message is a duplicate."""
 
     def work(tx: Tx) -> Hold[Row] | None:
-        named = inspect(table).primary_key[0] == key
+        row = tx.get(table, key, with_for_update=True)
         # The token is there already only if this very claim was committed and its answer got lost.
-        row = tx.first(select(table).where(named, _is_due(tx, table) | (table.lease == token)).with_for_update())
-        if row:
-            row.change(lease=token, lease_until=tx.now + LEASE_SECONDS, due_at=None, sent_at=None)
-        return Hold(store, token, row, tx.now) if row else None
+        if not row or not (_is_due(row, tx.now) or row.lease == token):
+            return None
+        row.change(lease=token, lease_until=tx.now + LEASE_SECONDS, due_at=None, sent_at=None)
+        return Hold(store, token, row, tx.now)
 
     return store.run(work, write=True)
 

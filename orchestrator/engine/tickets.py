@@ -81,7 +81,8 @@ def note_glance(tx: Tx, id: str, changes: Mapping[str, Any]) -> None:
 
 
 def _has_turn(tx: Tx, ticket: Ticket, most: int) -> bool:
-    others = select(func.count()).where(Ticket.repo == ticket.repo, Ticket.id != ticket.id)
+    in_line = Ticket.state.in_((TicketState.WORKING, TicketState.QUEUED))
+    others = select(func.count()).where(in_line, Ticket.repo == ticket.repo, Ticket.id != ticket.id)
     since = ticket.queued_at if ticket.state == TicketState.QUEUED else tx.now
     ahead = (Ticket.state == TicketState.QUEUED) & (Ticket.queued_at < since) & Ticket.problem.is_(None)
     return (tx.first(others.where((Ticket.state == TicketState.WORKING) | ahead)) or 0) < most
