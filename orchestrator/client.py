@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Unpack
 from tierwork.config.errors import TierworkError
 from tierwork.config.loading import load_settings
 from tierwork.config.schema import TeamRole
+from tierwork.orchestrator.console import Console
 from tierwork.orchestrator.delivery import branches, waiting
 from tierwork.orchestrator.delivery.waiting import Delivery
 from tierwork.orchestrator.engine import conversations, decisions, notifications, tickets, versions
@@ -400,9 +401,8 @@ class Client:
         output_folder.render(self._store, self._find(job).id)
 
     @property
-    def store(self) -> Store:
-        """For the console's own tables and pages. It is not part of the public API."""
-        return self._store
+    def console(self) -> Console:
+        return Console(self._store)
 
     def _find(self, prefix: str) -> Job:
         return queries.find(self._store, prefix)

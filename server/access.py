@@ -17,7 +17,6 @@ from tierwork.config.schema import TeamRole
 from tierwork.config.secrets import redact
 from tierwork.config.settings import TokenSettings
 from tierwork.orchestrator import Client, TierworkError
-from tierwork.orchestrator.store import sessions
 
 log = logging.getLogger(__name__)
 MIN_TOKEN_CHARS = 20
@@ -80,7 +79,7 @@ def sign_in(request: Request, token: str, target: str) -> RedirectResponse:
     if not _name_of_token(access.tokens(), token):
         raise TierworkError("unauthorized", "That token is not known here. Ask the console's operator for yours.")
     _end_session(request)  # the browser forgets its earlier cookie, so Sign out could not end that one
-    session = sessions.start(_client(request).store, SESSION_SECONDS)
+    session = _client(request).console.start_session(SESSION_SECONDS)
     response = RedirectResponse("/" + target.lstrip("/"), 303)  # two slashes would name another host
     response.set_cookie(
         _cookie_name(request),
@@ -157,7 +156,7 @@ def _name_of_session(request: Request, tokens: Tokens) -> str | None:
     cookie = request.cookies.get(_cookie_name(request), "")
     session = cookie.partition(".")[0]
     name = next((name for name, one in tokens.items() if _same(cookie, _signed(session, _secret(one)))), None)
-    return name if name and sessions.is_open(_client(request).store, session) else None
+    return name if name and _client(request).console.has_session(session) else None
 
 
 def _name_of_token(tokens: Tokens, given: str) -> str | None:
@@ -171,7 +170,7 @@ def _secret(entry: TokenSettings) -> str:
 def _end_session(request: Request) -> None:
     """The signature is not checked, so that a session ends even while its token is out of the settings."""
     if session := re.match(r"[0-9a-f]+(?=\.)", request.cookies.get(_cookie_name(request), "")):
-        sessions.end(_client(request).store, session[0])
+        _client(request).console.end_session(session[0])
 
 
 def _signed(session: str, token: str) -> str:

@@ -9,10 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat
 
 from tierwork.config.schema import OneOrMany, StrictModel
 from tierwork.config.text import json_text
-from tierwork.orchestrator import Client, JobStatus, TierworkError
-from tierwork.orchestrator.model.request import MAX_TASK_CHARS
-from tierwork.orchestrator.model.states import JobState
-from tierwork.orchestrator.model.ticket import TicketState
+from tierwork.orchestrator import MAX_TASK_CHARS, Client, JobState, JobStatus, TicketState, TierworkError
 from tierwork.server import documents
 from tierwork.server.access import BEARER, SignedIn
 

@@ -16,11 +16,11 @@ from tierwork.orchestrator import (
     ModelCall,
     QueueState,
     RepositoryStatus,
+    TicketState,
     TicketStatus,
     TranscriptMessage,
     WorkerStatus,
 )
-from tierwork.orchestrator.model.ticket import TicketState
 
 
 class Overview(TypedDict):

@@ -15,9 +15,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from tierwork.config.secrets import redact
-from tierwork.orchestrator import Client, TierworkError
-from tierwork.orchestrator.store import receipts
-from tierwork.orchestrator.store.tables import Receipt
+from tierwork.orchestrator import Client, Receipt, TierworkError
 
 WAIT_SECONDS = 30
 _COOKIE = "tierwork-receipt"
@@ -49,9 +47,9 @@ def once(
     request: Request, client: Client, fields: Mapping[str, str], used: Collection[str], act: Callable[[], Done]
 ) -> Response:
     """`used` names the fields that `act` reads. If the same was sent before, this goes where that went."""
-    parts = [client.store.person(), request.url.path, request.url.query, *map(fields.get, ("nonce", *used))]
+    parts = [request.state.person.name, request.url.path, request.url.query, *map(fields.get, ("nonce", *used))]
     key, deadline = hashlib.sha256(json.dumps(parts).encode()).hexdigest(), time.monotonic() + WAIT_SECONDS
-    while (earlier := receipts.claim(client.store, key)) and not earlier.page:
+    while (earlier := client.console.claim_receipt(key)) and not earlier.page:
         if time.monotonic() > deadline:
             raise TierworkError(
                 "wrong-state", "This was sent before, and may have been done. Look before you repeat it."
@@ -61,7 +59,7 @@ def once(
         done = Done(str(earlier.page), earlier.message) if earlier else act()
     except TierworkError as error:
         if error.code != "database":  # then it is not known whether it was done
-            receipts.release(client.store, key)
+            client.console.release_receipt(key)
         raise
     same_page = done.page == request.url.path
     drafts = {name: text for name, text in typed(fields).items() if same_page and name not in used}
@@ -78,7 +76,7 @@ def keep_through_sign_in(client: Client, drafts: Mapping[str, str], response: Re
 
 def _hand_over(client: Client, receipt: Receipt, response: Response) -> Response:
     """A cookie carries it to the next page. In the address, a reload would bring it back."""
-    receipts.save(client.store, receipt)
+    client.console.save_receipt(receipt)
     response.set_cookie(_COOKIE, receipt.key, max_age=60, httponly=True, samesite="lax")
     return response
 
@@ -86,7 +84,7 @@ def _hand_over(client: Client, receipt: Receipt, response: Response) -> Response
 def with_receipt(request: Request, client: Client, page: Callable[..., Response]) -> Response:
     """Renders the page with the confirmation and the drafts of the form that led to it, if one did."""
     key = request.cookies.get(_COOKIE, "")
-    receipt = receipts.find(client.store, key) if key.isalnum() else None
+    receipt = client.console.receipt(key) if key.isalnum() else None
     if not receipt or receipt.page != request.url.path:
         return page()
     response = page(confirmation=receipt, typed=receipt.drafts)

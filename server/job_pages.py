@@ -10,18 +10,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from tierwork.config.text import dollars
-from tierwork.orchestrator import Client, TierworkError, TranscriptMessage
-from tierwork.orchestrator.model.states import JOB_ENDED
-from tierwork.orchestrator.reports import report_changes
-from tierwork.orchestrator.reports.report_diffs import read_diff, read_file
-from tierwork.orchestrator.reports.report_outputs import Outputs, event_with_output
-from tierwork.orchestrator.store import queries
-from tierwork.orchestrator.store.tables import FLEET
+from tierwork.orchestrator import JOB_ENDED, Client, TierworkError, TranscriptMessage
 from tierwork.server import forms
 from tierwork.server.access import SignedIn
 from tierwork.server.html import html
 
-MESSAGES_PER_PAGE, LINES_PER_PAGE = 40, 2000
+MESSAGES_PER_PAGE = 40
 REDRAW_SECONDS = 30  # durations and the timeline move on while nothing happens
 
 Action = Literal["approve", "push", "reject", "answer", "tell", "retry", "skip", "resume", "budget", "cancel"]
@@ -53,7 +47,7 @@ def decide(
     request: Request, fields: forms.Fields, client: SignedIn, job: str, action: Action, on: str = ""
 ) -> Response:
     """`on` is the question or the subtask. The action's own fields are named after both, as in `text answer Q-001`."""
-    id, name = queries.find(client.store, job).id, f"{action} {on}" if on else action
+    id, name = client.console.job_id(job), f"{action} {on}" if on else action
     used = [f"text {name}", f"seen {name}", "choice", *(["subtask"] if action == "tell" else [])]
     try:
         return forms.once(
@@ -66,10 +60,10 @@ def decide(
 def _act(client: Client, job: str, action: Action, on: str, name: str, fields: Mapping[str, str]) -> str:
     """Returns the confirmation. It says what was done and promises nothing, so that it stays true."""
     text, seen = fields.get(f"text {name}", ""), [fields.get(f"seen {name}", "")]  # with none, the form is out of date
-    before = queries.load(client.store, job)
-    if action in ("resume", "cancel") and before.ended_at:
-        raise TierworkError("wrong-state", f"Nothing was done: the job has ended already ({before.state}).")
-    resumed = "You resumed the job." if before.runner == FLEET else "You handed the job to the fleet."
+    before = client.details(job)
+    if action in ("resume", "cancel") and before.status.state in JOB_ENDED:
+        raise TierworkError("wrong-state", f"Nothing was done: the job has ended already ({before.status.state}).")
+    resumed = "You resumed the job." if before.on_fleet else "You handed the job to the fleet."
     answer = {"yes": "yes", "no": f"No. {text}"}.get(fields.get("choice", ""), text)
     usd = forms.dollars(text) if action == "budget" else 0
     actions: dict[Action, tuple[Callable[[], object], str]] = {
@@ -97,7 +91,7 @@ def _job_page(request: Request, client: Client, job: str, version: str, code: in
     page = client.page(job)
     status = page.details.status
     values = {"page": page, "details": page.details, "status": status, "ended": status.state in JOB_ENDED}
-    has_fleet = bool(client.store.settings.broker_url)  # the console itself runs no job
+    has_fleet = bool(client.console.settings.broker_url)  # the console itself runs no job
     return html(request, "job", code, **values, **form, version=version, has_fleet=has_fleet)
 
 
@@ -112,20 +106,18 @@ def change(
     start: Number = 0,
 ) -> Response:
     """The job's change or an attempt's: its files from `start` on, or else the lines of one `file`."""
-    view = queries.job_view(client.store, queries.find(client.store, job).id)
-    changed = report_changes.whole(client.store, view, subtask, attempt)
-    values = {"url": f"/jobs/{view.job.id}", "of": {"subtask": subtask, "attempt": attempt} if subtask else {}}
+    id = client.console.job_id(job)
+    values = {"url": f"/jobs/{id}", "of": {"subtask": subtask, "attempt": attempt} if subtask else {}}
     if file is None:
-        return html(request, "change", **values, file=None, change=read_diff(changed, 0, first=start, cut_long=False))
-    if not (found := read_file(changed, file, start, LINES_PER_PAGE)):
-        raise TierworkError("wrong-state", "The job has changed that file again. Open it from the job's page.")
-    return html(request, "change", **values, file=found)
+        files = client.console.changed_files(id, subtask, attempt, start)
+        return html(request, "change", **values, file=None, change=files)
+    return html(request, "change", **values, file=client.console.changed_lines(id, subtask, attempt, file, start))
 
 
 @router.get("/output")
 def output(request: Request, client: SignedIn, job: str, event: Number) -> Response:
-    found = event_with_output(client.store, queries.find(client.store, job).id, event)
-    return html(request, "output", event=found, output=Outputs(client.store).whole(found))
+    found, printed = client.console.output(client.console.job_id(job), event)
+    return html(request, "output", event=found, output=printed)
 
 
 @router.get("/transcript")

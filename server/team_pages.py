@@ -9,11 +9,16 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from tierwork.orchestrator import Client, TierworkError
-from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState
-from tierwork.orchestrator.model.ticket import TICKET_ACTIVE, TicketState
-from tierwork.orchestrator.reports.spend import Period, spend_over
-from tierwork.orchestrator.store import usage
+from tierwork.orchestrator import (
+    JOB_ENDED,
+    JOB_MOVING,
+    TICKET_ACTIVE,
+    Client,
+    JobState,
+    Period,
+    TicketState,
+    TierworkError,
+)
 from tierwork.server import api, forms
 from tierwork.server.access import SignedIn
 from tierwork.server.api import Text
@@ -48,7 +53,7 @@ def overview(request: Request, client: SignedIn) -> Response:
         repositories=client.repositories(),
         fleet=client.fleet(),
         spent_today=client.spent_today(),
-        estimated_today=usage.estimated_today(client.store),
+        estimated_today=client.console.estimated_today(),
         now=time.time(),
     )
 
@@ -91,7 +96,7 @@ def tickets(request: Request, client: SignedIn, state: TicketState | Literal[""]
 
 @router.get("/spend")
 def spend(request: Request, client: SignedIn, period: Period = "quarter", repo: Text = "") -> Response:
-    report = spend_over(client.store, period, repo or None, time.time())
+    report = client.console.spend(period, repo or None, time.time())
     return html(request, "spend", report=report, period=period, repo=repo, repositories=client.repositories())
 
 
@@ -127,6 +132,6 @@ def _start(client: Client, fields: Mapping[str, str]) -> forms.Done:
 
 
 def _start_page(request: Request, client: Client, code: int = 200, **form: Any) -> Response:
-    settings = client.store.settings
+    settings = client.console.settings
     values = {"repositories": client.repositories(), "budget_usd": settings.job.budget_usd}
     return html(request, "start", code, **values, **form, has_fleet=bool(settings.broker_url))
