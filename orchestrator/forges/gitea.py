@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 
@@ -71,9 +72,14 @@ class Gitea(GitHubStyle):
 
     def pull_requests_from(self, source: str, branch: str) -> Iterator[PullRequest]:
         for pull in islice(self._list("/pulls", state="all"), _MOST_SEARCHED):
-            head = pull["head"]  # its `ref` changes once the branch is deleted
+            head = pull["head"]
             if head["label"] == branch and (head.get("repo") or {}).get("full_name", "").lower() == source.lower():
                 yield self._pull(pull)
+
+    @staticmethod
+    def _pull(pull: Json) -> PullRequest:
+        """Its `ref` is another as soon as the API does not know the branch."""
+        return replace(GitHubStyle._pull(pull), head=pull["head"]["label"])
 
     def open_pull_request(self, new: NewPullRequest) -> PullRequest:
         return self._open(new, title=f"WIP: {new.title}" if new.draft else new.title)
