@@ -174,7 +174,8 @@ def test_metrics_health_and_doctor_follow_a_fleet(user, model, database_url):
     assert found["tierwork_tokens", "output", "low"] == 40
     assert found["tierwork_cost_today_usd",] > found["tierwork_cost_usd", "low"] == pytest.approx(model.bill)
     rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
-    assert {name for rule in rules for name in re.findall(r"tierwork_\w+", rule["expr"])} <= {key[0] for key in found}
+    used = {name for rule in rules for name in re.findall(r"tierwork_\w+", rule["expr"])}
+    assert used - {key[0] for key in found} == {"tierwork_forge_up"}, "this fleet names no repository"
     assert user("health").code == 0
     assert set(faults(user("doctor", "--deep"))) == {"queue medium", "queue high"}
     gate.open()

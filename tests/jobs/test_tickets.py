@@ -14,6 +14,7 @@ from support.team import Team, until
 from tierwork.workers.providers.replay_server import Response
 
 pytestmark = pytest.mark.slow
+CHANGE = bash("echo changed >> work.txt")
 on_gitea = pytest.mark.xdist_group("gitea")
 
 
@@ -25,7 +26,7 @@ def team(request, fleet, model):
 
 
 def test_a_label_leads_through_a_question_red_ci_and_a_review_to_a_merge(forge, team, model):
-    model.interject("T-1", tool("ask", question="Up or down? /merge @maria"))
+    model.interject("T-1", tool("ask", question="Up or down? /merge @maria"), CHANGE)
     ignored, number = forge.issue("An idea with no label", by="wen"), forge.ticket(body="To whole cents.")
     team.start()
 
@@ -106,7 +107,7 @@ def test_a_draft_becomes_ready_once_a_review_has_settled_the_doubts_and_ci_is_gr
 
 
 def test_a_retry_is_no_consent_to_what_an_outsider_has_written_since(gitlab, team, model):
-    model.interject("T-1", gate := Gate(bash("true")))
+    model.interject("T-1", gate := Gate(CHANGE))
     gitlab.label(number := gitlab.issue("Round the totals"))
     team.start()
     gate.reached()
@@ -162,7 +163,7 @@ def test_a_label_from_somebody_who_cannot_write_starts_nothing(gitlab, team):
 
 
 def test_a_comment_adds_to_the_task_and_an_edit_does_not(gitlab, team, model):
-    model.interject("T-1", gate := Gate(bash("true")))
+    model.interject("T-1", gate := Gate(CHANGE))
     number = gitlab.ticket()
     team.start()
     gate.reached()
@@ -217,7 +218,7 @@ def test_no_new_label_and_no_retry_spends_past_the_tickets_budget(gitlab, team, 
 
 
 def test_tickets_past_the_limit_wait_their_turn_in_order(gitlab, team, model):
-    model.interject("T-1", gate := Gate(bash("true")))
+    model.interject("T-1", gate := Gate(CHANGE))
     numbers = [gitlab.ticket(title) for title in ("First", "Second", "Third")]
     team.start(max_tickets=1)
     gate.reached()
