@@ -36,7 +36,7 @@ def evidence(changes, *verdicts, check=None, acceptance="", plan=None, commands=
     request = JobRequest(work=UserPlan(), destination=Destination(branch="b", output_dir="o"))
     about = {"request": request, "settings": JobSettings(), "plan_settings": PlanSettings(**plan or {})}
     job = Job(id="j", commands=commands, evidence=stored, head=head, **about)
-    return EvidenceView(JobView(job, subtasks, [], {}, [], [], 0, 0))
+    return EvidenceView(JobView(job, subtasks, [], {}, [], [], 0, 0, 0))
 
 
 def verdict(of, commit, passed=True, listed=None, findings=(), attempt=1, tried=True):
