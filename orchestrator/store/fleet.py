@@ -59,7 +59,12 @@ def watches(tx: Tx) -> Sequence[Watch]:
 def unserved(job: Job, needed: Iterable[str], fleet: Sequence[Worker]) -> str | None:
     """Why a job that needs these queues stands still, if it does. Every job needs `review`."""
     fetch = [FORGE] if job.stage == Stage.FETCH else []
-    lacking = sorted({*needed, *fetch, "review"} - {queue for worker in fleet for queue in worker.queues})
+    return missing_workers([*needed, *fetch, "review"], fleet)
+
+
+def missing_workers(needed: Iterable[str], fleet: Sequence[Worker]) -> str | None:
+    """Which of these queues no worker serves, and how to start one."""
+    lacking = sorted(set(needed) - {queue for worker in fleet for queue in worker.queues})
     remedy = f"Start one: tierwork worker --queue {','.join(lacking)}"
     return f"No worker serves the {' or '.join(lacking)} queue. {remedy}" if lacking else None
 

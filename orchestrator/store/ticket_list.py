@@ -101,8 +101,7 @@ def is_being_published(tx: Tx, job: Job) -> bool:
 
 
 def _unserved(tx: Tx) -> str | None:
-    is_served = any(FORGE in worker.queues for worker in fleet.alive(tx))
-    return None if is_served else f"No worker serves the forge queue. Start one: tierwork worker --queue {FORGE}"
+    return fleet.missing_workers([FORGE], fleet.alive(tx))
 
 
 @fleet_query
