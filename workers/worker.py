@@ -114,7 +114,7 @@ class Worker(ExitStack):
     ) -> None:
         """Raises `TierworkError` if this machine could not do the work.
 
-        With `starts_with_setup`, the SDK is left for preflight to load while the setup runs.
+        With `starts_with_setup`, the SDK is left for preflight to load while the first checks run.
         """
         super().__init__()
         self.name = f"{'+'.join(queues) if len(queues) < 3 else 'worker'}-{os.getpid()}@{socket.gethostname()}"

@@ -60,6 +60,11 @@ class Entry:
         return self.folder / "temp"
 
     @property
+    def bytecode(self) -> Path:
+        """The one part that is added to after it is saved."""
+        return self.folder / "bytecode"
+
+    @property
     def packages(self) -> Path | None:
         """Its private package cache. What was built may hold this path, so the entry is never moved."""
         return self.folder / "packages" if self.record.job else None
@@ -226,11 +231,12 @@ def evict(max_bytes: float) -> None:
     """Removes what has expired. While over the limit, also the least recently used entries, then package caches."""
     now, entries = time.time(), _entries(cleanup.setups_folder(), "*/*-*")
     packages = {folder: cleanup.size_of(folder) for folder in cleanup.packages_folder().glob("*")}
-    size = sum(one.record.size for one in entries) + sum(packages.values())
+    sizes = {one.folder: one.record.size + cleanup.size_of(one.bytecode) for one in entries}
+    size = sum(sizes.values()) + sum(packages.values())
     for entry in sorted(entries, key=lambda one: _last_used(one.folder)):
         record, idle = entry.record, now - _last_used(entry.folder)
         if size > max_bytes or record.failed or record.expires_at < now or (record.job and idle > JOB_ENTRY_IDLE):
-            size -= record.size if _remove_unless_held(entry) else 0
+            size -= sizes[entry.folder] if _remove_unless_held(entry) else 0
     for folder in sorted(packages, key=lambda one: _last_used(cleanup.setups_folder() / one.name)):
         if size > max_bytes and cleanup.remove_caches(folder.name):
             size -= packages[folder]

@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +24,7 @@ from tierwork.routing.project.check_output import condense
 from tierwork.routing.project.diff.scope import Bounds, is_lock_of
 from tierwork.routing.project.installs import is_install
 from tierwork.routing.project.paths import is_a, matches
-from tierwork.workers.runtime import conda, package_cache, services
+from tierwork.workers.runtime import bytecode, conda, package_cache, services
 from tierwork.workers.runtime.context import TaskContext
 from tierwork.workers.runtime.package_cache import Packages
 from tierwork.workers.runtime.servers import project_tools
@@ -276,7 +276,9 @@ class Workdir(ExitStack):
         self.has_local_files = True
         packages = setup or Packages(self._private_packages or cleanup.packages_of(job.source.project))
         tools = [] if bare else project_tools(context)
-        variables = {} if bare else conda.variables(tools) | ({} if setup else {"CI": "true"}) | context.environment.env
+        own = self._setup_variables() if setup else {"CI": "true"}
+        variables = {} if bare else conda.variables(tools) | own | context.environment.env
+        entry = self._entry if self.mounted else None
         command = Command(
             text,
             checkout=self.checkout.path,
@@ -289,7 +291,7 @@ class Workdir(ExitStack):
             network=job.plan_settings.network,
             setup=bool(setup),
             cut_advice=cut_advice,
-            lower=(self.mounted, self._entry.temp) if self._entry and self.mounted else None,
+            lower=([*bytecode.layers(entry), entry.mounted], [entry.temp]) if entry else None,
             listener=listener,
             variables=variables,
             tools=tuple(tools),
@@ -303,6 +305,21 @@ class Workdir(ExitStack):
             raise Interrupted
         watch.raise_if_ran_out(result.exit_code, result.full_output)  # then the result says nothing about the work
         return result
+
+    def _setup_variables(self) -> dict[str, str]:
+        """Where no check will leave its bytecode, uv compiles every package, as pip does. Or each check would."""
+        is_kept = self.context.job.settings.cache_setup and bytecode.checks_to_keep(self.context, self.commit)
+        return {} if is_kept else {"UV_COMPILE_BYTECODE": "1"}
+
+    @contextmanager
+    def sharing_bytecode(self, check: str) -> Iterator[None]:
+        """For a check that is the first command after `set_up`."""
+        entries = self.repository.entries(self.commit)
+        if self._entry:
+            bytecode.restore(self._entry, self.checkout.path, entries)
+        yield
+        if self._entry and check in bytecode.checks_to_keep(self.context, self.commit):
+            bytecode.keep(self._entry, check, self.checkout, entries)
 
     def record(self, kind: EventKind, command: str, result: CommandResult, why: str = "") -> None:
         data = event_data(command, result, self.commit, self.repository.tree(self.commit))

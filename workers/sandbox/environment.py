@@ -56,8 +56,6 @@ def private(
         "GOMODCACHE": packages / "go",
         "UV_LINK_MODE": "copy",  # through a link, an edit in one environment would reach all later ones
     }
-    if setup:  # as pip does; what a check compiles is thrown away, so each would do it again
-        variables["UV_COMPILE_BYTECODE"] = "1"
     if not network:  # use what setup installed, and fail at once rather than retry
         variables |= {"UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_RETRIES": "0", "npm_config_offline": "true"}
         variables |= {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}

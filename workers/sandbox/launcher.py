@@ -163,7 +163,7 @@ def main(
     cwd: str,
     psutil_folder: str,
     landlock: tuple[int, dict[str, int]] | None = None,
-    new_root: tuple[str, list[tuple[str, str, str]], list[tuple[str, str, bool]], list[tuple[str, str]], bool]
+    new_root: tuple[str, list[tuple[list[str], str, str]], list[tuple[str, str, bool]], list[tuple[str, str]], bool]
     | None = None,
     network: str = "shared",  # in namespaces also "lent" or "none"
     name_survivors: bool = False,

@@ -18,7 +18,7 @@ AT_FDCWD, AT_RECURSIVE, MOUNT_ATTR_RDONLY = -100, 0x8000, 1
 
 def enter_new_root(
     root: str,
-    overlays: list[tuple[str, str, str]],
+    overlays: list[tuple[list[str], str, str]],
     mounts: list[tuple[str, str, bool]],
     links: list[tuple[str, str]],
     cut_sockets: bool,
@@ -26,7 +26,7 @@ def enter_new_root(
     """`root` is an empty folder to build on. Landlock has no say over modes and times, so mounts are read-only too."""
     for lower, upper, work in overlays:
         # Without `volatile`, the end of each command would sync the whole disk.
-        overlay(upper, "userxattr,volatile", lowerdir=[lower], upperdir=[upper], workdir=[work])
+        overlay(upper, "userxattr,volatile", lowerdir=lower, upperdir=[upper], workdir=[work])
     set_attributes("/", AT_RECURSIVE, add=MOUNT_ATTR_RDONLY, propagation=MS_PRIVATE)
     host_mounts = mount_points() if cut_sockets else []
     call("mount", b"tmpfs", os.fsencode(root), b"tmpfs", 0, b"mode=755")

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -69,7 +69,7 @@ class Command:
     setup: bool = False  # has the network, and the variables that name package indexes
     cut_advice: str = CUT_ADVICE  # shown where output that is too long was cut
     # Folders that show through the checkout and through `temp`, and stay as they are. Only with `Backend.overlays`.
-    lower: tuple[Path, Path] | None = None
+    lower: tuple[Sequence[Path], Sequence[Path]] | None = None
     lower_packages: Path | None = None  # likewise, through `packages`
     listener: Listener | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # the project's; set only once it is confined
@@ -174,7 +174,7 @@ class Sandbox:
             checkout, temp, other = Path(beside, "checkout"), Path(name, "temp"), Path(name, "other")
             for folder in (checkout, temp, other):
                 folder.mkdir()
-            lower = (other, other) if backend.overlays else None
+            lower = ([other], [other]) if backend.overlays else None
             trial = Command("echo $((6 * 7))", checkout, temp, other, other, Path(name, "trial"), 60, lower=lower)
             result = self._run(replace(trial, setup=backend.lends_network), threading.Event(), backend)
         if result.exit_code or "42" not in result.output.split():
@@ -271,15 +271,15 @@ def _why_unrunnable(text: str) -> str | None:
     return None
 
 
-def _overlays(command: Command, stack: ExitStack) -> list[tuple[str, str, str]]:
+def _overlays(command: Command, stack: ExitStack) -> list[tuple[list[str], str, str]]:
     """Each mount needs a new work folder beside its upper one."""
     overlays, pairs = [], list(zip(command.lower or (), (command.checkout, command.temp), strict=False))
     if command.lower_packages:
-        pairs.append((command.lower_packages, command.packages))
+        pairs.append(([command.lower_packages], command.packages))
     for lower, upper in pairs:
         work = tempfile.mkdtemp(prefix="overlay-", dir=upper.parent)
         stack.callback(cleaning.remove, Path(work))
-        overlays.append((str(lower), str(upper), work))
+        overlays.append((list(map(str, lower)), str(upper), work))
     return overlays
 
 

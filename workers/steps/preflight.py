@@ -25,8 +25,7 @@ MAX_SUBTASK_CHECKS_TRIED = 40
 def preflight(context: TaskContext) -> StepResult:
     job, lease = context.job, context.lease
     specs = [subtask.spec for subtask in queries.subtasks(lease.store, job.id)]
-    with context.worker.providers.loading():
-        trial = try_commands(context, specs)
+    trial = try_commands(context, specs)
     if trial.setup_failure and job.starting_merge:
         with Workdir(trial.context, "check", job.start) as workdir:
             failed = checks.set_up(workdir)

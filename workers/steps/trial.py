@@ -87,7 +87,8 @@ def try_commands(context: TaskContext, specs: Sequence[SubtaskSpec], also_run: S
     declared = [path for spec in writers for path in spec.outputs] if all(spec.outputs for spec in writers) else []
     later = commands.unaffected_by(declared or commands.expected)
     due = [check for check in (*commands.all_checks, *also_run) if check not in later]
-    runs = checks.run_checks(context, job.baseline, due, repeat_failures=False)
+    with context.worker.providers.loading():  # an install keeps every core busy, and most checks only one
+        runs = checks.run_checks(context, job.baseline, due, repeat_failures=False)
     failures = [run for run in runs if run.failed]
     project = _project(context, writers) if failures and job.request.task else None
     for failure in failures:
