@@ -20,13 +20,14 @@ from tierwork.orchestrator.model.states import JOB_MOVING, PREFLIGHT, EventKind
 from tierwork.orchestrator.ops import cleanup
 from tierwork.orchestrator.store import fleet, queries
 from tierwork.orchestrator.store.transactions import Store
-from tierwork.routing.project.check_output import plain_lines
+from tierwork.routing.project.check_output import failing_tests, plain_lines, summaries
+from tierwork.routing.project.missing import common_cause
 from tierwork.routing.project.project_commands import Proposal
 from tierwork.workers.runtime.servers import KINDS
 from tierwork.workers.runtime.tool_cache import OTHER_VERSION
 from tierwork.workers.worker import Worker
 
-OUTPUT_LINES = 15
+OUTPUT_LINES, MOST_NAMED = 15, 5
 _PLAN = {"goal": "Try the setup and the checks", "subtasks": [{"id": "end", "run": "true", "review": "never"}]}
 
 
@@ -35,7 +36,7 @@ class Tried:
     command: str
     passed: bool
     seconds: float
-    output: str  # its last lines
+    output: str  # a few lines of it
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
             text,
             not one["exit_code"],
             round(one["seconds"], 1),
-            "\n".join(plain_lines(one["output"].strip())[-OUTPUT_LINES:]),
+            _gist(one["output"]),
         )
         for text in dict.fromkeys([proposal.setup_command or "", *proposal.all_checks])
         if (one := ran.get(text))
@@ -67,6 +68,14 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
     warnings = (event.text.partition(OTHER_VERSION) for event in events if event.event == EventKind.WARNING)
     unavailable = [tool.split()[0] for tool, found, _ in warnings if found]
     return ProposalTrial(tried, reason if all(one.passed for one in tried) else None, unavailable)
+
+
+def _gist(output: str) -> str:
+    """Where tests failed, the end of the output is often a table of coverage."""
+    if not (failing := failing_tests(output)):
+        return "\n".join(plain_lines(output.strip())[-OUTPUT_LINES:])
+    names = [f"Failed: {name}" for name in failing[:MOST_NAMED]]
+    return "\n".join([*names, f"Most often: {common_cause(output)}", *summaries(output)[-2:]])
 
 
 def with_available_versions(environment: Environment, unavailable: Collection[str]) -> Environment:

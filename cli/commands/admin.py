@@ -14,6 +14,7 @@ from tierwork.cli.app import Command, Json, app, open_store
 from tierwork.config.errors import TierworkError
 from tierwork.config.text import counted
 from tierwork.orchestrator.ops import cleanup, disk
+from tierwork.routing.project.check_output import shows_a_pass
 from tierwork.routing.project.missing import credentials_advice
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ def init(
     lines = [
         *(f"Wrote {path}" if new else f"Left {path} as it is." for path, new in files.items()),
         *(f"Service {name}: {service.description}" for name, service in proposal.environment.services.items()),
+        *(
+            f"CI also starts {image}, which Tierwork cannot. If the tests need it, add it to [job.services]."
+            for image in proposal.unknown_images
+        ),
         f"Setup: {setup or 'none'}",
         f"Checks: {'; '.join(checks) or 'none. Add your own: they decide what is accepted.'}",
     ]
@@ -71,6 +76,8 @@ def _trial_lines(trial: "ProposalTrial | None", off: list[str]) -> Iterator[str]
     if off:
         commands = counted(len(off), "command")
         yield f"tierwork.toml has {commands} as a comment. Correct and uncomment what you need, then run `init` again."
+        if any(not tried.passed and shows_a_pass(tried.output) for tried in trial.commands):
+            yield "Or leave it so: jobs find the same commands, and excuse the tests that failed before their change."
     elif trial.error or not all(tried.passed for tried in trial.commands):
         yield "What tierwork.toml names is binding. Correct what failed there, or remove it to let jobs find their own."
     else:

@@ -10,7 +10,7 @@ _PYTHON = rf"(?:{_VENV})?python[\d.]*"
 _INSTALLS = (
     *("npm (?:ci|install|i)", "pnpm (?:install|i)", "yarn install", "yarn(?= --(?:frozen-lockfile|immutable)$|$)"),
     *("bun install", "bundle install", "composer install", "cargo fetch", "go mod download", r"mix deps\.get"),
-    *("uv sync", "uv pip (?:install|sync)", "poetry (?:install|sync)", "pipenv (?:install|sync)"),
+    *("uv sync", "uv pip (?:install|sync)", "(?:poetry|pdm) (?:install|sync)", "pipenv (?:install|sync)"),
     rf"(?:(?:{_VENV})?pip[\d.]*|{_PYTHON} -m pip) install",
 )
 _PREPARATIONS = (

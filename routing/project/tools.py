@@ -76,6 +76,11 @@ def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) ->
                 versions[package] = versions.get(package) or stated
         if program.endswith(("pip", "pip3", "uv", "poetry", "pdm")) and {"install", "sync"} & set(arguments):
             lists = [f"{folder}/{name}" for name in ("pyproject.toml", *arguments) if name.endswith((".toml", ".txt"))]
+            lists += [
+                posixpath.join(posixpath.dirname(path), name)
+                for path in lists
+                for name in re.findall(r"(?m)^-r *(\S+)", text(path))
+            ]
             declared = "\n".join([*map(text, lists), *arguments])
             versions |= {library: "" for library, needs in _BUILT_AGAINST.items() if re.search(needs, declared)}
     return [f"{package}={version}" if version else package for package, version in versions.items()]
@@ -130,7 +135,7 @@ def _manifest(text: str) -> dict[str, Any]:
 
 
 def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) -> str:
-    """From the nearest file that states one. CI counts if it tests on a single version, or only on new ones."""
+    """From the nearest file that states one. CI counts if it tests a single version, or none near this one."""
     if package not in _PRECISION:
         return ""
     name = _OTHER_NAME.get(package, package)
@@ -143,8 +148,13 @@ def _version(package: str, folder: str, text: Read, workflows: Iterable[str]) ->
     if package == "pnpm":
         given += re.findall(r"pnpm/action-setup.*\s+with:\s+version:[ \t]*(.*)", "".join(testing))
     minors = [int(minor) for one in given if package == "python" for minor in re.findall(r"\b3\.(\d+)", one)]
-    if minors and min(minors) > sys.version_info.minor:
-        return f"3.{min(minors)}"
+    if package == "python" and not minors:
+        required = re.findall(
+            r"""(?m)^(?:requires-)?python *= *["'][>=^~ ]*3\.(\d+)""", text(f"{folder}/pyproject.toml")
+        )
+        minors = [int(minor) for minor in required if int(minor) > sys.version_info.minor]
+    if minors and not min(minors) <= sys.version_info.minor <= max(minors):
+        return f"3.{min(minors, key=lambda minor: abs(minor - sys.version_info.minor))}"
     majors = [int(major) for one in given if package == "nodejs" for major in re.findall(r"(?<![\d.])\d\d\b", one)]
     if majors and min(majors) > _USUAL_NODE:
         return str(min(majors))

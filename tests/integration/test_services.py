@@ -113,6 +113,14 @@ def test_postgres_has_the_user_password_database_and_port_that_were_given(projec
 
 
 @pytest.mark.slow
+@needs("postgresql", "psql")
+def test_postgres_with_no_password_knows_the_systems_user(project):
+    result = project(services={"db": {"kind": "postgres"}}).run('psql -h 127.0.0.1 -U "$(id -un)" postgres -c ""')
+
+    assert result.exit_code == 0, result.output
+
+
+@pytest.mark.slow
 @needs("postgresql")
 def test_a_database_that_cannot_be_prepared_is_named_with_its_own_words(project):
     headline = refusal(project(services={"db": {"kind": "postgres", "user": "pg_shop"}})).splitlines()[0]

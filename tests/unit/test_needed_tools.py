@@ -89,6 +89,9 @@ def test_the_programs_behind_scripts_and_recipes(command, files, expected):
         (VENV, ci("python-version: 3.40", "python-version: ${{ matrix.py }}", "py: ['3.40', '3.9']"), "python"),
         (VENV, ci("python-version: ${{ matrix.py }}", "py:\n  - '3.41'\n  - '3.40'"), "python=3.40"),
         (VENV, ci('python-version: ["3.9", "3.40"]'), "python"),
+        (VENV, ci('python-version: ["3.8", "3.9"]'), "python=3.9"),
+        (VENV, {"pyproject.toml": 'requires-python = ">=3.40"'}, "python=3.40"),
+        (VENV, {"pyproject.toml": 'requires-python = ">=3.9"'}, "python"),
         ("npm test", ci("node-version: '20.x' # LTS", "node-version: 20"), "nodejs=20"),
         ("npm test", ci("node-version: 20") | {".nvmrc": "22"}, "nodejs=22"),
         ("npm test", ci("node-version: 20", "node-version: ${{ matrix.node }}"), "nodejs"),
@@ -117,6 +120,7 @@ def test_a_version_alone_asks_for_no_tool():
     [
         (".venv/bin/pip install -r dev.txt", {"dev.txt": "django\nmysqlclient==2.2.8"}, ["mariadb-connector-c"]),
         ("cd api && uv sync", {"api/pyproject.toml": 'dependencies = ["psycopg2>=2.9"]'}, ["uv", "libpq"]),
+        (".venv/bin/pip install -r r/dev.txt", {"r/dev.txt": "-r base.txt", "r/base.txt": "psycopg2"}, ["libpq"]),
         (".venv/bin/pip install -r dev.txt", {"dev.txt": "psycopg2-binary\n# mysqlclient"}, []),
     ],
 )

@@ -1,13 +1,12 @@
 import json
 
 import pytest
+from support.projects import CI, UV, found, manifest, workflow
 
 from tierwork.config.environment import Package, Service
 from tierwork.routing.project.installs import is_install
-from tierwork.routing.project.project_commands import Proposal, excerpts, propose
+from tierwork.routing.project.project_commands import Proposal, excerpts
 
-CI = ".github/workflows/ci.yml"
-UV = {"pyproject.toml": "[project]\nname = 'shop'\ndependencies = ['pytest']", "uv.lock": ""}
 COMPOSE = """
 services:
   db:
@@ -15,19 +14,6 @@ services:
     environment: ["POSTGRES_PASSWORD=${PASSWORD:?unset}", "POSTGRES_DB=${NAME:-shop}"]
   cache: {image: redis}
 """
-
-
-def found(files):
-    return propose(files, files.get)
-
-
-def workflow(*steps, on="pull_request", **job):
-    steps = [{"run": step} if isinstance(step, str) else step for step in steps]
-    return json.dumps({"on": on, "jobs": {"one": {"runs-on": "ubuntu-latest", "steps": steps, **job}}})
-
-
-def manifest(name="shop", needs=(), main="index.js", **scripts):
-    return json.dumps({"name": name, "main": main, "scripts": scripts, "dependencies": dict.fromkeys(needs, "*")})
 
 
 def test_the_workflow_is_chosen_by_what_it_runs():
@@ -51,11 +37,14 @@ def test_the_workflow_is_chosen_by_what_it_runs():
         ),
         ({"image": "postgres", "env": {"POSTGRES_USER": "ann"}}, Service(kind="postgres", user="ann", database="ann")),
         ({"image": "postgres", "env": {"POSTGRES_PASSWORD": "${{ secrets.DB }}"}}, Service(kind="postgres")),
-        ({"image": "mysql:5.7"}, Service(kind="mysql")),
+        ({"image": "mysql:5.7"}, Service(kind="mysql", version="8")),
         ({"image": "redis", "ports": ["127.0.0.1:6379:6379"]}, Service(kind="redis")),
         ({"image": "redis", "ports": ["0.0.0.0:6380:6379/tcp"]}, Service(kind="redis", port=6380)),
         ({"image": "valkey/valkey:8"}, Service(kind="redis")),
-        ({"image": "mariadb:11", "env": {"MARIADB_ROOT_PASSWORD": "pw"}}, Service(kind="mysql", password="pw")),
+        (
+            {"image": "mariadb:11", "env": {"MARIADB_ROOT_PASSWORD": "pw"}},
+            Service(kind="mysql", version="8", password="pw"),
+        ),
         (
             {"image": "mysql:8.4", "env": {"MYSQL_DATABASE": "shop"}},
             Service(kind="mysql", version="8", database="shop"),
@@ -215,7 +204,7 @@ def test_what_ci_installs_is_installed_but_from_no_other_index():
 
     proposal = found(files)
 
-    assert proposal.setup_command.endswith("pip install -r requirements.txt -r ci.txt 'django>=5' mypy")
+    assert proposal.setup_command.endswith("pip install -r ci.txt 'django>=5' mypy")
     assert proposal.checks == [". .venv/bin/activate && mypy shop", ". .venv/bin/activate && python manage.py test"]
 
 
@@ -392,3 +381,185 @@ def test_gitlabs_local_includes_are_merged_below_the_pipeline(include):
 )
 def test_files_that_include_themselves_or_nothing_yield_nothing(files):
     assert found(files) == Proposal()
+
+
+def test_each_command_of_a_chain_counts():
+    files = UV | {CI: workflow("uv run alembic upgrade head && uv run pytest unit")}
+
+    assert found(files).checks == ["uv run alembic upgrade head && uv run pytest unit"]
+
+
+@pytest.mark.parametrize(
+    ("step", "taken"),
+    [
+        ("psql -h localhost < db/schema.sql", "psql -h localhost < db/schema.sql"),
+        ("cat db/schema.sql | PGPASSWORD=pw psql shop", "PGPASSWORD=pw psql shop < db/schema.sql"),
+        ("cp db/ci.yml db/database.yml", "cp db/ci.yml db/database.yml"),
+        ("touch .env", "touch .env"),
+        ('echo "DEBUG=1" >> .env', 'echo "DEBUG=1" >> .env'),
+        ("cat > .env <<'END'\nDEBUG=1\nNAME=a shop\nEND", "printf '%s\\n' DEBUG=1 'NAME=a shop' > .env"),
+    ],
+)
+def test_the_data_and_the_settings_that_ci_prepares_come_before_the_tests(step, taken):
+    files = UV | {"db/schema.sql": "", "db/ci.yml": "", CI: workflow(step, "uv run pytest")}
+
+    assert found(files).checks == [f"{taken} && uv run pytest"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "psql < /etc/passwd",
+        "cp db/absent.yml db/database.yml",
+        'echo "KEY=${{ secrets.KEY }}" >> .env',
+        "echo a > ../settings.py",
+        "echo a >> ~/.env",
+    ],
+)
+def test_a_preparation_that_needs_cis_machine_is_left_out(step):
+    assert found(UV | {CI: workflow(step, "uv run pytest")}).checks == ["uv run pytest"]
+
+
+def test_a_variable_that_a_step_sets_holds_for_the_later_ones():
+    files = UV | {CI: workflow('echo "MODE=strict" >> "$GITHUB_ENV"', "pytest")}
+
+    assert found(files).environment.env == {"MODE": "strict"}
+
+
+def test_a_secret_comes_from_the_example_file_and_only_the_applications_own_is_made_up():
+    env = dict.fromkeys(("DATABASE_URL", "SECRET_KEY", "STRIPE_SECRET_KEY"), "${{ secrets.VALUE }}")
+    files = UV | {".env.example": "DATABASE_URL=sqlite://\nOTHER=1", CI: workflow("pytest", env=env)}
+
+    variables = found(files).environment.env
+
+    assert variables.keys() == {"DATABASE_URL", "SECRET_KEY"}
+    assert variables["DATABASE_URL"] == "sqlite://"
+
+
+def test_tests_that_run_below_the_manifest_are_the_projects_own():
+    files = UV | {"src/manage.py": "", CI: workflow({"run": "uv run manage.py test", "working-directory": "src"})}
+
+    assert found(files).checks == ["(cd src && uv run manage.py test)"]
+
+
+def test_a_script_that_does_more_than_test_still_tells_the_services_and_what_comes_first():
+    scripts = manifest(ci="npm run lint && mocha && npm publish", test="mocha", migrate="knex migrate:latest")
+    job = workflow("npm run migrate", "npm run ci", services={"cache": {"image": "redis"}})
+
+    proposal = found({"package.json": scripts, CI: job})
+
+    assert proposal.checks == ["npm run migrate && npm run test"]
+    assert list(proposal.environment.services) == ["cache"]
+
+
+def test_tests_that_ci_runs_in_a_container_get_the_services_of_compose():
+    files = {
+        "requirements.txt": "psycopg\npytest",
+        "compose.yml": COMPOSE,
+        CI: workflow("docker compose run web pytest"),
+    }
+
+    assert list(found(files).environment.services) == ["db"]
+
+
+def test_a_suite_that_ci_runs_again_with_an_option_runs_once():
+    files = {"package.json": manifest(test="jest"), CI: workflow("npm test --coverage", "npm test")}
+
+    assert found(files).checks == ["npm test"]
+
+
+def test_an_option_does_not_make_the_suite_a_benchmark():
+    assert found(UV | {CI: workflow("uv run pytest --benchmark-skip")}).checks == ["uv run pytest --benchmark-skip"]
+
+
+def test_mongodb_is_a_service_with_a_tool_and_no_login():
+    job = workflow("pytest", services={"db": {"image": "mongo:7"}}, env={"URL": "mongodb://root:pw@db:27017/shop"})
+
+    environment = found(UV | {CI: job}).environment
+
+    assert environment.services["db"].start.startswith("mongod ")
+    assert environment.tools == ["mongodb=7"]
+    assert environment.env == {"URL": "mongodb://127.0.0.1:27017/shop"}
+
+
+def test_an_image_that_no_service_stands_in_for_is_named():
+    job = workflow("pytest", services={"queue": {"image": "rabbitmq:4"}, "cache": {"image": "redis"}})
+
+    assert found(UV | {CI: job}).unknown_images == ["rabbitmq:4"]
+
+
+def test_cis_installs_stay_apart_so_that_a_later_version_wins():
+    job = workflow("pip install -r requirements.txt", "pip install django==5.2", "python manage.py test")
+
+    setup = found({"requirements.txt": "django==4.2", CI: job}).setup_command
+
+    assert setup.endswith("pip install -r requirements.txt && .venv/bin/pip install django==5.2")
+
+
+@pytest.mark.parametrize(
+    ("files", "install"),
+    [({"Pipfile": "pytest = '*'"}, "pipenv install --dev"), ({"pyproject.toml": "", "pdm.lock": ""}, "pdm install")],
+)
+def test_pipenv_and_pdm_install_their_projects(files, install):
+    setup = found(files).setup_command
+
+    assert setup.endswith(install)
+    assert is_install(setup)
+
+
+def test_settings_that_choose_the_database_by_whether_they_are_on_github_are_told_so():
+    files = {"config/django/base.py": "if os.environ.get('GITHUB_WORKFLOW'): ...", CI: workflow("pytest")}
+
+    assert found(UV | files).environment.env == {"GITHUB_WORKFLOW": "true"}
+
+
+@pytest.mark.parametrize(("module", "ending"), [("app/main.py", "--no-root"), ("src/my_shop/a/b.py", "poetry install")])
+def test_poetry_is_not_asked_to_install_an_application_that_is_no_package(module, ending):
+    files = {"pyproject.toml": "[tool.poetry]\nname = 'My-Shop'", module: ""}
+
+    assert found(files).setup_command.endswith(ending)
+
+
+def test_a_language_that_no_check_uses_is_not_set_up():
+    files = UV | {"package.json": manifest(build="gulp sass")}
+
+    assert found(files).setup == ["uv sync"]
+    assert len(found(files | {CI: workflow("npm run build", "uv run pytest")}).setup) == 2
+
+
+def test_the_whole_suite_goes_before_a_job_of_integration_tests():
+    jobs = {".github/workflows/a.yml": workflow("uv run pytest -m integration"), CI: workflow("uv run pytest")}
+
+    assert found(UV | jobs).checks == ["uv run pytest"]
+
+
+def test_the_container_that_runs_the_projects_files_gives_the_variables():
+    app = "  app: {image: python, volumes: ['.:/code'], environment: ['URL=postgres://db/shop']}"
+    admin = "  admin: {image: adminer, environment: ['THEME=dark']}"
+
+    proposal = found({"requirements.txt": "psycopg", "compose.yml": f"{COMPOSE}{app}\n{admin}"})
+
+    assert proposal.environment.env == {"URL": "postgres://127.0.0.1/shop"}
+
+
+def test_a_file_in_the_folder_test_is_not_the_script_of_that_name():
+    scripts = manifest(test="bun run test:unit && npm install x", **{"test:unit": "bun run test/all.ts"})
+
+    assert found({"package.json": scripts, "bun.lock": ""}).checks == ["bun run test:unit"]
+
+
+def test_a_here_string_does_not_hide_the_lines_after_it():
+    assert found(UV | {CI: workflow('tr -d . <<< "3.12"\nuv run pytest unit')}).checks == ["uv run pytest unit"]
+
+
+def test_a_job_whose_tests_are_not_recognised_still_tells_its_database():
+    files = UV | {CI: workflow("./ci/everything", services={"db": {"image": "postgres"}})}
+
+    assert list(found(files).environment.services) == ["db"]
+
+
+def test_a_job_that_tests_the_files_as_they_are_goes_first():
+    edited = workflow("sed -i s/src/dist/ jest.config.js", "yarn jest dist")
+    files = {"package.json": manifest(), ".github/workflows/a-test.yml": edited, CI: workflow("yarn jest")}
+
+    assert found(files).checks == ["yarn jest"]

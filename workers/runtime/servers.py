@@ -52,6 +52,9 @@ def _postgres(service: Service, program: Path, port: int, addresses: Sequence[st
     if (database := service.database or user) != "postgres":
         create = quote(f'CREATE DATABASE "{database}"')  # a `Name` holds no quote
         prepare.append(f"echo {create} | {alone} postgres")
+    if not service.password:  # some clients log in under the name of the system's user, as on a developer's machine
+        role = 'echo "CREATE ROLE \\"$(id -un)\\" SUPERUSER LOGIN"'
+        prepare.append(f"{{ {role} | {alone} postgres || true; }}")  # it may be the administrator's
     if "postgis" in service.extensions:  # as its image does; pgvector's leaves that to the project
         prepare.append(f"echo 'CREATE EXTENSION postgis' | {alone} {quote(database)}")
     settings = [f"port={port}", f"listen_addresses={','.join(addresses)}", "unix_socket_directories="]
@@ -76,10 +79,13 @@ def _redis(service: Service, program: Path, port: int, addresses: Sequence[str])
 
 def _mysql(service: Service, program: Path, port: int, addresses: Sequence[str]) -> Scripts:
     password = (service.password or "").translate({ord("\\"): r"\\", ord("'"): "''", ord("\n"): r"\n"})
-    statements = [f"ALTER USER root@localhost IDENTIFIED BY '{password}';"]
+    # Many drivers cannot use the newer way without TLS. Version 9 has no other.
+    is_native = password and (service.version or "").partition(".")[0] == "8"
+    login = f"IDENTIFIED {'WITH mysql_native_password ' if is_native else ''}BY '{password}'"
+    statements = [f"ALTER USER root@localhost {login};"]
     if service.user not in (None, "root"):
         account = f"'{service.user}'@localhost"  # a `Name` holds no quote
-        statements += [f"CREATE USER {account} IDENTIFIED BY '{password}';", f"GRANT ALL ON *.* TO {account};"]
+        statements += [f"CREATE USER {account} {login};", f"GRANT ALL ON *.* TO {account};"]
     if service.database:
         statements.append(f"CREATE DATABASE IF NOT EXISTS `{service.database}`;")
     # Without --no-defaults it would read the settings of the machine's own server.
@@ -87,6 +93,7 @@ def _mysql(service: Service, program: Path, port: int, addresses: Sequence[str])
         f'{quote(str(program))} --no-defaults --user=root --datadir="$PWD/data" --tmpdir="$PWD" --skip-log-bin'
         " --secure-file-priv=NULL --loose-innodb-redo-log-capacity=8M --innodb-doublewrite=0"
         " --innodb-flush-method=nosync --innodb-use-native-aio=0 --performance-schema=0 --loose-mysqlx=0"
+        " --loose-mysql-native-password=ON"
     )
     return Scripts(
         prepare=f"printf '%s\\n' {join(statements)} >init.sql && "

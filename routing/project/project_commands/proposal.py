@@ -3,21 +3,25 @@
 import re
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tierwork.config.environment import Environment, Package, package_checks, whole_setup
 from tierwork.routing.project.project_commands import ci, python, surroundings, toolchains, workspaces
 from tierwork.routing.project.project_commands.folder import Folder, Read
+from tierwork.routing.project.project_commands.jobs import Line
 from tierwork.routing.project.project_commands.scripts import can_run, node_scripts, runnable_parts, spelled_out
 from tierwork.routing.project.project_commands.toolchains import Toolchain
-from tierwork.routing.project.project_commands.workflows import Line, read_jobs
+from tierwork.routing.project.project_commands.workflows import read_jobs
 from tierwork.routing.project.project_commands.workspaces import Member
 
 _RUNS_IN_EACH_PACKAGE = re.compile(
     r"\b(?:turbo|nx|lerna|workspaces?)\b"
     r"|\b(?:npm|pnpm|bun)\b[^&\n]{0,80} (?:-r|--recursive|-F|--filter|-ws?|--prefix|--cwd)\b"
 )
-_NEEDS_NO_VENV = re.compile(r"(?:uv run|npm|pnpm|yarn|bun|node|npx|cargo|go|psql|mysql|createdb|createuser) ")
+_NEEDS_NO_VENV = re.compile(
+    r"(?:\w+=\S* )*(?:(?:uv|pdm) run|npm|pnpm|yarn|bun|node|npx|cargo|go|psql|mysql|createdb|createuser"
+    r"|cp|echo|printf|mkdir|touch|\.venv/bin/\S+) "
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Proposal:
     checks: list[str] = field(default_factory=list)
     environment: Environment = field(default_factory=Environment)
     packages: list[Package] = field(default_factory=list)  # of a monorepo, beside what holds for all of it
+    unknown_images: list[str] = field(default_factory=list)  # CI starts them for its tests, and no service stands in
 
     @property
     def setup_command(self) -> str | None:
@@ -55,7 +60,9 @@ def propose(files: Collection[str], read: Read) -> Proposal:
         packages = [one for one in packages if one.setup and one.checks]
     folders = [root, *(root / one.path for one in packages)]
     tests = [project.tested[one.path] for one in folders if one.path in project.tested]
-    return Proposal(top.setup, checks, surroundings.environment(folders, tests, project.testing), packages)
+    unknown = {one.image: None for tested in tests for one in tested.job.containers if one.image and not one.kind}
+    environment = surroundings.environment(folders, tests, project.testing)
+    return Proposal(top.setup, checks, environment, packages, list(unknown))
 
 
 def _is_covered(check: str, root: Folder, members: Sequence[Member], packages: Sequence[Package]) -> bool:
@@ -92,9 +99,7 @@ class _Project:
     def commands(self, member: Member) -> _Commands:
         folder, tested = member.folder, self.tested.get(member.folder.path)
         job = tested.job if tested else next(iter(self.testing), None)
-        lines = (
-            [line.text for line in job.lines if line.folder.path == folder.path and ci.is_plain(line)] if job else []
-        )
+        lines = [one.text for one in (job.lines if job else ()) if one.folder.path == folder.path and ci.is_plain(one)]
         py = python.toolchain(folder, self.root if member.in_uv_workspace else None, lines)
         found = [
             py,
@@ -107,8 +112,13 @@ class _Project:
         types = [one for one in self._type_checks if one.folder.path == folder.path and venv]
         linters += [_chain([one], folder, venv) for one in types[:1] if re.search(r"mypy\b(?![_-])|pyright", declared)]
         tests = [check for one in found for check in one.tests]
-        if tested:
+        if tested and tested.is_usable:
             tests = _from_ci(tested, found, folder, venv)
+        elif tested and tests:
+            tests = [
+                _chain([*tested.before, Line(one, folder, {})], folder, venv if tested.before else None)
+                for one in tests
+            ]
         elif not tests:
             targets = toolchains.make(folder, ("check", "test") if linters else ("lint", "check", "test"))
             if not {"make check", "make test"} & set(targets):
@@ -117,7 +127,7 @@ class _Project:
         if not any(one.setup for one in found) and not linters and not tests and "CMakeLists.txt" in folder:
             found = [toolchains.cmake(folder)]  # beside another manifest, it only builds an extension
             tests = found[0].tests
-        setup = [*(one.setup for one in found if one.setup), *surroundings.env_file_step(folder, job)]
+        setup = [*_setups(found, folder, [*lines, *linters, *tests]), *surroundings.env_file_step(folder, job)]
         return _Commands(setup, linters, tests)
 
     def _build(self, member: Member) -> str | None:
@@ -131,10 +141,19 @@ class _Project:
         return build if is_due and can_run(build, folder) else None
 
 
+def _setups(found: Sequence[Toolchain], folder: Folder, commands: Sequence[str]) -> list[str]:
+    """Without one for a language that no command uses, such as that of a Python project's style sheets."""
+    setups = [one.setup for one in found if one.setup]
+    if not any(one.tests for one in found) or workspaces.is_root(folder):
+        return setups
+    used = {language for command in commands for language in ci.languages(spelled_out(command, folder))}
+    return [one.setup for one in found if one.setup and (one.tests or one.linters or ci.language(one.setup) in used)]
+
+
 def _from_ci(tested: ci.Tests, found: Sequence[Toolchain], folder: Folder, venv: str | None) -> list[str]:
     """CI's tests, and the manifests' for a language that those leave out."""
-    parts = {part: line for line in tested.lines for part in runnable_parts(line.text, folder)}
-    checks = [_chain([*tested.before, Line(text, folder, line.env)], folder, venv) for text, line in parts.items()]
+    parts = {part: line for line in tested.lines for part in runnable_parts(line.text, line.folder)}
+    checks = [_chain([*tested.before, replace(line, text=text)], folder, venv) for text, line in parts.items()]
     languages = {ci.language(spelled_out(text, folder)) for text in parts}
     others = [check for one in found for check in one.tests if ci.language(check) not in languages]
     return checks if None in languages or sum(bool(one.tests) for one in found) < 2 else [*checks, *others]

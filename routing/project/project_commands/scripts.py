@@ -6,7 +6,7 @@ from tierwork.routing.project.project_commands.folder import Folder, table, vari
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 MAX_SCRIPTS = 20
-_CALL = re.compile(r"\b(?:npm|pnpm|yarn|bun(?= run))(?: run)? ([\w:.-]+)")
+_CALL = re.compile(r"\b(?:npm|pnpm|yarn|bun(?= run))(?: run)? ([\w:.-]++)(?!/)")
 # It needs a container, a browser or the network, or acts on the world.
 _CANNOT = re.compile(
     r"\b(?:docker(?:-compose)?|podman|sudo|playwright test|cypress|tox|nox|(?:npm|pnpm|yarn|bun|pip3?) (?:install|ci))"

@@ -17,19 +17,25 @@ COMPOSE_FILES = tuple(
     for variant in ("", ".override", "[.-]test*", "[.-]ci", "[.-]dev*")
     for prefix in ("", "docker-")
 )
-PORTS = {"postgres": "5432", "redis": "6379", "mysql": "3306"}
+PORTS = {"postgres": "5432", "redis": "6379", "mysql": "3306", "mongodb": "27017"}
 EXTENSIONS = ("pgvector", "postgis")
 _KINDS = {
     **dict.fromkeys(("postgres", "postgresql", *EXTENSIONS), "postgres"),
     **dict.fromkeys(("redis", "valkey"), "redis"),
     **dict.fromkeys(("mysql", "mariadb"), "mysql"),
+    **dict.fromkeys(("mongo", "mongodb"), "mongodb"),
 }
 _PRODUCT = re.compile(rf"\b({'|'.join(_KINDS)})\b")
 # These describe CI's machine, or would steer a package manager to another index or folder.
 _NOT_FOR_TESTS = re.compile(
-    r"(?i)CI|HOME|TMPDIR|PATH|GOPATH|VIRTUAL_ENV|BASH_ENV|.*(?:COLORS?|PROXY|CACHE|CACHE_DIR|_HOME|_OPTS)"
+    r"(?i)CI|HOME|TMPDIR|PATH|GOPATH|VIRTUAL_ENV|BASH_ENV|PYTHONDONTWRITEBYTECODE"
+    r"|.*(?:COLORS?|PROXY|CACHE|CACHE_DIR|_HOME|_OPTS)"
     r"|(?:LD|GIT|GITHUB|DOCKER|UV|PIP|NPM|YARN|POETRY|CARGO|BUNDLE|TOX)_.*"
 )
+_MONGOD = 'mongod --dbpath "$(mktemp -d)" --port {} --bind_ip 127.0.0.1 --nounixsocket'
+# An application signs its own sessions with these, so for tests any value will do.
+_OWN_SECRET = re.compile(r"(?:(?:DJANGO|FLASK|APP|JWT|COOKIE|SESSION|AUTH|NEXTAUTH)_)?SECRET(?:_KEY)?(?:_BASE)?")
+_ANY_SECRET = "only-for-tests-" * 4
 MAX_VALUE_CHARS = 1000
 
 
@@ -39,29 +45,49 @@ class Container:
     image: str
     env: Mapping[str, str] = field(default_factory=dict)
     ports: list[str] = field(default_factory=list)
+    has_the_files: bool = False  # the project's folder is mounted in it
+
+    @property
+    def _product(self) -> str:
+        name = self.image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+        found = re.fullmatch(rf"{_PRODUCT.pattern}(?:-(?:server|community|stack|ssl|alpine))*", name)
+        return found[1] if found else ""
+
+    @property
+    def kind(self) -> str:
+        """Empty for an image that is not known."""
+        return _KINDS.get(self._product, "")
+
+    @property
+    def version(self) -> str | None:
+        """A fork numbers its releases in its own way. MySQL 8 stands in for 5 and MariaDB: it takes their logins."""
+        found = re.match(r"(?:.*pg)?(\d+)", self.image.partition("@")[0].rpartition("/")[2].partition(":")[2])
+        if self._product == "mariadb" or (self.kind == "mysql" and found and found[1] == "5"):
+            return "8"
+        return found[1] if found and self._product != "valkey" else None
+
+    @property
+    def port(self) -> str:
+        found = re.search(rf"(\d+):{PORTS[self.kind]}(?![:\d])", " ".join(self.ports))
+        return found[1] if found else PORTS[self.kind]
 
     @property
     def service(self) -> Service | None:
-        name, _, tag = self.image.partition("@")[0].rpartition("/")[2].partition(":")
-        if not (product := re.fullmatch(rf"{_PRODUCT.pattern}(?:-(?:server|stack|ssl|alpine))*", name)):
+        if not (kind := self.kind):
             return None
-        kind = _KINDS[product[1]]
-        # A fork numbers its releases in its own way.
-        version = None if product[1] in ("valkey", "mariadb") else re.match(r"(?:.*pg)?(\d+)", tag)
-        if kind == "mysql" and version and version[1] == "5":  # it cannot be started as later ones are
-            version = None
-        port = re.search(rf"(\d+):{PORTS[kind]}(?![:\d])", " ".join(self.ports))
+        if kind == "mongodb":
+            return Service(start=_MONGOD.format(self.port), ready=f": </dev/tcp/127.0.0.1/{self.port}")
         user, database = self._setting(kind, "USER"), self._setting(kind, "DB", "DATABASE")
         try:
             return Service.model_validate(
                 {
                     "kind": kind,
-                    "version": version and version[1],
-                    "port": port[1] if port and port[1] != PORTS[kind] else None,
+                    "version": self.version,
+                    "port": self.port if self.port != PORTS[kind] else None,
                     "user": user,
                     "password": self._setting(kind, "PASSWORD" if user or kind != "mysql" else "ROOT_PASSWORD"),
                     "database": database or (user if kind == "postgres" else None),
-                    "extensions": [name for name in EXTENSIONS if name == product[1]],
+                    "extensions": [name for name in EXTENSIONS if name == self._product],
                 }
             )
         except ValidationError:
@@ -76,17 +102,22 @@ def environment(containers: Iterable[Container], env: Mapping[str, str]) -> Envi
     """Of two services on one port, the first. A variable whose value is not plain text is left out."""
     containers, found, ports = list(containers), Environment(), set()
     for container in containers:
-        if (service := container.service) and (port := str(service.port or PORTS[str(service.kind)])) not in ports:
-            ports.add(port)
-            name = re.sub(r"[^a-z0-9]+", "_", container.name.lower()).strip("_")[:40] or str(service.kind)
+        if (service := container.service) and container.port not in ports:
+            ports.add(container.port)
+            name = re.sub(r"[^a-z0-9]+", "_", container.name.lower()).strip("_")[:40] or container.kind
             found.services[name] = service
+            if container.kind == "mongodb":
+                found.tools.append(f"mongodb={container.version}" if container.version else "mongodb")
             if service.kind == "postgres" and not container.name:  # on CI's machine, clients may use its socket file
                 login = {"PGUSER": service.user or "postgres", "PGPASSWORD": service.password, "PGPORT": service.port}
                 found.env.update(PGHOST="127.0.0.1", **{key: str(value) for key, value in login.items() if value})
-    for name, value in env.items():
+    for name, stated in env.items():
+        value = _ANY_SECRET if "$" in stated and _OWN_SECRET.fullmatch(name) else stated
         if "$" not in value and len(value) < MAX_VALUE_CHARS and not _NOT_FOR_TESTS.fullmatch(name):
+            # MongoDB starts with no user, and refuses a client that names one.
+            local = re.sub(r"^mongodb://[^@/]*@", "mongodb://", on_localhost(name, value, containers))
             with suppress(ValidationError):
-                found.env.update(Environment(env={name: on_localhost(name, value, containers)}).env)
+                found.env.update(Environment(env={name: local}).env)
     return found
 
 
@@ -123,6 +154,7 @@ def from_compose(folder: Folder, files: Iterable[str], env: Mapping[str, str]) -
                 expand("".join(texts(given.get("image"))), values) or before.image,
                 {**before.env, **{key: expand(value, values) for key, value in own.items()}},
                 [*before.ports, *(expand(_port(one), values) for one in items(given.get("ports")))],
+                before.has_the_files or any(re.match(r"\.\.?/?:", one) for one in texts(given.get("volumes"))),
             )
     return list(merged.values())
 

@@ -10,7 +10,16 @@ from tierwork.routing.project.project_commands.workflows import GITHUB, GITLAB
 
 INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 MANIFESTS = (
-    *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "package.json", "Cargo.toml", "go.mod"),
+    *(
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "*requirements*.txt",
+        "Pipfile",
+        "package.json",
+        "Cargo.toml",
+        "go.mod",
+    ),
     *("pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "mix.exs", "CMakeLists.txt"),
 )
 AUTOMATION = ("tox.ini", "noxfile.py", "justfile", GITHUB, GITLAB)

@@ -45,6 +45,12 @@ def find(root: Folder, tested_by_ci: Collection[str], *, root_has_tests: bool) -
     return members if len(members) <= MAX_PACKAGES else []
 
 
+def is_root(folder: Folder) -> bool:
+    """Of a workspace, whose members are installed with it."""
+    is_uvs = table(folder.toml("pyproject.toml"), "tool", "uv", "workspace")
+    return bool(is_uvs) or "workspaces" in folder.json("package.json") or "pnpm-workspace.yaml" in folder
+
+
 def needs(members: list[Member]) -> dict[str, list[str]]:
     """By path, the members that its manifests name or give a path to."""
     names = {one.folder.path: _names(one.folder) for one in members}
