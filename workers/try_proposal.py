@@ -71,11 +71,13 @@ def try_proposal(workspace: Path, proposal: Proposal, say: Callable[[str], None]
 
 
 def _gist(output: str) -> str:
-    """Where tests failed, the end of the output is often a table of coverage."""
+    """The end alone would often be a table of coverage."""
+    lines = plain_lines(output.strip())
+    cause, ending = common_cause("\n".join(lines)), "\n".join(lines[-OUTPUT_LINES:])
     if not (failing := failing_tests(output)):
-        return "\n".join(plain_lines(output.strip())[-OUTPUT_LINES:])
-    names = [f"Failed: {name}" for name in failing[:MOST_NAMED]]
-    return "\n".join([*names, f"Most often: {common_cause(output)}", *summaries(output)[-2:]])
+        return ending if cause in ending else f"{cause}\n[...]\n{ending}"
+    names = (f"Failed: {name}" for name in failing[:MOST_NAMED])
+    return "\n".join(dict.fromkeys([*names, cause, *summaries(output)[-2:]]))
 
 
 def with_available_versions(environment: Environment, unavailable: Collection[str]) -> Environment:

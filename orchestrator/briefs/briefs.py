@@ -100,6 +100,7 @@ def for_planner(inputs: BriefInputs, step: Subtask) -> Brief:
         f"The project's setup, which is used unless you give another: {found_setup}" if found_setup else "",
         listing("The user's checks, which are added to yours:", commands.user_checks),
         listing("The project's checks, which are in the plan already. Do not repeat them:", found_checks),
+        about_services(job),
         listing("Protected by the user:", job.plan_settings.protected),
     ]
     parts = [

@@ -15,7 +15,7 @@ from tierwork.orchestrator.plans.schema import Plan, SubtaskSpec
 from tierwork.orchestrator.plans.validation import rate_plan
 from tierwork.orchestrator.store import blobs, job_list
 from tierwork.orchestrator.store.tables import Image, Job, Layer, Question, Subtask
-from tierwork.orchestrator.store.transactions import Tx, fleet_transition, transition
+from tierwork.orchestrator.store.transactions import Tx, transition
 from tierwork.routing.risk import rate_text
 from tierwork.routing.route import raise_risk
 
@@ -59,9 +59,6 @@ def add(
     if plan:
         _replace_subtasks(tx, plan)  # the job's route has its rating already
     advance(tx)
-
-
-create = fleet_transition(add)
 
 
 def _give_files(stored: Job, fetched: Job) -> None:

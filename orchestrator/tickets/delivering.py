@@ -74,9 +74,11 @@ def _deliver(visit: Visit, connection: Connection, job: Job, target: PullRequest
 
 def recover(visit: Visit) -> None:
     """Finds a pull request that a visit opened before it was cut off. A person may have merged it since."""
-    job = queries.load(visit.store, visit.ticket.round.job) if visit.ticket.round and not visit.ticket.pull else None
-    for pull in visit.forge.pull_requests_from(visit.forge.repository, job.branch) if job and job.branch else []:
-        if job and Marker.of(pull.body) == Marker(job.id, []):
+    if visit.ticket.pull or not visit.ticket.round:
+        return None
+    job = queries.load(visit.store, visit.ticket.round.job)
+    for pull in visit.forge.pull_requests_from(visit.forge.repository, job.branch) if job.branch else []:
+        if Marker.of(pull.body) == Marker(job.id, []):
             return _record(visit, job, pull, pull.tip)
 
 

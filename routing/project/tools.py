@@ -46,6 +46,7 @@ _OPTIONAL = re.compile(r"\b(command -v|which) ")
 _INSTALLS = re.compile(r"\b(?:pip3?|pipx|tool) install\b(.*)|\bnpm i(?:nstall)? (?:-g|--global)\b(.*)")
 _MAKES_AN_ENVIRONMENT = {"venv", "virtualenv", "uv", "poetry", "pdm"}
 _MOST_SCRIPTS = 200
+_LTS_NODE = "24"
 _USUAL_NODE = 20  # the newest that Debian's releases come with
 
 
@@ -83,6 +84,8 @@ def needed_tools(files: Collection[str], read: Read, commands: Iterable[str]) ->
             ]
             declared = "\n".join([*map(text, lists), *arguments])
             versions |= {library: "" for library, needs in _BUILT_AGAINST.items() if re.search(needs, declared)}
+    if int(versions.get("pnpm") or 0) >= 11 and not versions["nodejs"]:
+        versions["nodejs"] = _LTS_NODE  # that pnpm needs 22 or later
     return [f"{package}={version}" if version else package for package, version in versions.items()]
 
 
@@ -187,7 +190,9 @@ def _statements(package: str, name: str, folder: str, text: Read) -> Iterator[st
 
 
 def _loosened(package: str, stated: str) -> str:
-    """Empty for an alias such as lts/*, a range, a matrix or another implementation."""
+    """Empty for another alias than lts/*, a range, a matrix or another implementation."""
+    if package == "nodejs" and stated.strip("\"' ") == "lts/*":
+        return _LTS_NODE
     found = re.match(r"""["']?(?:v|(?!pypy|jruby|truffle|graal)[a-z]+[-@])?(\d{1,4}(?:\.\d{1,4})*)""", stated, re.ASCII)
     if not found or "||" in stated:
         return ""

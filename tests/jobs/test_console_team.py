@@ -7,10 +7,9 @@ from playwright.sync_api import expect
 from support.browser import MARKUP, PHONE, assert_sound, chromium, press
 from support.console import TEAM, Console
 from support.model import bash
-from support.records import Records
+from support.records import Records, create_job
 from support.team import Team
 
-from tierwork.orchestrator.engine import jobs
 from tierwork.orchestrator.model.request import Task
 
 pytestmark = pytest.mark.slow
@@ -123,7 +122,7 @@ def test_jobs_are_found_by_keyboard_with_pages_both_ways(fleet, browser, monkeyp
     for number in range(90):
         records.now += 1
         request = like.request.but(work=Task(text=f"Label {number}"), by=("ann", "bob")[number % 2])
-        jobs.create(records.store, like.as_new(id=f"j{number}", request=request))
+        create_job(records.store, like.as_new(id=f"j{number}", request=request))
     page = browser.new_page(java_script_enabled=False, viewport=PHONE)
     page.goto(Console(fleet).link)
 

@@ -79,6 +79,16 @@ def test_a_planners_setup_that_cannot_be_corrected_is_dropped_with_the_checks_th
         assert f"`{command}` " in model.of("review of A")[0].prompt.partition("<look_closely>")[2]
 
 
+def test_the_planner_is_told_what_its_checks_will_have_around_them(user, model):
+    user.commit({"tierwork.toml": '[job.services.api]\nstart = "sleep 99"\nready = "true"\n'})
+    model.plan(subtask("A"))
+    model.script("A", write("note.txt"))
+
+    user("run", TASK, "--yes")
+
+    assert "with fresh data:\n- api: `sleep 99`" in model.of("@plan")[0].prompt
+
+
 def test_the_users_own_setup_is_never_corrected(user, model):
     simple(model, setup="true")
 

@@ -7,10 +7,10 @@ import socket
 import pytest
 from sqlalchemy import event
 from support.console import TOKEN, in_process
-from support.records import NOON
+from support.records import NOON, create_job
 
 from tierwork.orchestrator import Client
-from tierwork.orchestrator.engine import jobs, outcomes
+from tierwork.orchestrator.engine import outcomes
 from tierwork.orchestrator.model.request import Task
 from tierwork.orchestrator.model.states import JOB_ENDED, JOB_MOVING, JobState, Stage, SubtaskState
 from tierwork.orchestrator.plans.schema import Plan
@@ -146,7 +146,7 @@ def test_jobs_are_found_by_words_state_person_and_repository(records, monkeypatc
     }
     for id, (task, by, repo) in tasks.items():
         records.now += 1
-        jobs.create(records.store, like.as_new(id=id, repo=repo, request=like.request.but(work=Task(text=task), by=by)))
+        create_job(records.store, like.as_new(id=id, repo=repo, request=like.request.but(work=Task(text=task), by=by)))
     client.cancel("a")
 
     def found(*limit, **filters):
@@ -175,7 +175,7 @@ def test_spend_is_summed_by_person_and_repository_with_its_estimates_apart(recor
     like = records.job
     for id, by, repo in (("a", "ann", "shop"), ("b", "ann via claude", None), ("c", "bob", "shop")):
         job = like.as_new(id=id, repo=repo, stage=Stage.REQUIREMENTS, request=like.request.but(by=by))
-        jobs.create(records.store, job, Plan(subtasks=[{"id": "A", "brief": "Do it."}]))
+        create_job(records.store, job, Plan(subtasks=[{"id": "A", "brief": "Do it."}]))
         records.id = id
         records.settle(lease := records.claim("A"), records.reserve(lease)[0], prompt=25_000)
     records.reserve(lease)

@@ -110,7 +110,7 @@ def digest(call):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dump", ["0001.sql", "0002.sql"])
+@pytest.mark.parametrize("dump", ["0001.sql", "0002.sql", "0005.sql"])
 def test_a_waiting_job_of_an_earlier_release_goes_on_from_its_last_reply(user, model, restore, dump):
     (id,) = restore(dump)
 

@@ -17,13 +17,15 @@ from tierwork.orchestrator.model.request import Destination, JobRequest, Task, U
 from tierwork.orchestrator.plans.schema import Plan, PlanSettings
 from tierwork.orchestrator.store import queries
 from tierwork.orchestrator.store.tables import Job, Message
-from tierwork.orchestrator.store.transactions import Store, Tx
+from tierwork.orchestrator.store.transactions import Store, Tx, fleet_transition
 from tierwork.routing.risk import Rating
 from tierwork.routing.route import by_rules
 
 MODEL = "a-model"
 USD_PER_TOKEN = 1e-5
 NOON = 1_800_014_400.0
+
+create_job = fleet_transition(jobs.add)
 
 
 def open_store(database_url, **settings):
@@ -69,7 +71,7 @@ class Records:
             start="start",
             head="start",
         )
-        jobs.create(self.store, job, Plan(subtasks=specs) if specs else None, {}, [], None)
+        create_job(self.store, job, Plan(subtasks=specs) if specs else None, {}, [], None)
         self.id = job.id
         return job.id
 

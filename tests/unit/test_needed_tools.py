@@ -69,7 +69,9 @@ def test_the_programs_behind_scripts_and_recipes(command, files, expected):
     [
         ("npm test", {".nvmrc": "\ufeff# ours\r\n v20.1.0 \r\n"}, "nodejs=20"),
         ("npm test", {".node-version": "22"}, "nodejs=22"),
-        ("npm test", {".nvmrc": "lts/*"}, "nodejs"),
+        ("npm test", {".nvmrc": "lts/*"}, "nodejs=24"),
+        ("npm test", {".nvmrc": "lts/iron"}, "nodejs"),
+        ("pnpm test", package(packageManager="pnpm@11.3.0"), "nodejs=24"),
         ("npm test", {".nvmrc": "other::nodejs=1"}, "nodejs"),
         ("npm test", {".tool-versions": "ruby 3.3.0\r\nnodejs 18.2.0 # pinned\r\n"}, "nodejs=18"),
         ("cd 'web' && npm test", {".nvmrc": "18", "web/.nvmrc": "20"}, "nodejs=20"),

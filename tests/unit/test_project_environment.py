@@ -533,9 +533,9 @@ def test_the_whole_suite_goes_before_a_job_of_integration_tests():
     assert found(UV | jobs).checks == ["uv run pytest"]
 
 
-def test_the_container_that_runs_the_projects_files_gives_the_variables():
-    app = "  app: {image: python, volumes: ['.:/code'], environment: ['URL=postgres://db/shop']}"
-    admin = "  admin: {image: adminer, environment: ['THEME=dark']}"
+def test_the_container_that_connects_to_the_database_gives_the_variables():
+    app = "  app: {image: python, environment: ['URL=postgres://db/shop']}"
+    admin = "  admin: {image: adminer, environment: ['SERVER=db']}"
 
     proposal = found({"requirements.txt": "psycopg", "compose.yml": f"{COMPOSE}{app}\n{admin}"})
 
@@ -563,3 +563,11 @@ def test_a_job_that_tests_the_files_as_they_are_goes_first():
     files = {"package.json": manifest(), ".github/workflows/a-test.yml": edited, CI: workflow("yarn jest")}
 
     assert found(files).checks == ["yarn jest"]
+
+
+def test_what_a_script_sets_for_its_runner_holds_for_every_command():
+    script = "MODE=draft ./build\nAPP_ENV=test NODE_ENV=test coverage run -m pytest tests/"
+
+    proposal = found(UV | {"scripts/test.sh": script, CI: workflow("uv run bash scripts/test.sh")})
+
+    assert proposal.environment.env == {"APP_ENV": "test"}

@@ -132,7 +132,10 @@ class SetupCache(ExitStack):
             target = folder / ("mounted" if _is_large(checkout / path) else "copied") / path
             target.parent.mkdir(parents=True, exist_ok=True)
             cleaning.move(checkout / path, target)
-        copy_into(temp, folder / "temp")  # it may be on another file system
+        try:
+            cleaning.move(temp, folder / "temp")  # with a package manager's cache, it can have gigabytes
+        except OSError:  # it is on another file system
+            copy_into(temp, folder / "temp")
         record = record.model_copy(update={"size": cleanup.size_of(folder)})
         (saved := folder / "draft.json").write_text(json.dumps(record.model_dump()))
         self.enter_context(cleanup.locked(saved, fcntl.LOCK_SH))

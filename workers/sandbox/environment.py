@@ -25,7 +25,7 @@ INDEXES = (
     *("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE"),
 )
 # The folders of a package cache: those that only `setup` uses, and those that later commands read too.
-DOWNLOADS, INSTALLED = ("pip", "uv", "npm"), ("python", "cargo", "go")
+DOWNLOADS, INSTALLED = ("pip", "uv", "npm", "bun"), ("python", "cargo", "go")
 
 
 def inherited(pass_env: list[str], *, network: bool, setup: bool) -> dict[str, str]:
@@ -44,13 +44,14 @@ def private(
     temp: Path, home: Path, packages: Path, imports: list[Path], *, network: bool, setup: bool
 ) -> dict[str, str]:
     """The variables that point a command at its own folders."""
-    downloads = packages if setup else home / ".cache"  # these three cannot use a cache without writing to it
+    downloads = packages if setup else home / ".cache"  # these cannot use a cache without writing to it
     variables = {
         "HOME": home,
         "TMPDIR": temp,
         "PIP_CACHE_DIR": downloads / "pip",
         "UV_CACHE_DIR": downloads / "uv",
         "npm_config_cache": downloads / "npm",
+        "BUN_INSTALL_CACHE_DIR": downloads / "bun",
         "UV_PYTHON_INSTALL_DIR": packages / "python",
         "CARGO_HOME": home / ".cargo-home",  # it holds settings and programs; ~/.cargo/bin may be read-only
         "GOMODCACHE": packages / "go",

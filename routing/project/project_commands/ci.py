@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from tierwork.routing.project.project_commands.folder import variables
 from tierwork.routing.project.project_commands.jobs import Job, Line
 from tierwork.routing.project.project_commands.scripts import can_run, runnable_parts, spelled_out
 from tierwork.routing.project.project_commands.services import MAX_VALUE_CHARS
@@ -127,8 +128,20 @@ def _may_test(line: Line) -> bool:
     """Tests in a container say nothing about what they need outside it."""
     if "docker" in line.text or _INSTALL.match(line.text) or line.text.startswith(("echo ", "uv tool ")):
         return False
-    called = (text.strip("\t@ ") for text in re.split(r"\n|&&|;", spelled_out(line.text, line.folder))[1:])
-    return bool(_MAY_TEST.search(line.text)) or any(_TEST.match(text[:MAX_VALUE_CHARS]) for text in called)
+    return bool(_MAY_TEST.search(line.text) or _runners_behind(line))
+
+
+def runner_variables(line: Line) -> dict[str, str]:
+    """What the project's scripts set for the test runner alone. An agent that runs one test needs them as well."""
+    prefixes = (re.findall(r"^(?:\w+=[\w./:@,-]* )*", text)[0] for text in _runners_behind(line))
+    found = variables(" ".join(prefixes).split())
+    return {name: value for name, value in found.items() if not name.startswith("NODE_")}  # those would change a build
+
+
+def _runners_behind(line: Line) -> list[str]:
+    called = re.split(r"\n|&&|;", spelled_out(line.text, line.folder))
+    commands = (re.sub(r"^[\t@ ]*(?:(?:cross-)?env )?", "", text[:MAX_VALUE_CHARS]).rstrip() for text in called)
+    return [text for text in commands if _TEST.match(text)]
 
 
 def type_checks(jobs: Sequence[Job]) -> list[Line]:

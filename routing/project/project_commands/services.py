@@ -45,7 +45,6 @@ class Container:
     image: str
     env: Mapping[str, str] = field(default_factory=dict)
     ports: list[str] = field(default_factory=list)
-    has_the_files: bool = False  # the project's folder is mounted in it
 
     @property
     def _product(self) -> str:
@@ -154,7 +153,6 @@ def from_compose(folder: Folder, files: Iterable[str], env: Mapping[str, str]) -
                 expand("".join(texts(given.get("image"))), values) or before.image,
                 {**before.env, **{key: expand(value, values) for key, value in own.items()}},
                 [*before.ports, *(expand(_port(one), values) for one in items(given.get("ports")))],
-                before.has_the_files or any(re.match(r"\.\.?/?:", one) for one in texts(given.get("volumes"))),
             )
     return list(merged.values())
 

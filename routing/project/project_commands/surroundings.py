@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tierwork.config.environment import Environment
 from tierwork.routing.project.project_commands import services
-from tierwork.routing.project.project_commands.ci import Tests
+from tierwork.routing.project.project_commands.ci import Tests, runner_variables
 from tierwork.routing.project.project_commands.folder import Folder
 from tierwork.routing.project.project_commands.jobs import Job
 from tierwork.routing.project.project_commands.scripts import MAKEFILES, node_scripts, spelled_out
@@ -32,6 +32,7 @@ def environment(folders: Sequence[Folder], tests: Sequence[Tests], jobs: Sequenc
         return _without_ci(folders)
     lines = [line for one in tests for line in (*one.lines, *one.before)] or chosen[0].lines[::-1]
     env = {name: value for line in lines[::-1] for name, value in line.env.items()}
+    env |= {name: value for one in tests for name, value in runner_variables(one.lines[0]).items()}
     examples = {name: one for folder in folders for name, one in _example(folder).items()}
     env |= {name: examples[name] for name, value in env.items() if "${{" in value and examples.get(name)}
     containers = [container for job in chosen for container in job.containers]
@@ -87,12 +88,14 @@ def _without_ci(folders: Sequence[Folder]) -> Environment:
     files = [folder.dotenv(name) for folder in folders for name in folder.matching(*_EXAMPLES, ".env")]
     stated = [(name, services.expand(value, env)) for env in files for name, value in env.items()]
     env = {name: value for name, value in stated if services.on_localhost(name, value, used) != value}
-    for container in (one for one in containers if used and _is_the_application(one)):
+    for container in (one for one in containers if used and _is_the_application(one, used)):
         env |= container.env
     # The variables name the ports inside the containers.
     return services.environment([replace(one, ports=[]) for one in used] if env else used, env)
 
 
-def _is_the_application(container: services.Container) -> bool:
-    """It is built here, or runs the project's files."""
-    return not container.image or container.has_the_files or "devcontainers" in container.image
+def _is_the_application(container: services.Container, databases: Sequence[services.Container]) -> bool:
+    """It is built here, or is given the URL of one of these."""
+    urls = (value for value in container.env.values() if "://" in value)
+    connects = any(services.on_localhost("", url, databases) != url for url in urls)
+    return connects or not container.image or "devcontainers" in container.image
