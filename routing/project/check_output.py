@@ -24,6 +24,7 @@ _NAMES_FAILURE = _any_of(
     r"(?:FAIL|ERROR): (\w+ \([\w.]+\).*)",  # unittest
     r"\s*not ok \d+ (?:- )?(?!.*# TODO)(.+)",  # TAP
     r"\s*✖ (.+) \([\d.]+m?s\)$",  # node --test
+    r"\(fail\) (.+?)(?: \[[\d.]+m?s\])?$",  # bun
     r"  ● (?!Console$)(.+)",  # jest
     r" FAIL  (\S+ [>\[] .+)",  # vitest
     r"---- (.+) stdout ----$",  # cargo
@@ -43,7 +44,7 @@ _NOISE = _any_of(
     r"[^\s:]+::.* (PASSED|SKIPPED|XFAIL|XPASS)\b|(\[gw\d+\] \[ *\d+%\] )?PASSED \S+::",
     r"(platform \w+ -- Python|cachedir:|rootdir:|configfile:|plugins:|collecting \.\.\.|=+ test session starts)",
     r".* \.\.\. (ok|skipped .*|ignored.*|expected failure)$|\w+ \([\w.]+\) \.\.\. (FAIL|ERROR)$",
-    r"\s*([✓✔√] |# Subtest: |duration_ms: |failureType: |TAP version )|\s*PASS( |$)",
+    r"\s*([✓✔√] |# Subtest: |duration_ms: |failureType: |TAP version )|\s*PASS( |$)|\(pass\) ",
     r"\s*(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): )|(ok  |\?   )\t",
     r" +(Compiling|Downloading|Downloaded|Checking) \S+ v\d|note: run with `RUST_BACKTRACE",
     r"\s*(?=\S)(at )?([\w.<> \[\]]+ \()?(node:[\w/]+|\S*node_modules/\S+):\d+:\d+\)?$",  # the runner's own stack frames
@@ -62,14 +63,15 @@ _SUMMARY = _any_of(
     r"^[#\u2139] pass \d+\n[#\u2139] fail \d+",
     r"^ *Tests:? +(\d+ (passed|failed|skipped|todo|total)|no tests).*|^No test(s| files) found.*",
     r"^ +\d+ passing \(.*(\n +\d+ (pending|failing))*",
+    r"^ *\d+ pass\n(?: *\d+ (?:skip|todo)\n)* *\d+ fail$",
     r"^test result: .*",
     r"^(ok  |FAIL|\?   )\t\S+.*",
 )
 _SOME_RAN = re.compile(
-    r"\b[1-9]\d* (passed|passing|xfailed|xpassed)|pass [1-9]|^ok  \t(?!.*no tests to run)|"
+    r"\b[1-9]\d* (passed|passing|xfailed|xpassed|pass\n)|pass [1-9]|^ok  \t(?!.*no tests to run)|"
     r"^Ran (?P<ran>[1-9]\d*) test(?!.*\s+OK \(skipped=(?P=ran)\))"
 )
-_SOME_FAILED = re.compile(r"\b[1-9]\d* (failed|failing|errors?\b)|fail [1-9]|FAIL")
+_SOME_FAILED = re.compile(r"\b[1-9]\d* (failed|failing|fail$|errors?\b)|fail [1-9]|FAIL")
 _RUNS_TESTS = re.compile(
     r"(^|&&|;)\s*(\w+=\S* +)*((uv|poetry|pdm) run |npx |(\S*/)?python[\d.]* (-\w+ )*-m )*(\S*/)?"
     r"(pytest|unittest|jest|vitest|mocha|node --test|cargo test|go test)( |$)"

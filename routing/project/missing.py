@@ -36,7 +36,7 @@ _RUNS_NONE = re.compile(
     r"^\s*(?:test|\[|cd|ls|cat|diff|grep)\s|(?<![\w-])(?:ruff|mypy|pyright|pylint|flake8|black|isort|bandit|compileall"
     r"|py_compile|eslint|prettier|biome|tsc|shellcheck|gofmt|vet|clippy|fmt|rubocop)(?:\s|$)"
 )
-_RUNNER = re.compile(r"\b(?:pytest|unittest|jest|vitest|mocha|(?:manage\.py|django|go|cargo) test|node --test)\b")
+_RUNNER = re.compile(r"\b(?:pytest|unittest|jest|vitest|mocha|(?:manage\.py|django|go|cargo|bun) test|node --test)\b")
 _UNSET = re.compile(r"parameter (?:null or )?not set|unbound variable")
 _IN_FIXTURE = re.compile(r"ERROR at setup of |, in setUp\w*$", re.MULTILINE)
 _ERROR = re.compile(r"^(?:E +| *)((?:[\w.]+(?:Error|Exception)|Error|error|panic)\b[^:\n]{0,20}: .+)", re.MULTILINE)

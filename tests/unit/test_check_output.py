@@ -106,3 +106,11 @@ def test_a_broken_fixture_is_shown_once():
         "[The same error in 7 more.]",
         *report.format("z", "no disk").splitlines(),
     ]
+
+
+def test_buns_failures_and_totals_are_known():
+    output = (Path(__file__).with_name("data") / "runners" / "bun-long.txt").read_text()
+
+    assert failing_tests(output) == ["shop > fails"]
+    assert "although it reports failing tests" in doubt_about_pass("bun test || true", output, "")
+    assert "(pass)" not in condense(output)

@@ -37,6 +37,12 @@ PRINTED = {
     "django-no-database": results(unloadable=["django"]),
     "jest": results([], ["j/a.test.js > shop > fails"], [], ["j/b.test.js"], (1, 1)),
     "vitest": results([], ["v/a.test.mjs > shop > fails"], [], ["v/b.test.mjs"], (1, 1)),
+    "bun": one_of_each("a.test.ts > shop > ", "b.test.ts"),
+    "bun-long": results(
+        ["a.test.ts > shop > passes", "b.test.ts > passes"],
+        ["a.test.ts > shop > fails"],
+        ["a.test.ts > shop > skipped"],
+    ),
     "node-tap": one_of_each("shop > ", "/shop/b.test.js"),
     "node-spec": one_of_each("shop > ", "/shop/b.test.js"),
     "go": GO,

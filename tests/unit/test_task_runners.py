@@ -13,7 +13,7 @@ PACKAGE = {"pyproject.toml": "[build-system]\n", "site/manage.py": "", "ci.txt":
 ACTIVE = ". .venv/bin/activate && "
 TOX = f"""
 [tox]
-envlist = lint, py3{OWN - 2}-dj32, py3{{{OWN}-{OWN + 1}}}-dj{{main,52}}-{{sqlite,pg}}
+envlist = lint, py3{OWN - 2}-dj32, py3{{{OWN}-{OWN + 1}}}-dj{{main,32,52}}-{{sqlite,pg}}
 
 [base]
 deps = coverage

@@ -63,7 +63,7 @@ def test_a_step_is_skipped_only_if_it_is_known_not_to_run(condition, is_skipped)
     ("matrix", "row"),
     [
         ({"python": [f"3.{OWN - 2}", f"3.{OWN + 1}", f"3.{OWN + 2}"]}, {"python": f"3.{OWN + 1}"}),
-        ({"db": ["mariadb:11", "mysql:8"], "django": ["main", "5.2"]}, {"db": "mysql:8", "django": "5.2"}),
+        ({"db": ["mariadb:11", "mysql:8"], "django": ["main", "4.2", "5.2"]}, {"db": "mysql:8", "django": "5.2"}),
         ({"os": ["windows-latest"], "include": [{"os": "ubuntu-latest"}]}, {"os": "ubuntu-latest"}),
         ({"db": ["a", "b"], "exclude": [{"db": "a"}], "include": [{"db": "b", "port": "1"}]}, {"db": "b", "port": "1"}),
     ],

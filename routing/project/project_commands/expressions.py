@@ -113,7 +113,7 @@ def _equal(one: str, other: str) -> bool:
 
 
 def best_row(matrix: dict[str, Any]) -> dict[str, Any]:
-    """The first entry that suits this machine best, since a row's other versions are known to work with its Python."""
+    """The entry for this machine's Python, with the newest of the rest: unpinned packages drop old versions first."""
     axes = {name: items(values) for name, values in matrix.items() if name not in ("include", "exclude") and values}
     rows = [dict(zip(axes, values, strict=True)) for values in islice(product(*axes.values()), MAX_ROWS)]
     excluded, included = ([table(one) for one in items(matrix.get(key))[:MAX_ROWS]] for key in ("exclude", "include"))
@@ -126,10 +126,11 @@ def best_row(matrix: dict[str, Any]) -> dict[str, Any]:
     return min([*rows, *added], key=_unsuitability, default={})
 
 
-def _unsuitability(row: dict[str, Any]) -> tuple[int, ...]:
+def _unsuitability(row: dict[str, Any]) -> tuple[float, ...]:
     stated = variables(row)
     pythons = (re.match(r"3\.(\d{1,2})\b", value) for name, value in stated.items() if name.lower().startswith("py"))
     distance = min((abs(int(found[1]) - sys.version_info.minor) for found in pythons if found), default=0)
     values = " ".join(stated.values())
     is_unstable = _UNSTABLE.search(values) or stated.get("experimental") == "true"
-    return bool(OTHER_SYSTEM.search(str(row))), bool(is_unstable), bool(_OTHER_SERVER.search(values)), distance
+    faults = map(bool, (OTHER_SYSTEM.search(str(row)), is_unstable, _OTHER_SERVER.search(values)))
+    return *faults, distance, *(-float(version) for version in re.findall(r"\d+\.\d+", values))

@@ -106,7 +106,7 @@ def _as_command(item: Any) -> str:
 
 
 def _choose(sections: Sections, asked: str) -> str:
-    """Where CI names no more than a Python, the first of the list for the Python that is nearest to this machine's."""
+    """Where CI names no more than a Python, the newest of the list for the Python that is nearest to this machine's."""
     first = asked.partition(",")[0]
     wanted = set() if "$" in first else {one for one in first.split("-") if one and not _PYTHON.fullmatch(one)}
     if wanted and any(f"testenv:{first}" in _expanded(title) for title in sections):
@@ -114,7 +114,11 @@ def _choose(sections: Sections, asked: str) -> str:
     stated = re.split(r"[,\n](?![^{]*\})", sections.get("tox", {}).get("envlist", "")[:MAX_CHARS])
     listed = [name for one in stated[:50] for name in _expanded(one) if name and wanted <= set(name.split("-"))]
     tests = [name for name in listed if wanted or not _NOT_FIRST_CHOICE.search(name)]
-    return min(tests, key=_distance, default=first if wanted else "py")
+    return min(
+        tests,
+        key=lambda name: [_distance(name), *(-int(one) for one in re.findall(r"\d{2,4}", name))],
+        default=first if wanted else "py",
+    )
 
 
 def _distance(name: str) -> int:

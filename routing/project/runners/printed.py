@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tierwork.routing.project.runners import cargo, go, jest, jvm, node, pytest, unittest
+from tierwork.routing.project.runners import bun, cargo, go, jest, jvm, node, pytest, unittest
 from tierwork.routing.project.suite_results import SuiteResults
 
 
@@ -12,7 +12,7 @@ def runs_in(
     jest_reports: Sequence[SuiteResults] = (),
 ) -> Iterator[SuiteResults]:
     """`lines` gives the output from its start each time, since it may be too long to hold."""
-    for runner in (pytest, unittest, node, go, cargo, jvm):
+    for runner in (pytest, unittest, node, bun, go, cargo, jvm):
         yield from runner.from_text(pytest.without_reported(lines(), pytest_reports))
     runs = list(jest.from_text(pytest.without_reported(lines(), pytest_reports)))
     for report in jest_reports:
