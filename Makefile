@@ -52,9 +52,6 @@ benchmarks: $(UV) $(if $(ARGS),,benchmark-projects benchmark-console benchmark-s
 benchmark-console: $(UV)
 	PYTHONPATH=tests $(RUN) python -m benchmarks.console
 
-benchmark-console: $(UV)
-	PYTHONPATH=tests $(RUN) python -m benchmarks.console
-
 benchmark-suites: $(UV)
 	PYTHONPATH=tests $(RUN) python -m benchmarks.suites
 

@@ -100,8 +100,9 @@ def _job(clone: Path, toolchain: Toolchain, *, events: bool) -> Job:
     """From the start of `tierwork run` to its exit, with the branch delivered."""
     plan = clone.with_name("plan.json")
     plan.write_text(json.dumps(toolchain.plan()))
+    same_tools = {"TIERWORK_SANDBOX__INSTALL_TOOLS": "false"}  # as by hand, also where a project asks for others
     started = time.monotonic()
-    status = json.loads(_run([TIERWORK, "run", "--plan", str(plan), "--yes", "--json"], clone, {}))
+    status = json.loads(_run([TIERWORK, "run", "--plan", str(plan), "--yes", "--json"], clone, same_tools))
     seconds = time.monotonic() - started
     delivered = _run(["git", "diff", "--name-only", "HEAD", status["branch"]], clone, {}).split()
     if set(delivered) != {path for number in range(SUBTASKS) for path in toolchain.files_of(number)}:
