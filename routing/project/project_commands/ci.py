@@ -46,8 +46,9 @@ _PREPARATION = re.compile(
 _INSTALL = re.compile(rf"{_START}(?:npm|pnpm|yarn|bun|deno|(?:uv )?pip3?) (?:install|i|add|uninstall)(?: |$)")
 _TYPE_CHECK = re.compile(rf"{_START}(?:mypy|pyright)(?: |$)")
 _LANGUAGE = re.compile(
-    r"\b(?:(?P<python>pytest|python3?|django-admin|pip3?|uv|poetry|pdm)|(?P<node>npm|pnpm|yarn|bun|npx|node)|(?P<rust>cargo)|(?P<go>go)"
-    r"|(?P<java>mvnw?|gradlew?)|(?P<ruby>rspec|rails|rake|bundle)|(?P<php>phpunit|composer))\b"
+    r"\b(?:(?P<python>pytest|python3?|django-admin|pip3?|uv|poetry|pdm)|(?P<node>npm|pnpm|yarn|bun|npx|node)"
+    r"|(?P<rust>cargo)|(?P<go>go)|(?P<java>mvnw?|gradlew?)"
+    r"|(?P<ruby>rspec|rails|rake|bundle)|(?P<php>phpunit|composer))\b"
 )
 _PLAIN = re.compile(rf"""(?:"[^"`\\]*"|'[^']*'|[^"'`\\|&<>();])+(?:< ?{_PATH}|>>? ?{_SETTINGS})?""")
 # It may run the suite, but not in a way that can be taken over.
@@ -92,9 +93,7 @@ def project_of(line: Line) -> str:
 
 
 def _suites(job: Job, tests: list[Line]) -> list[Line]:
-    """Each once. After another install, CI tests with other versions or on another runtime, and after a
-    call of Docker, with what a container gave it.
-    """
+    """Each once. After another install or a call of Docker, CI tests with what that brought."""
     own = [line for line in tests if not _VARIANT.match(line.text)] or tests
     later = job.lines[job.lines.index(own[0]) :]
     same = list(takewhile(lambda line: not _INSTALL.match(line.text) and not line.text.startswith("docker "), later))
