@@ -414,10 +414,14 @@ def test_the_data_and_the_settings_that_ci_prepares_come_before_the_tests(step, 
         'echo "KEY=${{ secrets.KEY }}" >> .env',
         "echo a > ../settings.py",
         "echo a >> ~/.env",
+        "cat > .env <<END\nHOME_FOLDER=$PWD\nEND",
+        "make build",
     ],
 )
 def test_a_preparation_that_needs_cis_machine_is_left_out(step):
-    assert found(UV | {CI: workflow(step, "uv run pytest")}).checks == ["uv run pytest"]
+    files = UV | {"Makefile": "build:\n\tpython -m build", CI: workflow(step, "uv run pytest")}
+
+    assert found(files).checks == ["uv run pytest"]
 
 
 def test_a_variable_that_a_step_sets_holds_for_the_later_ones():
@@ -571,3 +575,12 @@ def test_what_a_script_sets_for_its_runner_holds_for_every_command():
     proposal = found(UV | {"scripts/test.sh": script, CI: workflow("uv run bash scripts/test.sh")})
 
     assert proposal.environment.env == {"APP_ENV": "test"}
+
+
+@pytest.mark.parametrize(("module", "is_installed"), [("shop/__init__.py", True), ("api/main.py", False)])
+def test_a_package_is_installed_even_if_cis_way_to_do_so_is_unknown(module, is_installed):
+    files = {"pyproject.toml": "[build-system]\n[project]\nname = 'shop'", "dev.txt": "", module: ""}
+
+    setup = found(files | {CI: workflow("pip install -r dev.txt", "make install", "pytest")}).setup_command
+
+    assert ("-e ." in setup) == is_installed

@@ -9,7 +9,7 @@ from support.projects import CI, UV, found, workflow
 from tierwork.routing.project.installs import is_install
 
 OWN = sys.version_info.minor
-PACKAGE = {"pyproject.toml": "[build-system]\n", "site/manage.py": "", "ci.txt": ""}
+PACKAGE = {"pyproject.toml": "[build-system]\n[project]\nname = 'shop'", "site/manage.py": "", "ci.txt": ""}
 ACTIVE = ". .venv/bin/activate && "
 TOX = f"""
 [tox]
@@ -140,3 +140,33 @@ def test_the_project_is_installed_only_if_tox_installs_it(setting, install):
     files = {"tox.ini": f"[testenv]\ndeps = -r ci.txt\ncommands = pytest\n{setting}", CI: workflow("tox")}
 
     assert found(PACKAGE | files).setup_command.endswith(f"pip install {install}")
+
+
+@pytest.mark.parametrize(
+    ("commands", "check"),
+    [
+        ("pytest -x [] {tty:--color=yes}", f"{ACTIVE}pytest -x"),
+        ("pytest --cov={envsitepackagesdir}/shop", ".venv/bin/pytest -q"),
+        ("- pytest flaky\n  ! pytest wrong\n  pytest -x", f"{ACTIVE}pytest -x"),
+    ],
+)
+def test_only_commands_of_tox_that_are_known_and_must_pass_are_taken(commands, check):
+    assert found(PACKAGE | {"tox.ini": f"[testenv]\ncommands = {commands}", CI: workflow("tox")}).checks == [check]
+
+
+def test_a_dependency_whose_marker_holds_here_is_installed():
+    tox = "[testenv]\ndeps = pytest-cov; platform_python_implementation == 'CPython'\ncommands = pytest --cov"
+
+    assert "pytest-cov" in found(PACKAGE | {"tox.ini": tox, CI: workflow("tox")}).setup_command
+
+
+def test_nothing_is_installed_for_an_environment_that_runs_no_test():
+    tox = "[testenv]\ncommands = pytest\n[testenv:docs]\ndeps = sphinx\ncommands = sphinx-build docs out"
+
+    assert "sphinx" not in found(PACKAGE | {"tox.ini": tox, CI: workflow("tox", "tox -e docs")}).setup_command
+
+
+def test_a_call_in_nox_with_a_computed_argument_gives_way_to_the_manifests():
+    nox = "def tests(s):\n  s.run('pytest', '--cov-config', CONFIG, 'tests')"
+
+    assert found(PACKAGE | {"noxfile.py": nox, CI: workflow("nox")}).checks == [".venv/bin/pytest -q"]

@@ -31,6 +31,7 @@ def test_an_expression_has_githubs_value(expression, value):
         "secrets.URL",
         "env.KEY",
         "hashFiles('a')",
+        "github.ref == 'main' && 'one' || 'other'",
         "contains('a')",
         "__import__('os')",
         "1 +",
@@ -70,3 +71,7 @@ def test_a_step_is_skipped_only_if_it_is_known_not_to_run(condition, is_skipped)
 )
 def test_the_entry_of_a_matrix_is_one_that_suits_this_machine(matrix, row):
     assert best_row(matrix) == row
+
+
+def test_nothing_is_known_of_a_matrix_that_is_made_at_run_time():
+    assert not Context({"matrix.case": "${{ fromJson(needs.a.outputs.b) }}"}).skips({"if": "matrix.case.kind == 'a'"})

@@ -65,8 +65,8 @@ def run_checks(
             with Workdir(context, "check", commit) as workdir:
                 if failed := set_up(workdir, final=final):
                     return Run(command, failed, in_setup=True)
-                with workdir.sharing_bytecode(command):
-                    (result, tests), reused = suites.run_check(workdir, command), False
+                (result, tests), reused = suites.run_check(workdir, command), False
+                workdir.keep_bytecode(command)
                 key = check_runs.key(context.job, context.commands, command, final=workdir.suits_final_checks)
             repeats = bool(earlier and (earlier.exit_code, earlier.tests) == (result.exit_code, tests))
         stored = CheckRun(

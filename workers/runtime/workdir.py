@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -311,15 +311,10 @@ class Workdir(ExitStack):
         is_kept = self.context.job.settings.cache_setup and bytecode.checks_to_keep(self.context, self.commit)
         return {} if is_kept else {"UV_COMPILE_BYTECODE": "1"}
 
-    @contextmanager
-    def sharing_bytecode(self, check: str) -> Iterator[None]:
-        """For a check that is the first command after `set_up`."""
-        entries = self.repository.entries(self.commit)
-        if self._entry:
-            bytecode.restore(self._entry, self.checkout.path, entries)
-        yield
+    def keep_bytecode(self, check: str) -> None:
+        """After a check that was the only command here."""
         if self._entry and check in bytecode.checks_to_keep(self.context, self.commit):
-            bytecode.keep(self._entry, check, self.checkout, entries)
+            bytecode.keep(self._entry, check, self.checkout.path)
 
     def record(self, kind: EventKind, command: str, result: CommandResult, why: str = "") -> None:
         data = event_data(command, result, self.commit, self.repository.tree(self.commit))

@@ -79,7 +79,8 @@ class Context:
             return token[0].lower()
         if re.fullmatch(r"true|false|null|[\d.]+", name):
             return repr(name.replace("null", ""))
-        is_unset = name.startswith("matrix.") and any(known.startswith("matrix.") for known in self.values)
+        row = [value for known, value in self.values.items() if known.startswith("matrix.")]
+        is_unset = name.startswith("matrix.") and row and "${{" not in "".join(row)
         value = self.values.get(name, "" if is_unset else None)
         return repr(None if value and ("${{" in value or len(value) >= MAX_VALUE_CHARS) else value)
 
@@ -89,10 +90,7 @@ def _value(node: ast.expr) -> str | None:
         case ast.Constant(str(text)):
             return text
         case ast.BoolOp(operator, operands):
-            # The first operand that decides. One that is unknown, such as a secret, gives way to a later one that does.
-            values = list(map(_value, operands))
-            deciding = (one for one in values if one is not None and (one in _FALSY) == isinstance(operator, ast.And))
-            return next(deciding, None if None in values else values[-1])
+            return _deciding(operands, is_and=isinstance(operator, ast.And))
         case ast.UnaryOp(ast.Invert(), operand):
             return _test(lambda value: value in _FALSY, [operand])
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [right]):
@@ -100,6 +98,17 @@ def _value(node: ast.expr) -> str | None:
         case ast.Call(ast.Name(name), arguments) if name in _FUNCTIONS:
             return _test(_FUNCTIONS[name], arguments)
     return None
+
+
+def _deciding(operands: list[ast.expr], *, is_and: bool) -> str | None:
+    """A lone name that is unknown, such as a secret, gives way to its default. An unknown condition does not."""
+    values = list(map(_value, operands))
+    for operand, value in zip(operands, values, strict=True):
+        if value is None and not is_and and not isinstance(operand, ast.Constant):
+            return None
+        if value is not None and (value in _FALSY) == is_and:
+            return value
+    return None if None in values else values[-1]
 
 
 def _test(holds: Callable[..., bool], operands: list[ast.expr]) -> str | None:

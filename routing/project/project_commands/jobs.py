@@ -65,15 +65,15 @@ def _commands(script: str) -> Iterator[str]:
 
 
 def _lines(script: str) -> Iterator[str]:
-    """A here-document that is written to a file becomes one line, and any other is left out."""
+    """A here-document of plain text that is written to a file becomes one line, and any other is left out."""
     lines = iter(re.sub(r"\\\n\s*", "", script).splitlines())
     for line in (one for one in lines if len(one) <= MAX_VALUE_CHARS):
-        if not (found := re.search(r"""(?<!<)<<-? ?["']?(\w+)["']?""", line)):
+        if not (found := re.search(r"""(?<!<)<<-? ?(["']?)(\w+)\1""", line)):
             yield line
             continue
-        body = _until(found[1], lines)
+        body = _until(found[2], lines)
         target = re.fullmatch(r"\s*cat +(>>?) ?(\S+)\s*", line.replace(found[0], ""))
-        if target and "'" not in body and len(body) <= MAX_VALUE_CHARS:
+        if target and "'" not in body and (found[1] or "$" not in body) and len(body) <= MAX_VALUE_CHARS:
             yield f"printf '%s\\n' {shlex.join(body.splitlines())} {target[1]} {target[2]}"
 
 

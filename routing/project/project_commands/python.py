@@ -70,7 +70,7 @@ def _setup(folder: Folder, ci: Sequence[str], tools: list[str]) -> str:
 
 
 def _has_no_package(folder: Folder) -> bool:
-    """Poetry 1 only warned of an application that has none of its own name. Poetry 2 fails."""
+    """Of its own name, as with many an application. Then an installer may fail to find what to install."""
     project = folder.toml("pyproject.toml")
     given = table(project, "project") | table(project, "tool", "poetry")
     name = re.sub(r"[-.]", "_", "".join(texts(given.get("name"))).lower())
@@ -103,8 +103,7 @@ def _from_manifests(folder: Folder, groups: list[str], extras: list[str], instal
     if any(word != "-e ." for word in stated):
         names_a_list = any(word.startswith("-r") for word in stated)
         groups, extras, requirements = [], [], [] if is_package or names_a_list else requirements[:1]
-        # CI installs the project in some other way if its tests could not import it from the top folder.
-        is_package &= any(path.startswith(folder.path_of("src/")) for path in folder.folders())
+        is_package &= not _has_no_package(folder)  # CI may install it in a way that is not known here
     wanted = [f"-r {name}" for name in requirements]
     if is_package and (extras or not any(word.startswith("-e") for word in stated)):
         wanted.append(f"-e '.[{','.join(extras)}]'" if extras else "-e .")

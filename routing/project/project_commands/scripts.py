@@ -9,7 +9,8 @@ MAX_SCRIPTS = 20
 _CALL = re.compile(r"\b(?:npm|pnpm|yarn|bun(?= run))(?: run)? ([\w:.-]++)(?!/)")
 # It needs a container, a browser or the network, or acts on the world.
 _CANNOT = re.compile(
-    r"\b(?:docker(?:-compose)?|podman|sudo|playwright test|cypress|tox|nox|(?:npm|pnpm|yarn|bun|pip3?) (?:install|ci))"
+    r"\b(?:docker(?:-compose)?|podman|sudo|playwright test|cypress|tox|nox|(?:m|uv) build"
+    r"|(?:npm|pnpm|yarn|bun|pip3?) (?:install|ci))"
     r"(?![\w./-])|(?<!migrate[ :])(?<![\w./$-])(?:deploy|publish|release|twine|semantic-release|git push)(?![\w/-])"
 )
 

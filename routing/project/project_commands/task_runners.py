@@ -26,7 +26,10 @@ def script_behind(command: str, folder: Folder, env: Mapping[str, str]) -> str |
     if found := _RUNNER.fullmatch(command):
         read = {"tox": tox.task, "nox": _nox, "hatch": _hatch}[found["name"]]
         task = read(found["arguments"].split(), folder, {**env, **variables(found["variables"].split())})
-        return "\n".join([*(f"export {one}" for one in found["variables"].split()), task.script]) if task else None
+        # An environment for the docs or a release would put its packages in place of the tests'.
+        if task and any(re.search(r"test|mypy|pyright|pip install", one) for one in task.commands):
+            return "\n".join([*(f"export {one}" for one in found["variables"].split()), task.script])
+        return None
     if (found := _UV_RUN.fullmatch(command)) and _UV_OPTION.search(found[2]):
         added = " ".join(_UV_OPTION.findall(found[2]))
         return f"uv pip install {added}\n{found[1]}{_UV_OPTION.sub('', found[2])}{found[3]}"
@@ -63,13 +66,13 @@ def _hatch(arguments: list[str], folder: Folder, _env: Mapping[str, str]) -> Tas
         groups=texts(given.get("dependency-groups")),
         extras=texts(given.get("features")),
         env=variables(given.get("env-vars")),
-        commands=commands(" ".join(words), 3),
+        commands=[one.replace("{root}", ".") for one in commands(" ".join(words), 3)],
         installs_project=not (given.get("skip-install") or given.get("detached")),
     )
 
 
 def _nox(arguments: list[str], folder: Folder, _env: Mapping[str, str]) -> Task | None:
-    """Only the calls that the session always makes, and of those only the arguments that are plain text."""
+    """Only the calls that the session always makes, and whose arguments are plain text."""
     named = re.search(r"""(?:^| )(?:-s|-e|--sessions?)[ =]["']?([a-z_]\w*)""", " ".join(arguments))
     names = [named[1]] if named else ["tests", "test"]
     try:
@@ -82,6 +85,7 @@ def _nox(arguments: list[str], folder: Folder, _env: Mapping[str, str]) -> Task 
             match statement:
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(), "install" | "run" as method), given)):
                     words = shlex.join(str(one.value) for one in given if isinstance(one, ast.Constant))
-                    (installs if method == "install" else commands).append(words)
+                    if all(isinstance(one, ast.Constant | ast.Starred) for one in given):  # as in `*session.posargs`
+                        (installs if method == "install" else commands).append(words)
     script = [*(f"pip install {words}" for words in installs), *commands]
-    return Task(script, installs_project=False) if commands else None
+    return Task(script, installs_project=False) if "test" in " ".join(commands) else None

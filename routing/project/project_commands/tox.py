@@ -33,16 +33,20 @@ class Task:
 
     @property
     def script(self) -> str:
-        # One with a marker is for some other system or version, or else the project has it in its own lists too.
-        wanted = [re.sub(r"^(-[re]|) *(.*)", _for_pip, one) for one in self.requirements if ";" not in one]
+        """Without the commands that have a placeholder whose value is not known."""
+        wanted = [re.sub(r"^(-[re]|) *(.*)", _for_pip, one) for one in self.requirements]
         wanted += [f"--group {name}" for name in self.groups]
         wanted += [f"-e '.[{','.join(self.extras)}]'"] if self.extras else ["-e ."] if self.installs_project else []
+        commands = (one for one in self.commands if not re.search(r"(?<!\$)\{", one))
         exports = (f"export {name}={shlex.quote(value)}" for name, value in self.env.items())
-        return "\n".join([f"pip install {' '.join(wanted)}", *exports, f"cd {self.folder}", *self.commands])
+        return "\n".join([f"pip install {' '.join(wanted)}", *exports, f"cd {self.folder}", *commands])
 
 
 def _for_pip(requirement: re.Match[str]) -> str:
-    return f"{requirement[1]} {shlex.quote(requirement[2].replace(' ', ''))}".lstrip()
+    """A marker that speaks of Windows, PyPy or an upper limit on Python is taken to be false, and any other true."""
+    name, _, marker = requirement[2].replace(" ", "").partition(";")
+    is_for_others = re.search(r"""==["'](?i:nt|win|darwin|pypy)|python_(?:full_)?version<""", marker)
+    return "" if is_for_others else f"{requirement[1]} {shlex.quote(name)}".lstrip()
 
 
 def task(arguments: list[str], folder: Folder, env: Mapping[str, str]) -> Task | None:
@@ -66,7 +70,9 @@ def task(arguments: list[str], folder: Folder, env: Mapping[str, str]) -> Task |
     assignments = (re.fullmatch(r"(\w+) *= *(.*)", line) for line in lines("setenv", root))
     skips = "".join([*lines("skipinstall"), sections.get("tox", {}).get("skipsdist", "")])
     return Task(
-        commands=[re.sub(r"^[-!] *", "", line) for line in (*lines("commandspre", root), *lines("commands", root))],
+        commands=[
+            line for line in (*lines("commandspre", root), *lines("commands", root)) if line[0] not in "-!"
+        ],  # may fail
         requirements=lines("deps"),
         groups=re.findall(r"[\w.-]+", " ".join(lines("dependencygroups"))),
         extras=re.findall(r"[\w.-]+", " ".join(lines("extras"))),
@@ -165,11 +171,13 @@ def _substituted(line: str, root: str, passed: str, env: Mapping[str, str]) -> s
         match found[1].split(":", 2):
             case ["posargs", *default]:
                 return passed or ":".join(default)
+            case ["tty", _, *otherwise]:
+                return "".join(otherwise)
             case ["env", name, *default]:
                 return env.get(name, "".join(default))
         return known.get(found[1].replace("_", ""), found[0])
 
-    line = re.sub(r"\{env_?bin_?dir\}/", "", line)
+    line = re.sub(r"\{env_?bin_?dir\}/", "", line).replace(" []", " {posargs}")
     for _ in range(2):  # a default may hold another
         line = re.sub(r"\{([^{}]*)\}", value, line)[:MAX_CHARS]
     return line
