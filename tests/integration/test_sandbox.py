@@ -484,7 +484,7 @@ def test_a_machine_that_cannot_hide_abstract_sockets_keeps_its_namespaces_and_sa
 def test_a_command_reaches_the_sockets_that_it_makes(machine, network):
     script = f"""import os, socket as s
 os.symlink(os.environ["TMPDIR"], "temp")
-for name in "s", "temp/s", "\\0{uuid.uuid4()}":
+for name in "s", "temp/s", "\\x00{uuid.uuid4()}":
     with s.create_server(name, family=s.AF_UNIX):
         s.socket(s.AF_UNIX).connect(name)"""
     result = machine.run(f"{PYTHON} -c {quote(script)}", network=network)
