@@ -157,7 +157,7 @@ def doubt_about_pass(command: str, output: str, output_before: str) -> str | Non
     if any(map(_SOME_FAILED.search, totals)):
         return f"`{command}` passed, although it reports failing tests"
     if totals:
-        return None if shows_a_pass(output) else f"`{command}` passed, but ran no tests"
+        return None if any(map(_SOME_RAN.search, totals)) else f"`{command}` passed, but ran no tests"
     if summaries(output_before) or (_RUNS_TESTS.search(command) and not _HIDES_SUMMARY.search(command)):
         return f"`{command}` passed without its test runner's summary, so the run may have been ended early"
     return None

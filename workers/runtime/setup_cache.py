@@ -65,6 +65,10 @@ class Entry:
         return self.folder / "bytecode"
 
     @property
+    def size(self) -> int:
+        return self.record.size + (cleanup.size_of(self.bytecode) if self.bytecode.exists() else 0)
+
+    @property
     def packages(self) -> Path | None:
         """Its private package cache. What was built may hold this path, so the entry is never moved."""
         return self.folder / "packages" if self.record.job else None
@@ -234,7 +238,7 @@ def evict(max_bytes: float) -> None:
     """Removes what has expired. While over the limit, also the least recently used entries, then package caches."""
     now, entries = time.time(), _entries(cleanup.setups_folder(), "*/*-*")
     packages = {folder: cleanup.size_of(folder) for folder in cleanup.packages_folder().glob("*")}
-    sizes = {one.folder: one.record.size + cleanup.size_of(one.bytecode) for one in entries}
+    sizes = {one.folder: one.size for one in entries}
     size = sum(sizes.values()) + sum(packages.values())
     for entry in sorted(entries, key=lambda one: _last_used(one.folder)):
         record, idle = entry.record, now - _last_used(entry.folder)

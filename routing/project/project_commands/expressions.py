@@ -79,10 +79,16 @@ class Context:
             return token[0].lower()
         if re.fullmatch(r"true|false|null|[\d.]+", name):
             return repr(name.replace("null", ""))
+        return repr(self._look_up(name))
+
+    def _look_up(self, name: str) -> str | None:
+        """A name that the matrix lacks is empty, unless the matrix is made at run time."""
+        if (value := self.values.get(name)) is not None:
+            return None if "${{" in value or len(value) >= MAX_VALUE_CHARS else value
+        if not name.startswith("matrix."):
+            return None
         row = [value for known, value in self.values.items() if known.startswith("matrix.")]
-        is_unset = name.startswith("matrix.") and row and "${{" not in "".join(row)
-        value = self.values.get(name, "" if is_unset else None)
-        return repr(None if value and ("${{" in value or len(value) >= MAX_VALUE_CHARS) else value)
+        return "" if row and "${{" not in "".join(row) else None
 
 
 def _value(node: ast.expr) -> str | None:

@@ -47,8 +47,13 @@ class Container:
     ports: list[str] = field(default_factory=list)
 
     @property
+    def _name_and_tag(self) -> tuple[str, str]:
+        name, _, tag = self.image.partition("@")[0].rpartition("/")[2].partition(":")
+        return name, tag
+
+    @property
     def _product(self) -> str:
-        name = self.image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+        name, _ = self._name_and_tag
         found = re.fullmatch(rf"{_PRODUCT.pattern}(?:-(?:server|community|stack|ssl|alpine))*", name)
         return found[1] if found else ""
 
@@ -60,7 +65,8 @@ class Container:
     @property
     def version(self) -> str | None:
         """A fork numbers its releases in its own way. MySQL 8 stands in for 5 and MariaDB: it takes their logins."""
-        found = re.match(r"(?:.*pg)?(\d+)", self.image.partition("@")[0].rpartition("/")[2].partition(":")[2])
+        _, tag = self._name_and_tag
+        found = re.match(r"(?:.*pg)?(\d+)", tag)
         if self._product == "mariadb" or (self.kind == "mysql" and found and found[1] == "5"):
             return "8"
         return found[1] if found and self._product != "valkey" else None

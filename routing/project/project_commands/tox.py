@@ -69,10 +69,9 @@ def task(arguments: list[str], folder: Folder, env: Mapping[str, str]) -> Task |
     root = posixpath.relpath("/", f"/{place}")
     assignments = (re.fullmatch(r"(\w+) *= *(.*)", line) for line in lines("setenv", root))
     skips = "".join([*lines("skipinstall"), sections.get("tox", {}).get("skipsdist", "")])
+    commands = [*lines("commandspre", root), *lines("commands", root)]
     return Task(
-        commands=[
-            line for line in (*lines("commandspre", root), *lines("commands", root)) if line[0] not in "-!"
-        ],  # may fail
+        commands=[line for line in commands if line[0] not in "-!"],  # those may fail, or must
         requirements=lines("deps"),
         groups=re.findall(r"[\w.-]+", " ".join(lines("dependencygroups"))),
         extras=re.findall(r"[\w.-]+", " ".join(lines("extras"))),
